@@ -1,0 +1,149 @@
+package store
+
+import (
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+	"github.com/lib/pq"
+)
+
+// Topic names something that changes.
+type Topic string
+
+// RunsTopic covers the status of every run and job of a project.
+func RunsTopic(project string) Topic { return Topic("runs/" + project) }
+
+// RunTopic covers one run with its jobs, events and usage.
+func RunTopic(runID string) Topic { return Topic("run/" + runID) }
+
+// FleetsTopic covers a project's fleets and instances.
+func FleetsTopic(project string) Topic { return Topic("fleets/" + project) }
+
+// LogTopic covers one job's output.
+func LogTopic(jobID string) Topic { return Topic("log/" + jobID) }
+
+// Subscribe returns a channel that is ready after any of the topics has changed, in any process.
+// Changes coalesce. Subscribe before reading, and call cancel when done.
+func (s *Store) Subscribe(topics ...Topic) (changed <-chan struct{}, cancel func()) {
+	h, bell := s.changes, make(chan struct{}, 1)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, topic := range topics {
+		if h.bells[topic] == nil {
+			h.bells[topic] = map[chan struct{}]bool{}
+		}
+		h.bells[topic][bell] = true
+	}
+	return bell, func() {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		for _, topic := range topics {
+			delete(h.bells[topic], bell)
+			if len(h.bells[topic]) == 0 {
+				delete(h.bells, topic)
+			}
+		}
+	}
+}
+
+const notifyChannel = "berth_changes"
+
+// hub passes changes to subscribers, and through PostgreSQL to other processes.
+type hub struct {
+	mu    sync.Mutex
+	bells map[Topic]map[chan struct{}]bool
+	// unsent holds what other processes have yet to hear of; it is nil on SQLite.
+	unsent   map[Topic]bool
+	send     chan struct{}
+	closed   chan struct{}
+	listener *pq.Listener
+}
+
+func newHub() *hub {
+	return &hub{bells: map[Topic]map[chan struct{}]bool{}, send: make(chan struct{}, 1), closed: make(chan struct{})}
+}
+
+func ring(bell chan struct{}) {
+	select {
+	case bell <- struct{}{}:
+	default:
+	}
+}
+
+func (h *hub) publish(topics []Topic) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, topic := range topics {
+		for bell := range h.bells[topic] {
+			ring(bell)
+		}
+		if h.unsent != nil {
+			h.unsent[topic] = true
+			ring(h.send)
+		}
+	}
+}
+
+// relay sends notifications after commits and not within them, where NOTIFY's global lock would serialise writers.
+func (h *hub) relay(address string, db *sqlx.DB) error {
+	h.unsent = map[Topic]bool{}
+	h.listener = pq.NewListener(address, 100*time.Millisecond, 2*time.Second, nil)
+	if err := h.listener.Listen(notifyChannel); err != nil {
+		return fmt.Errorf("listen for changes: %w", err)
+	}
+	go h.receive()
+	go func() {
+		for {
+			select {
+			case <-h.closed:
+				return
+			case <-h.send:
+				h.notify(db)
+				time.Sleep(10 * time.Millisecond) // lets a burst share one statement
+			}
+		}
+	}()
+	return nil
+}
+
+func (h *hub) notify(db *sqlx.DB) {
+	h.mu.Lock()
+	topics := make([]string, 0, len(h.unsent))
+	for topic := range h.unsent {
+		topics = append(topics, string(topic))
+	}
+	clear(h.unsent)
+	h.mu.Unlock()
+	if _, err := db.Exec(`SELECT pg_notify($1, topic) FROM unnest($2::text[]) AS topic`, notifyChannel, pq.Array(topics)); err != nil {
+		slog.Warn("other processes were not told of a change", "error", err)
+	}
+}
+
+func (h *hub) receive() {
+	for notice := range h.listener.Notify {
+		h.mu.Lock()
+		if notice != nil {
+			for bell := range h.bells[Topic(notice.Extra)] {
+				ring(bell)
+			}
+		} else { // reconnected, so anything may have changed
+			for _, bells := range h.bells {
+				for bell := range bells {
+					ring(bell)
+				}
+			}
+		}
+		h.mu.Unlock()
+	}
+}
+
+func (h *hub) close() error {
+	if h.listener == nil {
+		return nil
+	}
+	close(h.closed)
+	return h.listener.Close()
+}

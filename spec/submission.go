@@ -1,0 +1,144 @@
+package spec
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+)
+
+// CheckResolved returns a Problems that lists whatever a client should have resolved before it sent
+// the configuration: bare env names, local paths without an upload, and key files without their key.
+func (c Config) CheckResolved() error {
+	var problems Problems
+	env := valueOr(c.Fleet, Fleet{}).Env
+	if r := c.Run; r != nil {
+		env = r.Env
+		local := func(path, localPath, upload string) {
+			if localPath != "" && upload == "" {
+				problems = append(problems, Problem{Path: path, Message: quote(localPath) + " was not uploaded, and the server opens no path",
+					Fix: "submit with berth apply, or upload an archive and give its hash as upload"})
+			}
+		}
+		for i, file := range r.Files {
+			local(index("files", i), file.LocalPath, file.Upload)
+		}
+		for i, repo := range r.Repos {
+			local(index("repos", i), repo.LocalPath, repo.Upload)
+		}
+		if r.RegistryAuth != nil && r.RegistryAuth.Password == "" {
+			problems = append(problems, Problem{Path: "registry_auth.password", Message: "the password is missing",
+				Fix: "give it, or refer to a secret: ${{ secrets.NAME }}"})
+		}
+	}
+	for _, name := range env.bareNames() {
+		problems = append(problems, Problem{Path: "env." + name, Message: name + " has no value",
+			Fix: "write " + name + "=VALUE or " + name + "=${{ secrets.NAME }}, or submit with berth apply, which reads it from your environment"})
+	}
+	c.rewriteKeys(func(path, file, key string) string {
+		if file != "" && key == "" {
+			problems = append(problems, Problem{Path: path + ".identity_file", Message: quote(file) + " was not read, and the server opens no path",
+				Fix: "submit with berth apply, or give the private key's text as ssh_key"})
+		}
+		return key
+	})
+	return problems.orNil()
+}
+
+// ReadKeys returns a copy in which each identity_file without an ssh_key has the key that read
+// returns for it. The error is a Problems, with read's errors as its messages.
+func (c Config) ReadKeys(read func(identityFile string) (string, error)) (Config, error) {
+	var problems Problems
+	c = c.rewriteKeys(func(path, file, key string) string {
+		if file == "" || key != "" {
+			return key
+		}
+		key, err := read(file)
+		if err != nil {
+			problems = append(problems, Problem{Path: path + ".identity_file", Message: err.Error()})
+		}
+		return key
+	})
+	return c, problems.orNil()
+}
+
+// rewriteKeys returns a copy in which every ssh_key went through f.
+func (c Config) rewriteKeys(f func(path, file, key string) string) Config {
+	if c.Fleet == nil || c.Fleet.SSHConfig == nil {
+		return c
+	}
+	jump := func(path string, j *ProxyJump) *ProxyJump {
+		if j != nil {
+			j = new(*j)
+			j.SSHKey = f(path+".proxy_jump", j.IdentityFile, j.SSHKey)
+		}
+		return j
+	}
+	ssh := *c.Fleet.SSHConfig
+	ssh.SSHKey = f("ssh_config", ssh.IdentityFile, ssh.SSHKey)
+	ssh.ProxyJump = jump("ssh_config", ssh.ProxyJump)
+	ssh.Hosts = slices.Clone(ssh.Hosts)
+	for i := range ssh.Hosts {
+		h, path := &ssh.Hosts[i], index("ssh_config.hosts", i)
+		h.SSHKey = f(path, h.IdentityFile, h.SSHKey)
+		h.ProxyJump = jump(path, h.ProxyJump)
+	}
+	c.Fleet = new(*c.Fleet)
+	c.Fleet.SSHConfig = &ssh
+	return c
+}
+
+// Redacted returns a copy that is safe to show: see Run.Redacted and Fleet.Redacted.
+func (c Config) Redacted() Config {
+	if c.Run != nil {
+		c.Run = new(c.Run.Redacted())
+	}
+	if c.Fleet != nil {
+		c.Fleet = new(c.Fleet.Redacted())
+	}
+	return c
+}
+
+// Redacted returns a copy without env values, the registry's password, the values of probe headers
+// and the credentials in a repo's URL. A value that is one reference and nothing else stays.
+func (r Run) Redacted() Run {
+	r = r.rewrite(func(_ site, _, text string) string { return text })
+	r.Env = r.Env.redacted()
+	if r.RegistryAuth != nil && !isReference(r.RegistryAuth.Password) {
+		r.RegistryAuth.Password = ""
+	}
+	for _, probe := range r.Probes {
+		for i, header := range probe.Headers {
+			if !isReference(header.Value) {
+				probe.Headers[i].Value = ""
+			}
+		}
+	}
+	r.Repos = slices.Clone(r.Repos)
+	for i := range r.Repos {
+		r.Repos[i].URL = urlCredentials.ReplaceAllString(r.Repos[i].URL, "$1")
+	}
+	return r
+}
+
+// Redacted returns a copy without env values and SSH keys.
+func (f Fleet) Redacted() Fleet {
+	f.Env = f.Env.redacted()
+	return *Config{Fleet: &f}.rewriteKeys(func(_, _, _ string) string { return "" }).Fleet
+}
+
+func (e Env) redacted() Env {
+	e = maps.Clone(e)
+	for name, value := range e {
+		if value != nil && !isReference(*value) {
+			e[name] = nil
+		}
+	}
+	return e
+}
+
+func isReference(text string) bool {
+	refs := references(text)
+	return len(refs) == 1 && refs[0].source == text && refs[0].kind != refUnknown
+}
+
+var urlCredentials = regexp.MustCompile(`(?i)^(https?://)[^/]*@`)

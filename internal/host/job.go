@@ -1,0 +1,135 @@
+package host
+
+import (
+	"context"
+	"io"
+	"time"
+)
+
+// Lease names blocks of one host. A later lease has a higher ID.
+type Lease struct {
+	ID     int64
+	Blocks []int
+}
+
+// AnyPort in Job.Ports asks for a free port, exported as BERTH_PORT. Dial takes it too.
+const AnyPort = 0
+
+// Job is one rank of one attempt.
+type Job struct {
+	// ID has up to 128 letters, digits, '-', '_' and '.', starts with a letter or digit, and is never reused.
+	ID    string
+	Lease Lease
+
+	Commands   []string
+	Shell      string // sh, bash or a path; by default sh in a container, else bash where there is one
+	WorkingDir string // absolute or ~/…; by default the image's, or a fresh folder
+	// Env overrides the variables that the host sets.
+	Env  map[string]string
+	GPUs []GPU // the leased ones, from Facts
+	// Hostfile is the text of the file that BERTH_MPI_HOSTFILE names.
+	Hostfile string
+
+	// Repo is cloned first; then Archives are unpacked in order.
+	Repo     *Repo
+	Archives []Archive
+	// Python, such as "3.12", is put first on PATH with pip: a virtual environment on the host, or
+	// in a container by way of uv.
+	Python string
+	// KeepAlive keeps the job up after its commands until it is stopped.
+	KeepAlive bool
+	Ports     []int
+	// ImageEnv is for a machine that is itself a container: the job also sees the variables of its process 1.
+	ImageEnv  bool
+	Container *Container
+}
+
+// Archive is a tar.gz whose only top-level entry, a file or a folder, is named "content".
+type Archive struct {
+	SHA256 string // hex, of the compressed bytes
+	// Path is where content lands: absolute, ~/… or relative to the working folder. Folders are merged.
+	Path string
+	// IsRepo makes Path the job's BERTH_REPO_DIR, and applies IfExists.
+	IsRepo   bool
+	IfExists IfExists
+	// Open is called only if the host lacks the archive.
+	Open func(context.Context) (io.ReadCloser, error)
+}
+
+// IfExists says what to do when a repository's folder is not empty. The zero value is IfExistsError.
+type IfExists string
+
+// The values of IfExists.
+const (
+	IfExistsError IfExists = "error"
+	IfExistsSkip  IfExists = "skip"
+)
+
+// Repo is a git repository that the host clones.
+type Repo struct {
+	URL          string
+	Branch       string
+	Hash         string
+	Path         string // as Archive.Path
+	IfExists     IfExists
+	SingleBranch bool
+}
+
+// Container makes a job run in Docker.
+type Container struct {
+	Image string
+	// Entrypoint replaces the image's, and Commands become its arguments. With neither, the image's own runs.
+	Entrypoint   []string
+	User         string
+	RegistryAuth *RegistryAuth
+	Privileged   bool
+	// Docker starts the image's own dockerd before the commands. It implies Privileged.
+	Docker      bool
+	ShmBytes    int64
+	Mounts      []Mount
+	CPUs        float64 // 0 means no limit
+	MemoryBytes int64   // 0 means no limit
+	// HostNetwork is for whole hosts and gangs. Others use the bridge, if the daemon has one.
+	HostNetwork bool
+	// EnvIsPublic says that Env holds no secret. An image without /bin/sh can only be given its
+	// variables where `docker inspect` shows them, and is refused unless this is set.
+	EnvIsPublic bool
+}
+
+// RegistryAuth signs in to an image's registry.
+type RegistryAuth struct {
+	Username string
+	Password string
+}
+
+// Mount is a host folder inside a container.
+type Mount struct {
+	HostPath string
+	Path     string
+	// Optional skips the mount if HostPath does not exist. Otherwise it is created.
+	Optional bool
+}
+
+// Observer receives a job's progress, one call at a time. Either field may be nil.
+// An error ends the watch and is returned from it.
+type Observer struct {
+	// Started is called once per watch, when the command has started.
+	Started func(at time.Time) error
+	// Output gets the log's bytes in order, with the offset of the first. It must not keep data.
+	Output func(offset int64, data []byte) error
+}
+
+// Exit is how a job ended. All of its processes are dead. Times are on berthd's clock.
+type Exit struct {
+	// Code is 128+n after signal n, and -1 if NeverStarted or Vanished.
+	Code int
+	// Stopped says that a stop arrived before the job ended by itself.
+	Stopped      bool
+	NeverStarted bool
+	// StartError says why preparing the job failed: a pull, a clone, a missing shell.
+	StartError string
+	// Vanished says that the host rebooted or that the supervisor was killed.
+	Vanished  bool
+	StartedAt time.Time // zero if NeverStarted
+	EndedAt   time.Time
+}

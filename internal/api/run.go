@@ -1,0 +1,115 @@
+package api
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Run is a submitted task, service or dev environment.
+type Run struct {
+	ID       string    `json:"id"`
+	Project  string    `json:"project"`
+	Name     string    `json:"name"`
+	Type     string    `json:"type"`
+	User     string    `json:"user"`
+	Priority int       `json:"priority"`
+	Status   RunStatus `json:"status"`
+	Reason   Reason    `json:"reason"`
+	Message  string    `json:"message"`
+	// Attempt counts the attempts that were started.
+	Attempt int `json:"attempt"`
+	// Revision counts the configurations that were applied, from 1.
+	Revision    int       `json:"revision"`
+	SubmittedAt time.Time `json:"submitted_at"`
+	StartedAt   time.Time `json:"started_at,omitzero"`
+	FinishedAt  time.Time `json:"finished_at,omitzero"`
+	WorkflowID  string    `json:"workflow_id"`
+	// ServicePath is where berthd serves a service's traffic.
+	ServicePath string `json:"service_path,omitempty"`
+	// Jobs are those of each replica's last attempt, without the replicas that an update has replaced.
+	Jobs []Job `json:"jobs"`
+	// Config is the canonical form without env values or passwords. Lists leave it out.
+	Config json.RawMessage `json:"config,omitempty"`
+}
+
+// Job is one node's part of an attempt.
+type Job struct {
+	ID       string    `json:"id"`
+	Replica  int       `json:"replica"`
+	Attempt  int       `json:"attempt"`
+	Rank     int       `json:"rank"`
+	Revision int       `json:"revision"`
+	Status   JobStatus `json:"status"`
+	Message  string    `json:"message"`
+	// Ready is set while a service's job takes traffic.
+	Ready    bool   `json:"ready"`
+	ExitCode *int   `json:"exit_code"`
+	Fleet    string `json:"fleet"`
+	Instance string `json:"instance"`
+	// Backend is empty on the team's own machines.
+	Backend string `json:"backend,omitempty"`
+	Region  string `json:"region,omitempty"`
+	Blocks  []int  `json:"blocks"`
+	GPUs    int    `json:"gpus"`
+	// Price is the blocks' share of the machine, in dollars an hour.
+	Price float64 `json:"price"`
+	// The job holds its blocks from CreatedAt to FinishedAt.
+	CreatedAt  time.Time `json:"created_at"`
+	StartedAt  time.Time `json:"started_at,omitzero"`
+	FinishedAt time.Time `json:"finished_at,omitzero"`
+}
+
+// Spend is what the job has used up to now.
+func (j Job) Spend(now time.Time) Spend {
+	if !j.FinishedAt.IsZero() {
+		now = j.FinishedAt
+	}
+	hours := max(0, now.Sub(j.CreatedAt).Hours())
+	return Spend{Dollars: j.Price * hours, GPUHours: float64(j.GPUs) * hours}
+}
+
+// RunPatch changes an active run.
+type RunPatch struct {
+	Priority *int `json:"priority"`
+}
+
+// StopRequest is the optional body of a stop.
+type StopRequest struct {
+	// Abort kills the jobs at once, without their stop_duration.
+	Abort bool `json:"abort"`
+}
+
+// Event is one line in the story of a run or a fleet.
+type Event struct {
+	ID       int64     `json:"id"`
+	Time     time.Time `json:"time"`
+	RunID    string    `json:"run_id,omitempty"`
+	Run      string    `json:"run,omitempty"`
+	Fleet    string    `json:"fleet,omitempty"`
+	Instance string    `json:"instance,omitempty"`
+	Message  string    `json:"message"`
+}
+
+// Usage is what one job has used over time, oldest first.
+type Usage struct {
+	JobID   string        `json:"job_id"`
+	Replica int           `json:"replica"`
+	Attempt int           `json:"attempt"`
+	Rank    int           `json:"rank"`
+	Samples []UsageSample `json:"samples"`
+}
+
+// UsageSample is one reading of a job.
+type UsageSample struct {
+	Time time.Time `json:"time"`
+	// CPUPercent is 100 for one busy core.
+	CPUPercent  float64    `json:"cpu_percent"`
+	MemoryBytes int64      `json:"memory_bytes"`
+	GPUs        []GPUUsage `json:"gpus"`
+}
+
+// GPUUsage is one reading of a GPU.
+type GPUUsage struct {
+	Percent     float64 `json:"percent"`
+	MemoryBytes int64   `json:"memory_bytes"`
+}

@@ -1,0 +1,30 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/berth-run/berth/spec"
+)
+
+func (a *app) validateCommand() *cobra.Command {
+	var file string
+	var asJSON bool
+	cmd := command("validate -f FILE", "Check a configuration and print its canonical form", func(ctx context.Context, _ []string) error {
+		src, err := a.readSource(ctx, file)
+		if err != nil {
+			return err
+		}
+		config, err := a.parse(src, spec.Profile{})
+		if err != nil {
+			return err
+		}
+		return printJSON(a, config)
+	})
+	cmd.Long = "Check a configuration and print its canonical form, or every error with its line and column.\n" +
+		"This needs no server, and reads none of the files or variables that the configuration names."
+	fileFlag(cmd, &file)
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON, which the canonical form always is")
+	return cmd
+}

@@ -1,0 +1,71 @@
+package embedded
+
+import (
+	"time"
+
+	dc "go.temporal.io/server/common/dynamicconfig"
+)
+
+// unlimited puts a rate limit out of the way. The server has one tenant, who cannot be a noisy neighbour.
+const unlimited = 1_000_000
+
+// tuning fits Temporal's defaults, which suit a shared cluster, to one process with one client.
+func tuning(writers int) dc.StaticClient {
+	return dc.StaticClient{
+		// Nothing calls home.
+		dc.EnableServerVersionCheck.Key(): false,
+
+		// Latency. At the default of 20 polls a second, each step of a workflow waits up to 50 ms.
+		dc.TransferProcessorMaxPollRPS.Key():         10_000,
+		dc.TimerProcessorMaxPollRPS.Key():            100,
+		dc.TimerProcessorMaxTimeShift.Key():          100 * time.Millisecond,
+		dc.EnableActivityEagerExecution.Key():        true,
+		dc.EnableEagerWorkflowStart.Key():            true,
+		dc.MatchingNumTaskqueueReadPartitions.Key():  1,
+		dc.MatchingNumTaskqueueWritePartitions.Key(): 1,
+		dc.WorkflowIdReuseMinimalInterval.Key():      time.Duration(0),
+		dc.ShardIOConcurrency.Key():                  writers,
+
+		// Only the UI reads visibility, so it must not compete with scheduling.
+		dc.VisibilityProcessorMaxPollRPS.Key():           5,
+		dc.VisibilityProcessorSchedulerWorkerCount.Key(): 2,
+
+		// A restart repeats the tasks since the last checkpoint before it gets to new ones.
+		dc.TransferProcessorUpdateAckInterval.Key():   2 * time.Second,
+		dc.TimerProcessorUpdateAckInterval.Key():      5 * time.Second,
+		dc.VisibilityProcessorUpdateAckInterval.Key(): 5 * time.Second,
+
+		// Recovery from an outage of the database, and from a fault in workflow code once it is fixed.
+		dc.AcquireShardInterval.Key():                 5 * time.Second,
+		dc.TransferProcessorPollBackoffInterval.Key(): time.Second,
+		dc.TimerProcessorPollBackoffInterval.Key():    time.Second,
+		dc.WorkflowTaskRetryMaxInterval.Key():         30 * time.Second,
+
+		// Memory. Waiting runs are read back from the database when they wake.
+		dc.HistoryCacheHostLevelMaxSize.Key():             4096,
+		dc.EventsHostLevelCacheMaxSizeBytes.Key():         16 << 20,
+		dc.TransferProcessorSchedulerWorkerCount.Key():    128,
+		dc.TimerProcessorSchedulerWorkerCount.Key():       64,
+		dc.MemoryTimerProcessorSchedulerWorkerCount.Key(): 8,
+
+		// These would hand work to Temporal's worker service, which is not run.
+		dc.EnableParentClosePolicyWorker.Key(): false,
+		dc.FrontendEnableBatcher.Key():         false,
+		dc.FrontendEnableSchedules.Key():       false,
+
+		dc.EnableCancelWorkerPollsOnShutdown.Key(): true,
+
+		dc.FrontendRPS.Key():                                         unlimited,
+		dc.FrontendMaxNamespaceRPSPerInstance.Key():                  unlimited,
+		dc.FrontendMaxNamespaceVisibilityRPSPerInstance.Key():        1000,
+		dc.FrontendMaxConcurrentLongRunningRequestsPerInstance.Key(): unlimited,
+		dc.FrontendPersistenceMaxQPS.Key():                           unlimited,
+		dc.HistoryRPS.Key():                                          unlimited,
+		dc.HistoryPersistenceMaxQPS.Key():                            unlimited,
+		dc.MatchingRPS.Key():                                         unlimited,
+		dc.MatchingPersistenceMaxQPS.Key():                           unlimited,
+
+		dc.AdminMatchingNamespaceToPartitionDispatchRate.Key():          float64(unlimited),
+		dc.AdminMatchingNamespaceTaskqueueToPartitionDispatchRate.Key(): float64(unlimited),
+	}
+}

@@ -54,6 +54,8 @@ type Offer struct {
 	DownloadMbps float64 `json:"download_mbps,omitempty"`
 	// CUDA is the newest version that the driver supports, such as "12.8".
 	CUDA string `json:"cuda,omitempty"`
+	// MaxCUDA is set where hosts differ. Berth may raise CUDA up to it, and Create must honour that.
+	MaxCUDA string `json:"max_cuda,omitempty"`
 }
 
 // Key identifies an offer across searches, whatever becomes of its price and stock.

@@ -47,3 +47,17 @@ func TestMemoryGB(t *testing.T) {
 		assert.Equal(t, want, MemoryGB(mib), "%v MiB", mib)
 	}
 }
+
+func TestCompareVersions(t *testing.T) {
+	assert.Negative(t, CompareVersions("12.8", "12.10"))
+	assert.Negative(t, CompareVersions("12.9", "13"))
+	assert.Zero(t, CompareVersions("12", "12.0"))
+}
+
+func TestComputeCapability(t *testing.T) {
+	for name, want := range map[string]float64{
+		"T4": 7.5, "A100": 8, "A10G": 8.6, "A6000": 8.6, "RTX4000": 7.5, "RTX4000Ada": 8.9, "RTX4090": 8.9, "H100NVL": 9, "MI300X": 0,
+	} {
+		assert.Equal(t, want, ComputeCapability(name), name)
+	}
+}

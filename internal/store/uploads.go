@@ -151,7 +151,9 @@ func (s *Store) PruneUploads(ctx context.Context, before Micros, keep []string) 
 			continue
 		}
 		// A client may have asked for it since it was listed.
-		err := s.write(ctx, func(t *tx) error { return t.exec(`DELETE FROM uploads WHERE id = ? AND used_at < ?`, upload.ID, before) })
+		err := s.write(ctx, func(t *tx) error {
+			return t.exec(`DELETE FROM uploads WHERE id = ? AND used_at < ?`, upload.ID, before)
+		})
 		if err != nil {
 			return err
 		}

@@ -1,0 +1,227 @@
+package cloud
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/berth-run/berth/activities/backend"
+)
+
+const (
+	// maxSends bounds the creates of one rental that end with neither a reply nor a machine.
+	maxSends = 3
+	// journalTimeout bounds recording a create's outcome once the caller has gone.
+	journalTimeout = 10 * time.Second
+)
+
+// ErrReleased is returned, as backend.Invalid, for a rental that Release has been called for.
+var ErrReleased = errors.New("the machine has been given back")
+
+// Acquire returns the rental's machine, creating it if it does not exist. It may be repeated after a
+// crash at any point, and may block for minutes while it finds out what became of a lost request.
+//
+// After backend.Transient or backend.Unavailable, call it again. Any other kind is final. Whatever it
+// returns, the rental must end with Release. The request's Name is taken from the rental.
+func (m *Market) Acquire(ctx context.Context, rental Rental, request backend.CreateRequest) (backend.Machine, error) {
+	p, err := m.provider(rental.Project, rental.Backend)
+	if err != nil {
+		return backend.Machine{}, err
+	}
+	request.Name = rental.Name
+	for round := 0; ; round++ {
+		machine, err := p.acquireStep(ctx, rental, request)
+		if err != nil {
+			return backend.Machine{}, err
+		}
+		if machine != nil {
+			return *machine, usable(*machine)
+		}
+		if err := p.pause(ctx, round); err != nil {
+			return backend.Machine{}, fmt.Errorf("find out whether %s was created: %w", rental.Name, err)
+		}
+	}
+}
+
+// usable turns a machine that died at birth, as a losing bid does, into a reason to try the next offer.
+func usable(machine backend.Machine) error {
+	if machine.State == backend.Booting || machine.State == backend.Running {
+		return nil
+	}
+	return backend.Errorf(backend.NoCapacity, "machine %s did not start: %s", machine.ID, cmp.Or(machine.Message, string(machine.State)))
+}
+
+// acquireStep returns nil while the outcome is open.
+func (p *provider) acquireStep(ctx context.Context, rental Rental, request backend.CreateRequest) (*backend.Machine, error) {
+	state, text, err := rental.load(ctx)
+	switch {
+	case err != nil:
+		return nil, err
+	case state.Released:
+		return nil, backend.Errorf(backend.Invalid, "%s: %w", rental.Name, ErrReleased)
+	case state.MachineID != "":
+		return p.resume(ctx, rental, state)
+	}
+	if state.Sends > 0 {
+		settled := state.settled() // judged before listing: only a listing begun afterwards proves absence
+		found, err := p.named(ctx, rental)
+		switch {
+		case err != nil:
+			return nil, err
+		case len(found) > 0:
+			return p.adopt(ctx, rental, found)
+		case !settled:
+			return nil, nil
+		case state.Sends >= maxSends:
+			return nil, backend.Errorf(backend.NoCapacity, "%s neither answered nor acted on %d requests for a machine", p.name, state.Sends)
+		}
+	}
+	deadline := time.Now().Add(p.createTimeout)
+	state.Sends++
+	state.HiddenUntil = deadline.Add(p.visibility).UTC()
+	if swapped, err := rental.swap(ctx, text, state); !swapped {
+		return nil, err
+	}
+	return p.send(ctx, rental, request, state, deadline)
+}
+
+// send makes the one create that sent has announced, and records what came of it.
+func (p *provider) send(ctx context.Context, rental Rental, request backend.CreateRequest, sent progress, deadline time.Time) (*backend.Machine, error) {
+	createCtx, cancel := context.WithDeadline(ctx, deadline)
+	machine, createErr := p.Create(createCtx, request)
+	cancel()
+	refused := backend.KindOf(createErr).Refused()
+
+	recordCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), journalTimeout)
+	defer cancel()
+	state, err := rental.update(recordCtx, func(s *progress) {
+		if createErr == nil {
+			s.MachineID = cmp.Or(s.MachineID, machine.ID)
+		}
+		switch {
+		case !s.HiddenUntil.Equal(sent.HiddenUntil): // someone else has taken over
+		case refused:
+			s.Sends, s.HiddenUntil = s.Sends-1, time.Time{}
+		default:
+			s.HiddenUntil = time.Now().Add(p.visibility).UTC()
+		}
+	})
+	switch {
+	case err != nil:
+		return nil, err
+	case refused:
+		return nil, createErr
+	case createErr != nil, state.Released, state.Sends > 1, state.MachineID != machine.ID:
+		return nil, nil // the next step sorts it out from the journal
+	}
+	return &machine, nil
+}
+
+// adopt records the best of the machines that bear the rental's name.
+func (p *provider) adopt(ctx context.Context, rental Rental, found []backend.Machine) (*backend.Machine, error) {
+	order := []backend.State{backend.Running, backend.Booting, backend.Reclaimed, backend.Failed, backend.Deleting}
+	best := slices.MinFunc(found, func(a, b backend.Machine) int {
+		return cmp.Or(cmp.Compare(slices.Index(order, a.State), slices.Index(order, b.State)), cmp.Compare(a.ID, b.ID))
+	})
+	state, err := rental.update(ctx, func(s *progress) {
+		s.MachineID, s.Adopted = cmp.Or(s.MachineID, best.ID), true
+	})
+	if err != nil || state.Released || state.MachineID != best.ID {
+		return nil, err
+	}
+	return &best, p.deleteOthers(ctx, found, best.ID)
+}
+
+// resume describes the recorded machine, first deleting any duplicate that a crash left.
+func (p *provider) resume(ctx context.Context, rental Rental, state progress) (*backend.Machine, error) {
+	if state.Adopted || state.Sends > 1 {
+		found, err := p.named(ctx, rental)
+		if err != nil {
+			return nil, err
+		}
+		if err := p.deleteOthers(ctx, found, state.MachineID); err != nil {
+			return nil, err
+		}
+	}
+	machine, err := p.status(ctx, rental, state)
+	return &machine, err
+}
+
+func (p *provider) deleteOthers(ctx context.Context, machines []backend.Machine, keep string) error {
+	for _, machine := range machines {
+		if machine.ID == keep || machine.State == backend.Deleting {
+			continue
+		}
+		if err := p.Delete(ctx, machine.Ref()); err != nil {
+			return backend.Errorf(backend.Transient, "delete the duplicate %s: %w", machine.ID, err)
+		}
+	}
+	return nil
+}
+
+// named lists the machines that bear the rental's name. It does not trust the backend's own filtering,
+// because what it returns gets deleted.
+func (p *provider) named(ctx context.Context, rental Rental) ([]backend.Machine, error) {
+	if rental.Name == "" {
+		return nil, backend.Errorf(backend.Invalid, "a rental needs a name")
+	}
+	return p.List(ctx, backend.Filter{Name: rental.Name, Region: rental.Region})
+}
+
+// Status describes an acquired machine. One that is too new for its provider to show is Booting, not Gone.
+// Reclaimed, or Interrupted in any state, means an interruption.
+func (m *Market) Status(ctx context.Context, rental Rental) (backend.Machine, error) {
+	p, err := m.provider(rental.Project, rental.Backend)
+	if err != nil {
+		return backend.Machine{}, err
+	}
+	state, _, err := rental.load(ctx)
+	if err != nil {
+		return backend.Machine{}, err
+	}
+	if state.MachineID == "" {
+		return backend.Machine{}, backend.Errorf(backend.Invalid, "%s has not been acquired", rental.Name)
+	}
+	return p.status(ctx, rental, state)
+}
+
+func (p *provider) status(ctx context.Context, rental Rental, state progress) (backend.Machine, error) {
+	settled := state.settled()
+	machine, err := p.Get(ctx, backend.Ref{ID: state.MachineID, Region: rental.Region})
+	if err == nil && unknown(machine) && !settled {
+		machine.State = backend.Booting
+	}
+	return machine, err
+}
+
+// unknown tells a machine that the provider has no record of from one that it reports as destroyed.
+func unknown(machine backend.Machine) bool {
+	return machine.State == backend.Gone && machine.Name == ""
+}
+
+// AwaitAddress polls an acquired machine until it is no longer Booting, and rides out errors that may
+// pass. It calls progress, unless nil, with each description or such error's text as Message.
+func (m *Market) AwaitAddress(ctx context.Context, rental Rental, progress func(backend.Machine)) (backend.Machine, error) {
+	p, err := m.provider(rental.Project, rental.Backend)
+	if err != nil {
+		return backend.Machine{}, err
+	}
+	for round := 0; ; round++ {
+		machine, err := m.Status(ctx, rental)
+		switch kind := backend.KindOf(err); {
+		case kind == backend.Transient, kind == backend.Unavailable:
+			machine = backend.Machine{State: backend.Booting, Message: err.Error()}
+		case err != nil, machine.State != backend.Booting:
+			return machine, err
+		}
+		if progress != nil {
+			progress(machine)
+		}
+		if err := p.pause(ctx, round); err != nil {
+			return machine, fmt.Errorf("wait for %s to boot: %w", rental.Name, err)
+		}
+	}
+}

@@ -1,0 +1,91 @@
+package cloud
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+)
+
+// Rental names one machine that Berth has recorded and may ask a backend for.
+type Rental struct {
+	Project string
+	Backend string
+	Region  string
+	// Name comes from MachineName, and is stored before anything is asked of the backend.
+	Name    string
+	Journal Journal
+}
+
+// Journal durably keeps one short text for a rental, empty at first. What it holds lets any process
+// carry on after a crash, and keeps an Acquire that lingers from racing a Release.
+type Journal interface {
+	Load(ctx context.Context) (string, error)
+	// Swap stores next if the text is still previous, and reports whether it was.
+	Swap(ctx context.Context, previous, next string) (bool, error)
+}
+
+// progress is what a Journal holds.
+type progress struct {
+	// Sends counts the creates that may have made a machine.
+	Sends     int    `json:"sends,omitempty"`
+	MachineID string `json:"machine_id,omitempty"`
+	// Adopted means that the machine was found by name, so it may have duplicates.
+	Adopted bool `json:"adopted,omitempty"`
+	// HiddenUntil is when a machine from the last create must show. Before then, its absence proves nothing.
+	HiddenUntil time.Time `json:"hidden_until,omitzero"`
+	// Released forbids any further create.
+	Released bool `json:"released,omitempty"`
+}
+
+func (p progress) settled() bool { return !time.Now().Before(p.HiddenUntil) }
+
+func parseProgress(text string) (progress, error) {
+	var p progress
+	if text == "" {
+		return p, nil
+	}
+	if err := json.Unmarshal([]byte(text), &p); err != nil {
+		return p, fmt.Errorf("read the rental's journal: %w", err)
+	}
+	return p, nil
+}
+
+func (r Rental) load(ctx context.Context) (progress, string, error) {
+	text, err := r.Journal.Load(ctx)
+	if err != nil {
+		return progress{}, "", fmt.Errorf("load the journal of %s: %w", r.Name, err)
+	}
+	p, err := parseProgress(text)
+	return p, text, err
+}
+
+func (r Rental) swap(ctx context.Context, previous string, next progress) (bool, error) {
+	text, err := json.Marshal(next)
+	if err != nil {
+		return false, fmt.Errorf("encode the journal of %s: %w", r.Name, err)
+	}
+	if string(text) == previous {
+		return true, nil
+	}
+	swapped, err := r.Journal.Swap(ctx, previous, string(text))
+	if err != nil {
+		return false, fmt.Errorf("write the journal of %s: %w", r.Name, err)
+	}
+	return swapped, nil
+}
+
+// update applies change to the latest progress, and returns what it stored.
+func (r Rental) update(ctx context.Context, change func(*progress)) (progress, error) {
+	for ctx.Err() == nil {
+		p, text, err := r.load(ctx)
+		if err != nil {
+			return p, err
+		}
+		change(&p)
+		if swapped, err := r.swap(ctx, text, p); swapped || err != nil {
+			return p, err
+		}
+	}
+	return progress{}, ctx.Err()
+}

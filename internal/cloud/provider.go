@@ -1,0 +1,139 @@
+package cloud
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/berth-run/berth/activities/backend"
+	"github.com/berth-run/berth/internal/cloud/aws"
+	"github.com/berth-run/berth/internal/cloud/lambda"
+	"github.com/berth-run/berth/internal/cloud/rest"
+	"github.com/berth-run/berth/internal/cloud/runpod"
+	"github.com/berth-run/berth/internal/cloud/vastai"
+)
+
+// connect returns the client for a built-in type.
+func connect(c Config) (backend.Backend, error) {
+	options := rest.Options{Endpoint: c.Endpoint, APIKey: c.Creds.APIKey, Speed: rest.Speed(c.RateFactor)}
+	switch c.Type {
+	case AWS:
+		return aws.New(aws.Options{
+			Endpoint: c.Endpoint, AccessKey: c.Creds.AccessKey, SecretKey: c.Creds.SecretKey, SessionToken: c.Creds.SessionToken,
+			Regions: c.Regions, Speed: options.Speed, Settings: c.Settings,
+		})
+	case Lambda:
+		return lambda.New(options), nil
+	case RunPod:
+		return runpod.New(options, c.CommunityCloud != nil && *c.CommunityCloud), nil
+	case VastAI:
+		return vastai.New(options, c.CommunityCloud != nil && !*c.CommunityCloud), nil
+	}
+	return nil, errors.New("custom backends need a connection to Temporal")
+}
+
+// provider is one project's backend. It bounds, observes and checks every call to its client, which
+// may be anybody's code.
+type provider struct {
+	project, name string
+	config        Config
+	client        backend.Backend
+	cache         *cache
+	onError       func(project, backend string, kind backend.ErrorKind)
+
+	createTimeout, visibility time.Duration
+}
+
+// call runs one of the client's methods.
+func call[I, O any](ctx context.Context, p *provider, method func(context.Context, I) (O, error), input I) (O, error) {
+	bounded, cancel := context.WithTimeout(ctx, p.config.TimeoutOrDefault())
+	defer cancel()
+	output, err := method(bounded, input)
+	if err == nil {
+		return output, nil
+	}
+	if p.onError != nil && !errors.Is(ctx.Err(), context.Canceled) {
+		p.onError(p.project, p.name, backend.KindOf(err))
+	}
+	return output, fmt.Errorf("%s: %w", p.name, err)
+}
+
+func (p *provider) Offers(ctx context.Context, query backend.Query) ([]backend.Offer, error) {
+	found, err := call(ctx, p, p.client.Offers, query)
+	found = slices.Clone(found)
+	for i := range found {
+		found[i].Backend = p.name
+	}
+	return found, err
+}
+
+func (p *provider) Create(ctx context.Context, request backend.CreateRequest) (backend.Machine, error) {
+	tags := map[string]string{}
+	maps.Copy(tags, request.Tags)
+	maps.Copy(tags, p.config.Tags) // an admin's cost tags win
+	request.Tags = tags
+	machine, err := call(ctx, p, p.client.Create, request)
+	if err == nil && machine.ID == "" {
+		err = backend.Errorf(backend.Transient, "%s: the reply to a create names no machine", p.name)
+	}
+	return p.complete(machine, request.Offer.Region), err
+}
+
+func (p *provider) Get(ctx context.Context, ref backend.Ref) (backend.Machine, error) {
+	machine, err := call(ctx, p, p.client.Get, ref)
+	machine.ID = ref.ID
+	return p.complete(machine, ref.Region), err
+}
+
+// List filters again, because what it returns may get deleted.
+func (p *provider) List(ctx context.Context, filter backend.Filter) ([]backend.Machine, error) {
+	found, err := call(ctx, p, p.client.List, filter)
+	if err != nil {
+		return nil, err
+	}
+	var machines []backend.Machine
+	for _, machine := range found {
+		if filter.Matches(machine.Name) && machine.State != backend.Gone {
+			machines = append(machines, p.complete(machine, filter.Region))
+		}
+	}
+	return machines, nil
+}
+
+func (p *provider) Delete(ctx context.Context, ref backend.Ref) error {
+	_, err := call(ctx, p, func(ctx context.Context, ref backend.Ref) (struct{}, error) {
+		return struct{}{}, p.client.Delete(ctx, ref)
+	}, ref)
+	return err
+}
+
+// complete fills in what a backend may leave out, and applies the configuration's overrides.
+func (p *provider) complete(machine backend.Machine, region string) backend.Machine {
+	machine.Region, machine.State = cmp.Or(machine.Region, region), cmp.Or(machine.State, backend.Booting)
+	machine.Interrupted = machine.Interrupted || machine.State == backend.Reclaimed
+	if machine.SSHHost != "" {
+		machine.SSHPort = cmp.Or(p.config.SSHPort, machine.SSHPort, 22)
+		machine.SSHUser = cmp.Or(p.config.SSHUser, machine.SSHUser, "root")
+	}
+	return machine
+}
+
+// pause waits between two looks at a machine: 1 s at first, and 10 s after a while.
+func (p *provider) pause(ctx context.Context, round int) error {
+	return rest.Sleep(ctx, rest.Speed(p.config.RateFactor).Scale(time.Duration(min(1+round, 10))*time.Second))
+}
+
+// coarsen drops from a query whatever the provider's answer does not depend on, so that more searches share it.
+func (p *provider) coarsen(query backend.Query) backend.Query {
+	switch p.config.Type {
+	case AWS, Lambda:
+		return backend.Query{Spot: query.Spot}
+	case RunPod:
+		query.GPUNames = nil
+	}
+	return query
+}

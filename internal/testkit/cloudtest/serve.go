@@ -1,0 +1,130 @@
+package cloudtest
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+)
+
+// object is a JSON document, written out so that the wire format does not come from the clients' own types.
+type object map[string]any
+
+type request struct {
+	*http.Request
+	body []byte
+}
+
+// at reports whether the request has that method and path, in which * stands for its ID.
+func (r *request) at(method, pattern string) bool {
+	before, after, wild := strings.Cut(pattern, "*")
+	if !wild {
+		return r.Method == method && r.URL.Path == pattern
+	}
+	id, hasBefore := strings.CutPrefix(r.URL.Path, before)
+	id, hasAfter := strings.CutSuffix(id, after)
+	r.SetPathValue("id", id)
+	return r.Method == method && hasBefore && hasAfter && id != "" && !strings.Contains(id, "/")
+}
+
+func (r *request) bearer() bool { return r.Header.Get("Authorization") == "Bearer "+Secret }
+
+// decode refuses unknown fields.
+func decode[T any](r *request) (T, bool) {
+	var body T
+	decoder := json.NewDecoder(bytes.NewReader(r.body))
+	decoder.DisallowUnknownFields()
+	err := decoder.Decode(&body)
+	return body, err == nil
+}
+
+type reply struct {
+	status     int
+	body       string
+	retryAfter string
+}
+
+func jsonReply(status int, body object) reply {
+	data, err := json.Marshal(body)
+	if err != nil {
+		panic(err)
+	}
+	return reply{status: status, body: string(data)}
+}
+
+// page returns the items from a cursor on, and the next cursor, which is empty at the end.
+func page[T any](items []T, cursor string) ([]T, string) {
+	start, _ := strconv.Atoi(cursor)
+	start = min(start, len(items))
+	if start+pageSize >= len(items) {
+		return items[start:], ""
+	}
+	return items[start : start+pageSize], strconv.Itoa(start + pageSize)
+}
+
+// orNull turns an empty string into JSON's null.
+func orNull(text string) *string {
+	if text == "" {
+		return nil
+	}
+	return &text
+}
+
+func (c *Cloud) serve(w http.ResponseWriter, r *http.Request) {
+	body, err := io.ReadAll(r.Body)
+	if err != nil {
+		return
+	}
+	answer, fault := c.answer(&request{Request: r, body: body})
+	switch fault {
+	case Hang:
+		select {
+		case <-r.Context().Done():
+		case <-c.closing:
+		}
+		panic(http.ErrAbortHandler)
+	case Drop, LoseReply:
+		panic(http.ErrAbortHandler)
+	}
+	if answer.retryAfter != "" {
+		w.Header().Set("Retry-After", answer.retryAfter)
+	}
+	w.WriteHeader(answer.status)
+	_, _ = io.WriteString(w, answer.body)
+}
+
+func (c *Cloud) answer(r *request) (reply, Fault) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	op, handle := c.dialect.route(r)
+	if handle == nil {
+		c.t.Errorf("%s does not serve %s %s %.80s", c.Type, r.Method, r.URL.Path, r.body)
+		return reply{status: http.StatusNotFound}, None
+	}
+	c.calls[op]++
+	if !c.dialect.authorized(r) {
+		return c.dialect.refuse(op, BadKey), None
+	}
+	switch fault := c.nextFault(op); fault {
+	case None, LoseReply:
+		return handle(r), fault
+	case BadGateway:
+		handle(r)
+		return reply{status: http.StatusBadGateway, body: "<html><h1>502 Bad Gateway</h1></html>"}, fault
+	case Drop, Hang:
+		return reply{}, fault
+	case ServerError:
+		return reply{status: http.StatusInternalServerError, body: "failed to serve " + r.Header.Get("Authorization")}, fault
+	case ProxyNotFound:
+		return reply{status: http.StatusNotFound, body: "<html><h1>404 Not Found</h1></html>"}, fault
+	case EmptyReply:
+		if _, xml := c.dialect.(*aws); xml {
+			return reply{status: http.StatusOK, body: "<html></html>"}, fault
+		}
+		return reply{status: http.StatusOK, body: "{}"}, fault
+	default:
+		return c.dialect.refuse(op, fault), fault
+	}
+}

@@ -1,0 +1,98 @@
+package placement
+
+import (
+	"errors"
+	"slices"
+	"strconv"
+)
+
+// Mode is the way that a job runs.
+type Mode string
+
+// The modes. On a Container host the three image modes say what the machine was started from, and the
+// job runs directly in it.
+const (
+	// Direct runs on the host as it is.
+	Direct Mode = "direct"
+	// Venv runs on the host, in a virtual environment of the run's Python.
+	Venv Mode = "venv"
+	// OwnImage runs in a container of the run's image.
+	OwnImage Mode = "own_image"
+	// ServerImage runs in a container of the server's default image for python, nvcc or docker.
+	ServerImage Mode = "server_image"
+	// FleetImage runs in a container of the fleet's default_image.
+	FleetImage Mode = "fleet_image"
+)
+
+// Launch is how a shape runs on a host.
+type Launch struct {
+	Mode Mode
+	// HostNetwork means that the job binds the host's own ports, rather than those of a Docker bridge.
+	HostNetwork bool
+}
+
+// LaunchOn says how a shape runs on a host of a fleet. The error says what the host lacks or the fleet forbids.
+func LaunchOn(shape *Shape, host *Host, fleet *Fleet) (Launch, error) {
+	mode, why := modeOn(shape, host, fleet)
+	if why != fits {
+		return Launch{}, errors.New(why.describe(shape, shape.GroupOf(0), host))
+	}
+	return Launch{Mode: mode, HostNetwork: onHostNetwork(shape, host, mode)}, nil
+}
+
+func onHostNetwork(shape *Shape, host *Host, mode Mode) bool {
+	return mode == Direct || mode == Venv || host.Container || !host.Bridge || shape.Nodes() > 1
+}
+
+func modeOn(shape *Shape, host *Host, fleet *Fleet) (Mode, misfit) {
+	r := &shape.Runtime
+	if fleet.NoHostAccess && (r.Privileged || r.Docker || r.Mounts) {
+		return "", hostAccess
+	}
+	mode := r.imageMode(fleet)
+	switch {
+	case host.Container && (r.Privileged || r.Docker || r.NeedsMounts):
+		return "", isContainer
+	case host.Container && mode == Direct:
+		return ServerImage, fits
+	case host.Container, host.Docker && mode != Direct:
+		return mode, fits
+	case mode == OwnImage, mode == FleetImage, r.Docker:
+		return "", noDocker
+	case fleet.NoHostAccess && mode == Direct:
+		return "", needsImage
+	case fleet.NoHostAccess:
+		return "", noDocker
+	case r.Python != "" && !slices.Contains(host.Pythons, r.Python):
+		return "", noPython
+	case r.NVCC && !host.NVCC:
+		return "", noNVCC
+	case r.Python != "":
+		return Venv, fits
+	}
+	return Direct, fits
+}
+
+// imageMode is the mode on a host that has Docker.
+func (r *Runtime) imageMode(fleet *Fleet) Mode {
+	switch {
+	case r.Image != "":
+		return OwnImage
+	case r.Python != "", r.NVCC, r.Docker:
+		return ServerImage
+	case fleet.DefaultImage != "":
+		return FleetImage
+	}
+	return Direct
+}
+
+// imageIn identifies the image that a container rented in the fleet would be started from.
+func (r *Runtime) imageIn(fleet *Fleet) string {
+	switch r.imageMode(fleet) {
+	case OwnImage:
+		return r.Image
+	case FleetImage:
+		return "fleet:" + fleet.DefaultImage
+	}
+	return "server:" + r.Python + ":" + strconv.FormatBool(r.NVCC)
+}

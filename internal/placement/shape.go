@@ -1,0 +1,213 @@
+package placement
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/berth-run/berth/spec"
+)
+
+// Shape is all that placement and the search for offers need to know of a run. It holds nothing secret.
+type Shape struct {
+	// Groups are in rank order.
+	Groups    []Group                 `json:"groups"`
+	Fleets    []string                `json:"fleets,omitempty"`
+	Instances []spec.InstanceSelector `json:"instances,omitempty"`
+	// Local means that the owner is a server admin, who may use the local fleet.
+	Local   bool    `json:"local,omitempty"`
+	Runtime Runtime `json:"runtime,omitzero"`
+
+	// Selector has no tags.
+	Selector spec.CloudSelector `json:"selector,omitzero"`
+	Offers   spec.OfferPolicy   `json:"offers,omitzero"`
+	// ReuseOnly is creation_policy: reuse.
+	ReuseOnly bool `json:"reuse_only,omitempty"`
+	// RentAfter and IdleDuration may be Forever.
+	RentAfter    time.Duration `json:"rent_after,omitempty"`
+	IdleDuration time.Duration `json:"idle_duration,omitempty"`
+
+	// Lifetime is max_duration plus stop_duration, or zero where either is off.
+	Lifetime time.Duration `json:"lifetime,omitempty"`
+	// Endless marks a service or dev environment without a Lifetime.
+	Endless bool `json:"endless,omitempty"`
+	// Preemptible means that it retries on interruption.
+	Preemptible bool `json:"preemptible,omitempty"`
+}
+
+// Group is a number of nodes that ask for the same.
+type Group struct {
+	Nodes     int            `json:"nodes"`
+	Resources spec.Resources `json:"resources,omitzero"`
+	// Ports are those that a node binds if it is on the host's network, ascending.
+	Ports []int `json:"ports,omitempty"`
+}
+
+// Runtime is what a job needs from a host besides hardware.
+type Runtime struct {
+	// Image is a hash of the run's own image and its registry's user, or empty if it names no image.
+	Image      string `json:"image,omitempty"`
+	Python     string `json:"python,omitempty"`
+	NVCC       bool   `json:"nvcc,omitempty"`
+	Docker     bool   `json:"docker,omitempty"`
+	Privileged bool   `json:"privileged,omitempty"`
+	// Mounts means that it has host-path volumes, and NeedsMounts that one is not optional.
+	Mounts      bool `json:"mounts,omitempty"`
+	NeedsMounts bool `json:"needs_mounts,omitempty"`
+}
+
+// Key is short, and the same for equal shapes in every release.
+func (s *Shape) Key() string { return digest(encode(s)) }
+
+// Nodes is the number of ranks.
+func (s *Shape) Nodes() int {
+	nodes := 0
+	for i := range s.Groups {
+		nodes += s.Groups[i].Nodes
+	}
+	return nodes
+}
+
+// GroupOf is the group of a rank. For a rank that the shape lacks it is empty.
+func (s *Shape) GroupOf(rank int) *Group {
+	for i := range s.Groups {
+		if rank -= s.Groups[i].Nodes; rank < 0 {
+			return &s.Groups[i]
+		}
+	}
+	return &Group{}
+}
+
+func (s *Shape) endIfStarted(at int64) int64 {
+	if s.Lifetime <= 0 {
+		return never
+	}
+	return after(at, s.Lifetime)
+}
+
+// minGPUs is the least that all its nodes see together.
+func (s *Shape) minGPUs() int {
+	gpus := 0
+	for i := range s.Groups {
+		gpus += s.Groups[i].Nodes * s.Groups[i].minGPUs()
+	}
+	return gpus
+}
+
+func (g *Group) minGPUs() int {
+	if g.Resources.GPU == nil {
+		return 0
+	}
+	return g.Resources.GPU.Count.MinOr(0)
+}
+
+// ShapeOf is the shape of one replica of a run. It drops the project from a project/name in fleets, so
+// the caller must have refused other projects' fleets.
+func ShapeOf(run *spec.Run, ownerIsServerAdmin bool) *Shape {
+	s := &Shape{
+		Instances:    slices.Clone(run.Instances),
+		Local:        ownerIsServerAdmin,
+		Runtime:      runtimeOf(run),
+		Selector:     run.CloudSelector,
+		Offers:       run.OfferPolicy,
+		ReuseOnly:    run.CreationPolicy == spec.CreationReuse,
+		RentAfter:    durationOf(run.RentAfterOrDefault()),
+		IdleDuration: durationOf(run.IdleDurationOrDefault()),
+		Preemptible:  run.Retry.Has(spec.RetryInterruption),
+	}
+	s.Selector.Tags = nil
+	if limit, stop := run.MaxDurationOrDefault(), run.StopDurationOrDefault(); !limit.IsOff() && !stop.IsOff() {
+		s.Lifetime = max(limit.Std()+stop.Std(), 0)
+	}
+	s.Endless = run.Type != spec.TypeTask && s.Lifetime == 0
+	for _, fleet := range run.Fleets {
+		s.Fleets = append(s.Fleets, withoutProject(fleet))
+	}
+	slices.Sort(s.Fleets)
+	s.Fleets = slices.Compact(s.Fleets)
+	for i := range s.Instances {
+		s.Instances[i].Fleet = withoutProject(s.Instances[i].Fleet)
+	}
+	for _, g := range run.NodeGroups() {
+		s.Groups = append(s.Groups, Group{Nodes: g.Nodes, Resources: g.Resources, Ports: portsOf(run, g)})
+	}
+	return s
+}
+
+func withoutProject(fleet string) string { return fleet[strings.LastIndexByte(fleet, '/')+1:] }
+
+func durationOf(d spec.Duration) time.Duration {
+	if d.IsOff() {
+		return Forever
+	}
+	return d.Std()
+}
+
+func runtimeOf(run *spec.Run) Runtime {
+	r := Runtime{Python: run.Python, NVCC: run.NVCC, Docker: run.Docker, Privileged: run.Privileged}
+	if run.Image != "" {
+		identity := strconv.Quote(run.Image)
+		if run.RegistryAuth != nil {
+			identity += run.RegistryAuth.Username
+		}
+		r.Image = digest([]byte(identity))
+	}
+	for _, v := range run.Volumes {
+		r.Mounts, r.NeedsMounts = true, r.NeedsMounts || !v.Optional
+	}
+	return r
+}
+
+// ChoosesPort reports whether a service listens on whatever port BERTH_PORT names, so that its replicas
+// can share a host's network.
+func ChoosesPort(run *spec.Run) bool {
+	mentions := func(text string) bool { return strings.Contains(text, "BERTH_PORT") }
+	return run.Type == spec.TypeService && slices.ContainsFunc(run.Commands, mentions)
+}
+
+func portsOf(run *spec.Run, g spec.Group) []int {
+	var ports []int
+	for _, p := range g.Ports {
+		ports = append(ports, p.ContainerPort)
+	}
+	if run.Port != 0 && !ChoosesPort(run) {
+		ports = append(ports, run.Port)
+	}
+	slices.Sort(ports)
+	return slices.Compact(ports)
+}
+
+// FleetOf is a fleet's configuration as the planner sees it. The caller sets Version and Local.
+func FleetOf(f *spec.Fleet) Fleet {
+	fleet := Fleet{
+		Name:           f.Name,
+		Cluster:        f.Placement == spec.PlacementCluster,
+		Preemption:     f.Preemption,
+		MaxGPUsPerUser: f.MaxGPUsPerUser,
+		NoHostAccess:   !f.AllowHostAccessOrDefault(),
+		DefaultImage:   f.DefaultImage,
+	}
+	if wait := f.ReserveAfterOrDefault(); !wait.IsOff() {
+		fleet.ReserveAfter = max(wait.Std(), time.Nanosecond) // Zero would mean off.
+	}
+	if f.Nodes == nil {
+		return fleet
+	}
+	own := &Shape{
+		Groups: []Group{{Nodes: 1, Resources: f.Resources}}, Fleets: []string{f.Name},
+		Selector: f.CloudSelector, Offers: f.OfferPolicy, IdleDuration: Forever,
+	}
+	own.Selector.Tags = nil
+	fleet.Cloud = &Cloud{
+		Min: f.Nodes.Min, Target: f.Nodes.TargetOrDefault(), Max: Unlimited,
+		IdleDuration:   durationOf(f.IdleDurationOrDefault()),
+		MaxHourlySpend: f.MaxHourlySpend,
+		Blocks:         int(f.BlocksOrDefault()),
+		Shape:          own,
+	}
+	if f.Nodes.Max != nil {
+		fleet.Cloud.Max = min(*f.Nodes.Max, Unlimited)
+	}
+	return fleet
+}

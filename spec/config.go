@@ -10,10 +10,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+
+	"github.com/berth-run/berth/spec/internal/document"
 )
 
 // MaxSize is the most bytes that a configuration may have.
-const MaxSize = 1 << 20
+const MaxSize = document.MaxSize
 
 // Type says what a configuration describes.
 type Type string

@@ -1,26 +1,10 @@
 package spec
 
-import "errors"
+import (
+	"errors"
 
-// Override sets one key from text, as a flag or a form field does, with the grammar of the file.
-//
-// Path is a key such as name, resources.gpu, retry or retry.duration. Overrides of a list (backends,
-// fleets, commands, repos) add up and replace the file's list; those of env ("K=V" or "K"), tags ("K=V")
-// and ports are merged into the file's. repos.branch and repos.hash apply to the repo. An empty Value
-// removes the key.
-type Override struct {
-	Path  string
-	Value string
-}
-
-// Profile holds defaults for a run's scheduling keys. The zero Profile has none.
-type Profile struct{}
-
-// LoadProfile reads a profiles.yml and returns the named profile, or the default one, if any, for
-// an empty name. The error is a Problems.
-func LoadProfile(file string, data []byte, name string) (Profile, error) {
-	return Profile{}, errors.ErrUnsupported
-}
+	"github.com/berth-run/berth/spec/internal/document"
+)
 
 // Parse reads a configuration in YAML or JSON and returns it with any warnings. The error is a
 // Problems. The file's name is only used in problems, and data may be empty if overrides say enough.
@@ -30,8 +14,101 @@ func Parse(file string, data []byte, overrides ...Override) (Config, []Problem, 
 
 // Parse is the package's Parse, with the profile's values for the keys that a run leaves unset.
 func (p Profile) Parse(file string, data []byte, overrides ...Override) (Config, []Problem, error) {
-	return Config{}, nil, errors.ErrUnsupported
+	r := newReader()
+	r.warnings = append(r.warnings, p.warnings...)
+	var config Config
+	if root, ok := r.open(file, data); ok {
+		config = readConfig(root, p, overrides)
+	}
+	warnings, err := r.result()
+	if err != nil {
+		return Config{}, warnings, err
+	}
+	return config, warnings, nil
+}
+
+// open returns a document's top-level map, which is empty for an empty document.
+func (r *reader) open(file string, data []byte) (value, bool) {
+	n, err := document.Read(file, data)
+	if err != nil {
+		failure := &document.Error{Position: document.Position{File: file}, Message: err.Error()}
+		errors.As(err, &failure)
+		value{&document.Node{Position: failure.Position}, r, ""}.fail(failure.Message, failure.Fix)
+		return value{}, false
+	}
+	root := value{n, r, ""}
+	if n.Kind == document.Null {
+		n.Kind = document.Map
+	}
+	if n.Kind != document.Map {
+		root.fail("the file is not a map of keys and values", "write key: value lines, with a space after each colon")
+		return value{}, false
+	}
+	return root, true
+}
+
+func readConfig(root value, profile Profile, overrides []Override) (config Config) {
+	upgradeRetry(root)
+	// Overrides may give the type, which decides whether the profile lies under the others.
+	root.override(overrides, func(o Override) bool { return o.Path == "type" })
+	t := readType(root)
+	if t != TypeFleet {
+		profile.fill(root.Node)
+	}
+	root.override(overrides, func(o Override) bool { return o.Path != "type" })
+	switch t {
+	case "":
+		return config
+	case TypeFleet:
+		config.Fleet = new(fleetObject.read(root))
+	default:
+		config.Run = new(runObject(t).read(root))
+	}
+	root.reader.checkReferences(config.Run)
+	return config
+}
+
+// readType returns the type to read the other keys as, or nothing if there is no telling. It goes
+// on with the likely type after a slip, so that the file's other errors are reported too.
+func readType(root value) Type {
+	types := []Type{TypeTask, TypeService, TypeDevEnvironment, TypeFleet}
+	stated := root.get("type")
+	if !stated.stated() {
+		for i, item := range root.Items {
+			if item.Key != "type" && nearest(item.Key, []string{"type"}) != "" && nearest(item.Text, types) != "" {
+				root.item(i).key().fail("unknown key "+quote(item.Key), "did you mean type?")
+				return ""
+			}
+		}
+		root.require("type", "start with type: task, service, dev-environment or fleet")
+		return ""
+	}
+	switch stated.word() {
+	case "volume":
+		stated.refuse("named volumes", namedVolumeFix)
+		return ""
+	case "gateway":
+		stated.refuse("gateways", "the server's own proxy serves every service")
+		return ""
+	case "preset":
+		stated.refuse("presets", "write the service out as type: service")
+		return ""
+	}
+	t := namedType.read(stated)
+	if t == "" {
+		t = nearest(stated.Text, types)
+		put(root.Node, "type", writeText(t))
+	}
+	return t
 }
 
 // YAML writes the configuration in the short forms that people use. Parse reads it back unchanged.
-func (c Config) YAML() ([]byte, error) { return nil, errors.ErrUnsupported }
+func (c Config) YAML() ([]byte, error) {
+	switch {
+	case c.Run != nil:
+		return runObject(c.Run.Type).write(*c.Run).YAML()
+	case c.Fleet != nil:
+		return fleetObject.write(*c.Fleet).YAML()
+	}
+	return nil, errors.New("the configuration is neither a run nor a fleet")
+}

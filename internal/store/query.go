@@ -27,6 +27,18 @@ func (s *Store) list(ctx context.Context, into any, query string, args ...any) e
 	return s.reader.db.SelectContext(ctx, into, s.reader.db.Rebind(query), args...)
 }
 
+// listIn is list for a query whose one argument is the list of an IN (?).
+func (s *Store) listIn(ctx context.Context, into any, query string, values []string) error {
+	if len(values) == 0 {
+		return nil
+	}
+	query, args, err := sqlx.In(query, values)
+	if err != nil {
+		return err
+	}
+	return s.list(ctx, into, query, args...)
+}
+
 // tx is a writing transaction.
 type tx struct {
 	ctx     context.Context
@@ -82,6 +94,14 @@ func (t *tx) update(query string, args ...any) (bool, error) {
 func (t *tx) forUpdate(query string) string {
 	if t.store.postgres {
 		return query + " FOR UPDATE"
+	}
+	return query
+}
+
+// forShare is forUpdate for rows that are only to be kept as they are.
+func (t *tx) forShare(query string) string {
+	if t.store.postgres {
+		return query + " FOR SHARE"
 	}
 	return query
 }

@@ -52,10 +52,12 @@ CREATE UNIQUE INDEX runs_idempotency ON runs (project, user_name, idempotency_ke
 CREATE INDEX runs_by_name ON runs (project, name, number);
 CREATE INDEX runs_by_status ON runs (project, status, number);
 CREATE INDEX runs_by_project ON runs (project, number);
+CREATE INDEX runs_by_end ON runs (finished_at, number);
 
 CREATE TABLE run_revisions (
     run_id        TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
     revision      INTEGER NOT NULL,
+    generation    INTEGER NOT NULL,
     sealed_config BYTEA NOT NULL,
     PRIMARY KEY (run_id, revision)
 );
@@ -69,7 +71,7 @@ CREATE TABLE requests (
     PRIMARY KEY (run_id, replica)
 );
 
--- Leases that are held, written before they are granted.
+-- Leases that are held, written before they are granted. An empty body marks one that was withdrawn.
 CREATE TABLE leases (
     project TEXT NOT NULL,
     id      BIGINT NOT NULL,
@@ -105,9 +107,10 @@ CREATE TABLE instances (
     status         TEXT NOT NULL,
     message        TEXT NOT NULL DEFAULT '',
     drained        BOOLEAN NOT NULL DEFAULT FALSE,
+    evicting       BOOLEAN NOT NULL DEFAULT FALSE,
     hostname       TEXT NOT NULL DEFAULT '',
     internal_ip    TEXT NOT NULL DEFAULT '',
-    -- 0 in blocks_wanted means auto; blocks is 0 until the host has been inspected.
+    -- -1 in blocks_wanted means auto; blocks is 0 until the host has been inspected.
     blocks_wanted  INTEGER NOT NULL,
     blocks         INTEGER NOT NULL DEFAULT 0,
     sealed_target  BYTEA NOT NULL,
@@ -121,8 +124,8 @@ CREATE TABLE instances (
     price          DOUBLE PRECISION NOT NULL DEFAULT 0,
     rental         TEXT NOT NULL DEFAULT '',
     machine_name   TEXT NOT NULL DEFAULT '',
-    machine_id     TEXT NOT NULL DEFAULT '',
-    create_sent_at BIGINT NOT NULL DEFAULT 0,
+    -- What has been asked of the provider so far.
+    journal        TEXT NOT NULL DEFAULT '',
     -- Billing runs from rented_at to terminated_at.
     rented_at      BIGINT NOT NULL DEFAULT 0,
     created_at     BIGINT NOT NULL,
@@ -148,6 +151,7 @@ CREATE TABLE jobs (
     status       TEXT NOT NULL,
     -- A service's job takes traffic only while this is set.
     ready        BOOLEAN NOT NULL DEFAULT FALSE,
+    stopping     BOOLEAN NOT NULL DEFAULT FALSE,
     exit_code    INTEGER,
     message      TEXT NOT NULL DEFAULT '',
     -- How the job ended, as its workflow is told.

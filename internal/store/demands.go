@@ -1,0 +1,154 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/internal/wire"
+)
+
+// ErrDeposed means that a later broker has recovered the project.
+var ErrDeposed = errors.New("a later broker has taken over the project")
+
+// RecordDemands writes demands ahead of their signals, and forgets the leases that they supersede.
+func (s *Store) RecordDemands(ctx context.Context, demands []wire.Demand) error {
+	return s.write(ctx, func(t *tx) error {
+		for _, demand := range demands {
+			if err := t.recordDemand(demand); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (t *tx) recordDemand(demand wire.Demand) error {
+	var body []byte
+	if demand.Request != nil {
+		var err error
+		if body, err = json.Marshal(demand.Request); err != nil {
+			return err
+		}
+	}
+	err := t.exec(`INSERT INTO requests (run_id, replica, seq, body) VALUES (?, ?, ?, ?)
+		ON CONFLICT (run_id, replica) DO UPDATE SET seq = excluded.seq, body = excluded.body WHERE requests.seq < excluded.seq`,
+		demand.Key.Run, demand.Key.Replica, demand.Seq, string(body))
+	if err != nil || demand.Seq == 1 {
+		return err
+	}
+	return t.exec(`DELETE FROM leases WHERE run_id = ? AND replica = ? AND seq < ?`, demand.Key.Run, demand.Key.Replica, demand.Seq)
+}
+
+// Replicas lists the replicas of a run that have ever asked for blocks.
+func (s *Store) Replicas(ctx context.Context, runID string) ([]int, error) {
+	var replicas []int
+	err := s.list(ctx, &replicas, `SELECT replica FROM requests WHERE run_id = ? ORDER BY replica`, runID)
+	return replicas, err
+}
+
+type requestRow struct {
+	Seq     int                      `db:"seq"`
+	Request JSON[*placement.Request] `db:"body"`
+}
+
+// LeaseFate is what has been settled about a lease. The zero value means that nothing has.
+type LeaseFate struct {
+	Granted, Withdrawn bool
+	// Superseded is the replica's later demand.
+	Superseded *wire.Demand
+}
+
+// SettleLease records a lease as granted or withdrawn, and returns its fate. The first word on a lease
+// stands, so attempts of one Provision cannot disagree. A lease on an instance that is no longer ready is withdrawn.
+func (s *Store) SettleLease(ctx context.Context, reign wire.Reign, lease placement.Lease, grant bool) (LeaseFate, error) {
+	var fate LeaseFate
+	err := s.write(ctx, func(t *tx) (err error) {
+		if err := t.checkReign(reign); err != nil {
+			return err
+		}
+		if fate, err = t.leaseFate(reign.Project, lease); err != nil || fate != (LeaseFate{}) {
+			return err
+		}
+		for _, node := range lease.Nodes {
+			var open bool
+			err := t.get(&open, t.forShare(`SELECT status = 'ready' AND NOT drained FROM instances WHERE id = ?`), node.Host)
+			if err != nil && !errors.Is(err, sql.ErrNoRows) {
+				return err
+			}
+			grant = grant && open
+		}
+		var body []byte
+		if fate = (LeaseFate{Granted: grant, Withdrawn: !grant}); grant {
+			if body, err = json.Marshal(lease); err != nil {
+				return err
+			}
+		}
+		key := lease.Request.Key
+		return t.exec(`INSERT INTO leases (project, id, run_id, replica, seq, body) VALUES (?, ?, ?, ?, ?, ?)`,
+			reign.Project, lease.ID, key.Run, key.Replica, lease.Request.Seq, string(body))
+	})
+	return fate, err
+}
+
+func (t *tx) leaseFate(project string, lease placement.Lease) (LeaseFate, error) {
+	key, latest := lease.Request.Key, requestRow{Seq: wire.LastSeq}
+	err := t.get(&latest, t.forUpdate(`SELECT seq, body FROM requests WHERE run_id = ? AND replica = ?`), key.Run, key.Replica)
+	if err != nil && !errors.Is(err, sql.ErrNoRows) {
+		return LeaseFate{}, err
+	}
+	if latest.Seq > lease.Request.Seq {
+		return LeaseFate{Superseded: &wire.Demand{Key: key, Seq: latest.Seq, Request: latest.Request.V}}, nil
+	}
+	var granted bool
+	err = t.get(&granted, `SELECT body <> '' FROM leases WHERE project = ? AND id = ?`, project, lease.ID)
+	if errors.Is(err, sql.ErrNoRows) {
+		return LeaseFate{}, nil
+	}
+	return LeaseFate{Granted: granted, Withdrawn: !granted}, err
+}
+
+// checkReign holds off BeginReign until the transaction ends, so that a new broker sees all that an old one wrote.
+func (t *tx) checkReign(reign wire.Reign) error {
+	var epoch int64
+	if err := t.get(&epoch, t.forShare(`SELECT broker_epoch FROM projects WHERE name = ?`), reign.Project); err != nil {
+		return fmt.Errorf("read the epoch of project %s: %w", reign.Project, err)
+	}
+	if epoch != reign.Epoch {
+		return ErrDeposed
+	}
+	return nil
+}
+
+// BeginReign shuts out the writes of earlier brokers, and returns the epoch now in force.
+func (s *Store) BeginReign(ctx context.Context, reign wire.Reign) (epoch int64, err error) {
+	err = s.write(ctx, func(t *tx) error {
+		return t.get(&epoch, `UPDATE projects SET broker_epoch = CASE WHEN broker_epoch < ? THEN ? ELSE broker_epoch END
+			WHERE name = ? RETURNING broker_epoch`, reign.Epoch, reign.Epoch, reign.Project)
+	})
+	return epoch, orNotFound(err, "there is no project %s", reign.Project)
+}
+
+// Claimant is a replica that waits or holds a lease.
+type Claimant struct {
+	Request         JSON[*placement.Request] `db:"request"`
+	Lease           JSON[*placement.Lease]   `db:"lease"`
+	Priority        int                      `db:"priority"`
+	PriorityVersion int                      `db:"priority_version"`
+	// Started says that the lease has had a job, so that its grant is known to have arrived.
+	Started bool `db:"started"`
+}
+
+// Claimants reads a project's queue and leases in one statement, so that no replica is missed as it moves between them.
+func (s *Store) Claimants(ctx context.Context, project string) ([]Claimant, error) {
+	var claimants []Claimant
+	err := s.list(ctx, &claimants, `SELECT q.body AS request, COALESCE(l.body, '') AS lease, r.priority, r.priority_version,
+			EXISTS (SELECT 1 FROM jobs j WHERE j.run_id = q.run_id AND j.lease_id = l.id) AS started
+		FROM runs r JOIN requests q ON q.run_id = r.id
+		LEFT JOIN leases l ON l.run_id = q.run_id AND l.replica = q.replica AND l.seq = q.seq AND l.body <> ''
+		WHERE r.project = ? AND r.finished_at = 0 AND q.body <> '' ORDER BY r.number, q.replica`, project)
+	return claimants, err
+}

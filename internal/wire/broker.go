@@ -1,0 +1,165 @@
+package wire
+
+import (
+	"encoding/json"
+	"math"
+
+	"github.com/berth-run/berth/internal/placement"
+)
+
+// BrokerInput starts or continues a project's broker.
+type BrokerInput struct {
+	Project string `json:"project"`
+	// Carried is the state of the execution that this one continues. A broker without it recovers from SQL.
+	Carried json.RawMessage `json:"carried,omitempty"`
+}
+
+// The signals that a broker receives. They may be repeated and may come in any order.
+const (
+	Request     Signal[Demand]      = "request"
+	Release     Signal[Demand]      = "release"
+	RunPriority Signal[NewPriority] = "reprioritise"
+	// Restarted names a lease on which a further attempt has begun.
+	Restarted Signal[int64]    = "restarted"
+	Capacity  Signal[Holdings] = "capacity"
+)
+
+// SnapshotQuery returns a broker's placement.State, and adds nothing to its history.
+const SnapshotQuery = "snapshot"
+
+// LastSeq is the sequence number of a replica's last release.
+const LastSeq = math.MaxInt32
+
+// Demand is what a replica wants now. It supersedes all that the replica held or asked for under a
+// lower Seq, and so is sent only when none of that has a live process.
+type Demand struct {
+	Key placement.Key `json:"key"`
+	Seq int           `json:"seq"`
+	// Request is nil in a bare release.
+	Request         *placement.Request `json:"request,omitempty"`
+	PriorityVersion int                `json:"priority_version,omitempty"`
+}
+
+// NewPriority moves a run within the queue.
+type NewPriority struct {
+	RunID    string   `json:"run_id"`
+	Priority Priority `json:"priority"`
+}
+
+// Holdings reports the present state of some fleets and instances. The higher version of each wins.
+type Holdings struct {
+	Fleets []FleetUpdate `json:"fleets,omitempty"`
+	Hosts  []HostUpdate  `json:"hosts,omitempty"`
+}
+
+// FleetUpdate is one version of a fleet.
+type FleetUpdate struct {
+	placement.Fleet
+	Gone bool `json:"gone,omitempty"`
+}
+
+// HostUpdate is one version of an instance.
+type HostUpdate struct {
+	placement.Host
+	Gone bool `json:"gone,omitempty"`
+	// Evict interrupts the runs on it.
+	Evict bool `json:"evict,omitempty"`
+	// Avoid is set when it could not be rented. Offers whose key begins so are set aside.
+	Avoid string `json:"avoid,omitempty"`
+}
+
+// The activities of a broker.
+const (
+	// Recover shuts out earlier brokers and then reads the project's fleets, leases and queue.
+	Recover Activity[Reign, Recovery] = "Recover"
+	// Provision claims a lease's blocks on their hosts, records the lease, and grants it to its run.
+	Provision Activity[Provisioning, Provisioned] = "Provision"
+	// FindOffers quotes the machines that some shapes could rent, in the one order of offers.
+	FindOffers Activity[OfferSearch, [][]placement.Quote] = "FindOffers"
+	// Dispatch carries out errands in order.
+	Dispatch Activity[Errands, None] = "Dispatch"
+)
+
+// Deposed is the type of the error that an activity gives a broker which another has succeeded.
+const Deposed = "Deposed"
+
+// Reign names one broker, from its recovery through every continue-as-new.
+type Reign struct {
+	Project string `json:"project"`
+	Epoch   int64  `json:"epoch"`
+}
+
+// Recovery is the state that SQL holds for a broker.
+type Recovery struct {
+	Epoch int64           `json:"epoch"`
+	State placement.State `json:"state"`
+	// Unstarted are leases whose grant may not have been delivered.
+	Unstarted  []int64             `json:"unstarted,omitempty"`
+	Priorities map[string]Priority `json:"priorities,omitempty"`
+}
+
+// Provisioning is the input of Provision.
+type Provisioning struct {
+	Reign
+	Lease placement.Lease `json:"lease"`
+}
+
+// Provisioned is the result of Provision. The zero value means that the run has its grant.
+type Provisioned struct {
+	// Superseded is the run's later demand, if it no longer wants the lease.
+	Superseded *Demand `json:"superseded,omitempty"`
+	// Withdrawn says that the lease will never be granted. Failed are the hosts to blame, as they now stand.
+	Withdrawn bool         `json:"withdrawn,omitempty"`
+	Failed    []HostUpdate `json:"failed,omitempty"`
+}
+
+// OfferSearch is the input of FindOffers.
+type OfferSearch struct {
+	Project string            `json:"project"`
+	Fleets  []placement.Fleet `json:"fleets"`
+	Wants   []OfferWant       `json:"wants"`
+	// Avoid holds beginnings of offer keys.
+	Avoid []string `json:"avoid,omitempty"`
+}
+
+// OfferWant is a shape, and the fleets that it could rent in.
+type OfferWant struct {
+	Shape  *placement.Shape `json:"shape"`
+	Fleets []string         `json:"fleets"`
+}
+
+// Errands is the input of Dispatch.
+type Errands struct {
+	Reign
+	Errands []Errand `json:"errands"`
+}
+
+// Errand is a decision that the broker has committed. One of its fields is set.
+type Errand struct {
+	Deny   *RunNotice  `json:"deny,omitempty"`
+	Evict  *RunNotice  `json:"evict,omitempty"`
+	Rent   *Rental     `json:"rent,omitempty"`
+	Retire *Retirement `json:"retire,omitempty"`
+}
+
+// RunNotice is a Notice and its run.
+type RunNotice struct {
+	RunID string `json:"run_id"`
+	Notice
+}
+
+// Rental orders one machine.
+type Rental struct {
+	// Host is what the offer promises, with the ID, name and index that the broker gave it.
+	Host  placement.Host   `json:"host"`
+	Shape *placement.Shape `json:"shape"`
+	Group int              `json:"group,omitempty"`
+	// RunID is empty for a machine that keeps a fleet at its minimum.
+	RunID string `json:"run_id,omitempty"`
+}
+
+// Retirement gives a rented machine back.
+type Retirement struct {
+	InstanceID string                 `json:"instance_id"`
+	Reason     placement.RetireReason `json:"reason"`
+}

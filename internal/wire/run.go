@@ -1,0 +1,171 @@
+package wire
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/spec"
+)
+
+// RunInput starts or continues a run's workflow.
+type RunInput struct {
+	ID        string    `json:"id"`
+	Project   string    `json:"project"`
+	User      string    `json:"user"`
+	Submitted time.Time `json:"submitted"`
+	Priority  Priority  `json:"priority"`
+	Terms     Terms     `json:"terms"`
+	Hooks     []Hook    `json:"hooks,omitempty"`
+	// Searchable says that the namespace has Berth's search attributes.
+	Searchable bool `json:"searchable,omitempty"`
+	// Carried is the state of the execution that this one continues.
+	Carried json.RawMessage `json:"carried,omitempty"`
+}
+
+// RunResult is how a run ended.
+type RunResult struct {
+	Reason  api.Reason `json:"reason"`
+	Message string     `json:"message,omitempty"`
+}
+
+// Terms is all that a run's workflow knows of one revision of its configuration.
+type Terms struct {
+	Revision int `json:"revision"`
+	// Replicas of an older generation are replaced.
+	Generation   int               `json:"generation"`
+	Shape        *placement.Shape  `json:"shape"`
+	Service      bool              `json:"service,omitempty"`
+	Replicas     int               `json:"replicas"`
+	Retry        *spec.Retry       `json:"retry,omitempty"`
+	MaxDuration  spec.Duration     `json:"max_duration"`
+	StopDuration spec.Duration     `json:"stop_duration"`
+	StartupOrder spec.StartupOrder `json:"startup_order"`
+	StopCriteria spec.StopCriteria `json:"stop_criteria"`
+	Schedule     *spec.Schedule    `json:"schedule,omitempty"`
+}
+
+// TermsOf takes a revision's terms from its configuration.
+func TermsOf(config *spec.Run, revision, generation int, byAdmin bool) Terms {
+	return Terms{
+		Revision:     revision,
+		Generation:   generation,
+		Shape:        placement.ShapeOf(config, byAdmin),
+		Service:      config.Type == spec.TypeService,
+		Replicas:     config.ReplicaCount(),
+		Retry:        config.Retry,
+		MaxDuration:  config.MaxDurationOrDefault(),
+		StopDuration: config.StopDurationOrDefault(),
+		StartupOrder: config.StartupOrderOrDefault(),
+		StopCriteria: config.StopCriteriaOrDefault(),
+		Schedule:     config.Schedule,
+	}
+}
+
+// Priority is a run's priority. Of two, the higher version is the later.
+type Priority struct {
+	Value   int `json:"value"`
+	Version int `json:"version,omitempty"`
+}
+
+// The signals that a run receives.
+const (
+	// Wake says that the broker chose the run and that provisioning is taking a while. A quick grant is its own wake.
+	Wake  Signal[LeaseRef] = "wake"
+	Grant Signal[Granted]  = "grant"
+	// Withdrawn says that provisioning failed, and that the run has its place in the queue again.
+	Withdrawn    Signal[Notice]   = "withdrawn"
+	Denied       Signal[Notice]   = "denied"
+	Evict        Signal[Notice]   = "evict"
+	RetryNow     Signal[None]     = "retry-now"
+	Reprioritise Signal[Priority] = "reprioritise"
+	Stop         Signal[StopRun]  = "stop"
+	Update       Signal[Terms]    = "update"
+	// Reattach says that a worker has restarted, so that activities need not be waited out. Instances receive it too.
+	Reattach Signal[None] = "reattach"
+)
+
+// LeaseRef names a lease and the request that it answers.
+type LeaseRef struct {
+	Replica int   `json:"replica"`
+	Seq     int   `json:"seq"`
+	Lease   int64 `json:"lease,omitempty"`
+}
+
+// Notice is a LeaseRef with words for the run's owner.
+type Notice struct {
+	LeaseRef
+	Message string `json:"message"`
+}
+
+// Granted hands a run a lease whose blocks are claimed on their hosts.
+type Granted struct {
+	LeaseRef
+	// Nodes is in rank order.
+	Nodes []Node `json:"nodes"`
+}
+
+// Node is one rank's part of a lease.
+type Node struct {
+	InstanceID string `json:"instance_id"`
+	Instance   string `json:"instance"`
+	Blocks     []int  `json:"blocks"`
+	// GPUs are the indexes of those that the job sees.
+	GPUs []int `json:"gpus,omitempty"`
+}
+
+// StopRun ends a run, or for a reason other than its user's wish, this trigger of a scheduled one.
+type StopRun struct {
+	Reason  api.Reason `json:"reason"`
+	Message string     `json:"message,omitempty"`
+}
+
+// The activities of a run, other than those of its jobs and hooks.
+const (
+	// Report passes demands to the broker and then updates the read model.
+	Report      Activity[RunReport, None] = "Report"
+	RecordEvent Activity[RunEvent, None]  = "RecordEvent"
+	// ReapRun kills the jobs of a run that has lost its workflow, frees its leases, and returns its attempt count.
+	ReapRun Activity[ReapInput, int] = "ReapRun"
+)
+
+// RunReport is all that changed in a run since its last report.
+type RunReport struct {
+	RunID   string `json:"run_id"`
+	Project string `json:"project"`
+	// Version orders a run's reports.
+	Version int      `json:"version"`
+	Demands []Demand `json:"demands,omitempty"`
+	// Priority is set when the broker must be told of a new one.
+	Priority *Priority `json:"priority,omitempty"`
+	// Restarted are the leases on which a further attempt is about to begin.
+	Restarted []int64  `json:"restarted,omitempty"`
+	Standing  Standing `json:"standing"`
+	// Revision is set when one has come into force.
+	Revision int      `json:"revision,omitempty"`
+	Events   []string `json:"events,omitempty"`
+}
+
+// RunEvent is a line in the story of a run that has finished.
+type RunEvent struct {
+	RunID   string `json:"run_id"`
+	Project string `json:"project"`
+	Message string `json:"message"`
+}
+
+// Standing is what lists show of a run.
+type Standing struct {
+	// Status is never running: the store shows a provisioning run so while one of its jobs runs.
+	Status    api.RunStatus `json:"status"`
+	Reason    api.Reason    `json:"reason,omitempty"`
+	Message   string        `json:"message,omitempty"`
+	WaitingOn api.WhyCode   `json:"waiting_on,omitempty"`
+}
+
+// ReapInput starts the Reap workflow.
+type ReapInput struct {
+	RevisionRef
+	Result RunResult `json:"result"`
+	Hooks  []Hook    `json:"hooks,omitempty"`
+}

@@ -34,6 +34,8 @@ type Whoami struct {
 	Admin    bool      `json:"admin"`
 	Projects []Project `json:"projects"`
 	Version  string    `json:"version"`
+	// MaxUploadBytes is the size of the largest archive that the server takes.
+	MaxUploadBytes int64 `json:"max_upload_bytes"`
 }
 
 // User is a person or a program that can sign in. A server admin is an admin of every project.

@@ -68,6 +68,13 @@ func (j Job) Spend(now time.Time) Spend {
 	return Spend{Dollars: j.Price * hours, GPUHours: float64(j.GPUs) * hours}
 }
 
+// The headers of a log's reply. They say which job it comes from and at which byte it starts, so that a reader can resume.
+const (
+	HeaderLogReplica = "Berth-Replica"
+	HeaderLogAttempt = "Berth-Attempt"
+	HeaderLogOffset  = "Berth-Offset"
+)
+
 // RunPatch changes an active run.
 type RunPatch struct {
 	Priority *int `json:"priority"`

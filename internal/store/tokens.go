@@ -147,6 +147,8 @@ func (s *Store) MarkTokenUsed(ctx context.Context, id string) error {
 type Bearer struct {
 	Token
 	Admin bool `db:"admin"`
+	// APIExpiresAt is when the token, or the API token behind a session or a link, expires.
+	APIExpiresAt Micros `db:"api_expires_at"`
 	// Roles maps a project's name to the user's role in it.
 	Roles map[string]api.Role `db:"-"`
 }
@@ -159,7 +161,8 @@ func (s *Store) Authenticate(ctx context.Context, text string) (Bearer, error) {
 		Role    api.Role `db:"role"`
 	}
 	now := Now()
-	err := s.list(ctx, &rows, `SELECT `+tokenColumns+`, u.admin, COALESCE(m.project, '') AS project, COALESCE(m.role, '') AS role
+	err := s.list(ctx, &rows, `SELECT `+tokenColumns+`, u.admin, COALESCE(parent.expires_at, t.expires_at) AS api_expires_at,
+		COALESCE(m.project, '') AS project, COALESCE(m.role, '') AS role
 		FROM tokens t JOIN users u ON u.name = t.user_name
 		LEFT JOIN tokens parent ON parent.id = t.parent_id LEFT JOIN members m ON m.user_name = u.name
 		WHERE t.hash = ? AND (t.expires_at = 0 OR t.expires_at > ?) AND (COALESCE(parent.expires_at, 0) = 0 OR parent.expires_at > ?)`,

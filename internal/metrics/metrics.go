@@ -1,4 +1,4 @@
-// Package metrics holds the Prometheus instruments that a process keeps in memory.
+// Package metrics defines what Prometheus scrapes: what this process has observed, and gauges read from the database.
 package metrics
 
 import (
@@ -39,9 +39,6 @@ var (
 func init() {
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 }
-
-// Process gathers what this process has observed.
-func Process() prometheus.Gatherer { return registry }
 
 // ObserveWait records how long a run waited for capacity.
 func ObserveWait(project string, wait time.Duration) {

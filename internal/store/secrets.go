@@ -7,6 +7,9 @@ import (
 	"github.com/berth-run/berth/internal/refusal"
 )
 
+// SecretsTopic covers a project's secrets.
+func SecretsTopic(project string) Topic { return Topic("secrets/" + project) }
+
 // Secret is a row of secrets, without its value.
 type Secret struct {
 	Name      string `db:"name"`
@@ -67,6 +70,7 @@ func (s *Store) SetSecret(ctx context.Context, by, project, name, value string) 
 		if err != nil {
 			return err
 		}
+		t.touch(SecretsTopic(project))
 		return t.audit(AuditEntry{Project: project, User: by, Action: "secret.set", Target: name})
 	})
 }
@@ -78,6 +82,7 @@ func (s *Store) DeleteSecret(ctx context.Context, by, project, name string) erro
 		if err := t.mustChange(missing, `DELETE FROM secrets WHERE project = ? AND name = ?`, project, name); err != nil {
 			return err
 		}
+		t.touch(SecretsTopic(project))
 		return t.audit(AuditEntry{Project: project, User: by, Action: "secret.delete", Target: name})
 	})
 }

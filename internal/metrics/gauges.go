@@ -1,0 +1,100 @@
+package metrics
+
+import (
+	"slices"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	dto "github.com/prometheus/client_model/go"
+
+	"github.com/berth-run/berth/internal/api"
+)
+
+// Project is the state of one project at the time of a scrape.
+type Project struct {
+	Name string
+	// Runs counts the unfinished runs by status.
+	Runs map[api.RunStatus]int
+	// LongestWait is the age of the oldest run that is submitted or pending.
+	LongestWait time.Duration
+	Fleets      []api.Fleet
+	Strays      int
+}
+
+// Gatherer returns the gauges of the projects, and what this process has observed of no other project.
+func Gatherer(projects []Project) prometheus.Gatherer {
+	scrape := prometheus.NewRegistry()
+	g, shown := newGauges(scrape), map[string]bool{}
+	for _, project := range projects {
+		shown[project.Name] = true
+		g.setProject(project)
+	}
+	return prometheus.Gatherers{scrape, prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) {
+		families, err := registry.Gather()
+		for _, family := range families {
+			family.Metric = slices.DeleteFunc(family.Metric, func(metric *dto.Metric) bool {
+				return slices.ContainsFunc(metric.GetLabel(), func(label *dto.LabelPair) bool {
+					return label.GetName() == "project" && !shown[label.GetValue()]
+				})
+			})
+		}
+		return families, err
+	})}
+}
+
+type gauges struct {
+	queueDepth, longestWait, runs, strays, instances, blocks, spend *prometheus.GaugeVec
+}
+
+func newGauges(scrape *prometheus.Registry) gauges {
+	gauge := func(name, help string, labels ...string) *prometheus.GaugeVec {
+		return promauto.With(scrape).NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, append([]string{"project"}, labels...))
+	}
+	return gauges{
+		queueDepth:  gauge("berth_queue_depth", "Runs that are submitted or pending."),
+		longestWait: gauge("berth_queue_oldest_seconds", "Time since the oldest of them was submitted."),
+		runs:        gauge("berth_runs", "Unfinished runs.", "status"),
+		strays:      gauge("berth_stray_machines", "Machines that carry this installation's ID but that no instance records."),
+		instances:   gauge("berth_instances", "Instances that are not terminated.", "fleet", "status"),
+		blocks:      gauge("berth_blocks", "Blocks that are busy, free, or unavailable because their instance is drained or not ready.", "fleet", "state"),
+		spend:       gauge("berth_spend_dollars_per_hour", "The sum of the prices of rented instances.", "fleet"),
+	}
+}
+
+// Series are present at zero too, so that alerts and rates do not see gaps.
+func (g gauges) setProject(project Project) {
+	g.queueDepth.WithLabelValues(project.Name).Set(float64(project.Runs[api.RunSubmitted] + project.Runs[api.RunPending]))
+	g.longestWait.WithLabelValues(project.Name).Set(project.LongestWait.Seconds())
+	g.strays.WithLabelValues(project.Name).Set(float64(project.Strays))
+	for _, status := range []api.RunStatus{api.RunSubmitted, api.RunPending, api.RunProvisioning, api.RunRunning, api.RunTerminating} {
+		g.runs.WithLabelValues(project.Name, string(status)).Set(float64(project.Runs[status]))
+	}
+	for _, fleet := range project.Fleets {
+		g.setFleet(project.Name, fleet)
+	}
+}
+
+func (g gauges) setFleet(project string, fleet api.Fleet) {
+	blocks, spend := map[string]int{"busy": 0, "free": 0, "unavailable": 0}, 0.0
+	instances := map[api.InstanceStatus]int{
+		api.InstanceProvisioning: 0, api.InstanceIdle: 0, api.InstanceBusy: 0, api.InstanceUnreachable: 0, api.InstanceFailed: 0, api.InstanceTerminating: 0,
+	}
+	for _, instance := range fleet.Instances {
+		instances[instance.Status]++
+		spend += instance.Price
+		rest := "unavailable"
+		if !instance.Drained && (instance.Status == api.InstanceIdle || instance.Status == api.InstanceBusy) {
+			rest = "free"
+		}
+		blocks["busy"] += instance.BusyBlocks()
+		blocks[rest] += len(instance.Blocks) - instance.BusyBlocks()
+	}
+	g.spend.WithLabelValues(project, fleet.Name).Set(spend)
+	for state, count := range blocks {
+		g.blocks.WithLabelValues(project, fleet.Name, state).Set(float64(count))
+	}
+	for status, count := range instances {
+		g.instances.WithLabelValues(project, fleet.Name, string(status)).Set(float64(count))
+	}
+}

@@ -1,0 +1,143 @@
+package store
+
+import (
+	"context"
+
+	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/host"
+)
+
+// ListedFleet is what lists show of a fleet.
+type ListedFleet struct {
+	Name      string        `db:"name"`
+	Kind      api.FleetKind `db:"kind"`
+	Config    string        `db:"config"`
+	CreatedAt Micros        `db:"created_at"`
+	DeletedAt Micros        `db:"deleted_at"`
+}
+
+// ListFleets returns a project's fleets, deleted ones included, in order of name. A name selects that one.
+func (s *Store) ListFleets(ctx context.Context, project, name string) ([]ListedFleet, error) {
+	var where conditions
+	where.add("project = ?", project)
+	where.addIf(name != "", "name = ?", name)
+	var fleets []ListedFleet
+	err := s.list(ctx, &fleets, `SELECT name, kind, config, created_at, deleted_at FROM fleets`+where.sql()+` ORDER BY name`, where.args...)
+	return fleets, err
+}
+
+// Window is a stretch of time in a project, and optionally in one fleet. The zero From and To mean the present moment.
+type Window struct {
+	Project, Fleet string
+	From, To       Micros
+}
+
+// covers selects the rows, joined to their instance i, whose life from start to end overlaps the window.
+func (w Window) covers(start, end string) conditions {
+	var where conditions
+	where.add("i.project = ?", w.Project)
+	where.addIf(w.Fleet != "", "i.fleet = ?", w.Fleet)
+	if w.To == 0 {
+		where.add(end + " = 0")
+	} else {
+		where.add(start+" < ? AND ("+end+" = 0 OR "+end+" > ?)", w.To, w.From)
+	}
+	return where
+}
+
+// ListedInstance is what lists and bills show of an instance.
+type ListedInstance struct {
+	ID           string             `db:"id"`
+	Fleet        string             `db:"fleet"`
+	Number       int                `db:"number"`
+	Name         string             `db:"name"`
+	Status       api.InstanceStatus `db:"status"`
+	Message      string             `db:"message"`
+	Drained      bool               `db:"drained"`
+	Hostname     string             `db:"hostname"`
+	InternalIP   string             `db:"internal_ip"`
+	Blocks       int                `db:"blocks"`
+	Facts        JSON[host.Facts]   `db:"facts"`
+	WorkflowID   string             `db:"workflow_id"`
+	Backend      string             `db:"backend"`
+	Region       string             `db:"region"`
+	InstanceType string             `db:"instance_type"`
+	Spot         bool               `db:"spot"`
+	Price        float64            `db:"price"`
+	RentedAt     Micros             `db:"rented_at"`
+	CreatedAt    Micros             `db:"created_at"`
+	TerminatedAt Micros             `db:"terminated_at"`
+}
+
+// ListInstances returns the instances that existed in a window, by fleet and number.
+func (s *Store) ListInstances(ctx context.Context, window Window) ([]ListedInstance, error) {
+	where := window.covers("i.created_at", "i.terminated_at")
+	var instances []ListedInstance
+	err := s.list(ctx, &instances, `SELECT id, fleet, number, name, status, message, drained, hostname, internal_ip, blocks, facts,
+		workflow_id, backend, region, instance_type, spot, price, rented_at, created_at, terminated_at
+		FROM instances i`+where.sql()+` ORDER BY fleet, number, created_at`, where.args...)
+	return instances, err
+}
+
+// Holding is one job's hold on an instance's blocks.
+type Holding struct {
+	InstanceID string        `db:"instance_id"`
+	RunID      string        `db:"run_id"`
+	Run        string        `db:"run"`
+	User       string        `db:"user_name"`
+	Status     api.JobStatus `db:"status"`
+	Blocks     JSON[[]int]   `db:"blocks"`
+	CreatedAt  Micros        `db:"created_at"`
+	FinishedAt Micros        `db:"finished_at"`
+}
+
+const jobsWithRuns = ` FROM instances i JOIN jobs j ON j.instance_id = i.id JOIN runs r ON r.id = j.run_id`
+
+// ListHoldings returns the jobs that held blocks in a window: those that still do, then the most recent.
+func (s *Store) ListHoldings(ctx context.Context, window Window, limit int) ([]Holding, error) {
+	where := window.covers("j.created_at", "j.finished_at")
+	var holdings []Holding
+	err := s.list(ctx, &holdings, `SELECT j.instance_id, j.run_id, r.name AS run, r.user_name, j.status, j.blocks, j.created_at, j.finished_at`+
+		jobsWithRuns+where.sql()+` ORDER BY j.finished_at = 0 DESC, j.finished_at DESC, j.id LIMIT ?`, append(where.args, limit)...)
+	return holdings, err
+}
+
+// Charge is what one run's jobs used of one fleet.
+type Charge struct {
+	RunID    string  `db:"run_id"`
+	Run      string  `db:"run"`
+	User     string  `db:"user_name"`
+	Fleet    string  `db:"fleet"`
+	Dollars  float64 `db:"dollars"`
+	GPUHours float64 `db:"gpu_hours"`
+}
+
+// ListCharges sums the part of each job that lies inside a window, which must not reach past the present.
+func (s *Store) ListCharges(ctx context.Context, window Window) ([]Charge, error) {
+	where := window.covers("j.created_at", "j.finished_at")
+	var charges []Charge
+	err := s.list(ctx, &charges, `SELECT run_id, run, user_name, fleet, SUM(price * hours) AS dollars, SUM(gpus * hours) AS gpu_hours
+		FROM (SELECT j.run_id, r.name AS run, r.user_name, i.fleet, j.price, j.gpus,
+			CAST(CASE WHEN j.finished_at = 0 OR j.finished_at > ? THEN ? ELSE j.finished_at END
+				- CASE WHEN j.created_at < ? THEN ? ELSE j.created_at END AS DOUBLE PRECISION) / 3600000000 AS hours`+
+		jobsWithRuns+where.sql()+`) AS held GROUP BY run_id, run, user_name, fleet ORDER BY run_id, fleet`,
+		append([]any{window.To, window.To, window.From, window.From}, where.args...)...)
+	return charges, err
+}
+
+// ListedStray is a row of strays.
+type ListedStray struct {
+	Backend   string  `db:"backend"`
+	MachineID string  `db:"machine_id"`
+	Name      string  `db:"machine_name"`
+	Price     float64 `db:"price"`
+	SeenAt    Micros  `db:"seen_at"`
+}
+
+// ListStrays returns the unrecorded machines that the last sweep of a project's backends found.
+func (s *Store) ListStrays(ctx context.Context, project string) ([]ListedStray, error) {
+	var strays []ListedStray
+	err := s.list(ctx, &strays, `SELECT backend, machine_id, machine_name, price, seen_at FROM strays
+		WHERE project = ? ORDER BY backend, machine_id`, project)
+	return strays, err
+}

@@ -1,0 +1,66 @@
+// Package app is what a signed-in user can do. The JSON API and the pages both call it, so each
+// rule of access, and each entry in the audit trail, is written once.
+//
+// Its errors are refusals or spec.Problems where the caller is at fault.
+package app
+
+import (
+	"context"
+	"io"
+	"time"
+
+	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/store"
+	"github.com/berth-run/berth/spec"
+)
+
+// App is the installation, before anybody has signed in.
+type App struct {
+	Store          *store.Store
+	Control        Control
+	TemporalEnv    api.TemporalEnv
+	MaxUploadBytes int64
+}
+
+// Actor is the user on whose behalf Control acts.
+type Actor struct {
+	User  string
+	Admin bool
+}
+
+// JobQuery picks one job of a run. Nil picks the default.
+type JobQuery struct {
+	Replica, Attempt *int
+	Rank             int
+}
+
+// LogQuery picks part of a job's log.
+type LogQuery struct {
+	JobQuery
+	Follow bool
+	Offset int64
+	Since  time.Time
+	Tail   int64
+}
+
+// Control operates on runs and fleets, and checks no rights.
+type Control interface {
+	Submit(ctx context.Context, project string, actor Actor, config *spec.Run, idempotencyKey string) (store.Run, error)
+	Update(ctx context.Context, run store.Run, config *spec.Run) error
+	Stop(ctx context.Context, run store.Run, abort bool) error
+	RetryNow(ctx context.Context, run store.Run) error
+	SetPriority(ctx context.Context, run store.Run, priority int) error
+	DeleteRun(ctx context.Context, run store.Run) error
+	Why(ctx context.Context, run store.Run) (api.Why, error)
+	Queue(ctx context.Context, project string, offset, limit int) (api.Queue, error)
+	Plan(ctx context.Context, project string, actor Actor, config spec.Config, maxOffers int) (api.Plan, error)
+	Offers(ctx context.Context, project string, config *spec.Run, maxOffers int) (api.Plan, error)
+	FindJob(ctx context.Context, run store.Run, query JobQuery) (store.Job, error)
+	Logs(ctx context.Context, run store.Run, query LogQuery, w io.Writer) error
+	ApplyFleet(ctx context.Context, project string, config *spec.Fleet) error
+	DeleteFleet(ctx context.Context, project, name string, instanceNumbers []int) error
+	Drain(ctx context.Context, project, fleet, instance string, evict bool) error
+	Undrain(ctx context.Context, project, fleet, instance string) error
+	TrustHostKey(ctx context.Context, project, fleet, instance string) error
+	Healthy(ctx context.Context) error
+}

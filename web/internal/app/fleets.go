@@ -1,0 +1,98 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/refusal"
+	"github.com/berth-run/berth/internal/report"
+	"github.com/berth-run/berth/spec"
+)
+
+// Fleets lists fleets, with the holder of each block.
+func (p *Project) Fleets(ctx context.Context) ([]api.Fleet, error) {
+	return report.Fleets(ctx, p.store, p.name, "")
+}
+
+// Fleet returns one fleet.
+func (p *Project) Fleet(ctx context.Context, name string) (api.Fleet, error) {
+	if err := checkText(name); err != nil {
+		return api.Fleet{}, err
+	}
+	fleets, err := report.Fleets(ctx, p.store, p.name, name)
+	if err != nil {
+		return api.Fleet{}, err
+	}
+	if len(fleets) == 0 || fleets[0].Name != name {
+		return api.Fleet{}, refusal.New(refusal.NotFound, "project %s has no fleet %.64q", p.name, name)
+	}
+	return fleets[0], nil
+}
+
+// ApplyFleet creates or updates a fleet, and does not wait for its instances.
+func (p *Project) ApplyFleet(ctx context.Context, config spec.Config) (api.Fleet, error) {
+	if err := p.Need(api.RoleAdmin, "apply fleets"); err != nil {
+		return api.Fleet{}, err
+	}
+	if config.Fleet == nil {
+		return api.Fleet{}, refusal.New(refusal.Invalid, "this is the configuration of a %s, not of a fleet: submit it as a run", config.Type())
+	}
+	if err := config.CheckResolved(); err != nil {
+		return api.Fleet{}, err
+	}
+	err := p.control.ApplyFleet(ctx, p.name, config.Fleet)
+	if err := p.recorded(ctx, err, "fleet.apply", config.Fleet.Name, ""); err != nil {
+		return api.Fleet{}, err
+	}
+	return p.Fleet(ctx, config.Fleet.Name)
+}
+
+// DeleteFleet removes the instances with those numbers, or the whole fleet if there are none.
+func (p *Project) DeleteFleet(ctx context.Context, fleet string, instances []int) error {
+	if err := cmp.Or(p.Need(api.RoleAdmin, "delete fleets"), checkText(fleet)); err != nil {
+		return err
+	}
+	detail := ""
+	if len(instances) > 0 {
+		detail = fmt.Sprint("instances ", instances)
+	}
+	return p.recorded(ctx, p.control.DeleteFleet(ctx, p.name, fleet, instances), "fleet.delete", fleet, detail)
+}
+
+// Drain stops new placements on an instance, or on all of a fleet's for an empty name. Evict also interrupts their jobs.
+func (p *Project) Drain(ctx context.Context, fleet, instance string, evict bool) error {
+	if err := cmp.Or(p.Need(api.RoleAdmin, "drain fleets"), checkText(fleet, instance)); err != nil {
+		return err
+	}
+	action := api.Action("fleet.drain")
+	if evict {
+		action = "fleet.evict"
+	}
+	return p.recorded(ctx, p.control.Drain(ctx, p.name, fleet, instance, evict), action, fleet, instance)
+}
+
+// Undrain undoes Drain.
+func (p *Project) Undrain(ctx context.Context, fleet, instance string) error {
+	if err := cmp.Or(p.Need(api.RoleAdmin, "undrain fleets"), checkText(fleet, instance)); err != nil {
+		return err
+	}
+	return p.recorded(ctx, p.control.Undrain(ctx, p.name, fleet, instance), "fleet.undrain", fleet, instance)
+}
+
+// Trust accepts a host's changed key.
+func (p *Project) Trust(ctx context.Context, fleet, instance string) error {
+	if err := cmp.Or(p.Need(api.RoleAdmin, "trust host keys"), checkText(fleet, instance)); err != nil {
+		return err
+	}
+	return p.recorded(ctx, p.control.TrustHostKey(ctx, p.name, fleet, instance), "fleet.trust", fleet, instance)
+}
+
+// Strays lists the machines that carry this installation's ID but that no instance records.
+func (p *Project) Strays(ctx context.Context) ([]api.Stray, error) {
+	if err := p.Need(api.RoleAdmin, "list stray machines"); err != nil {
+		return nil, err
+	}
+	return report.Strays(ctx, p.store, p.name)
+}

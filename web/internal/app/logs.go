@@ -1,0 +1,74 @@
+package app
+
+import (
+	"context"
+	"io"
+	"time"
+
+	"github.com/berth-run/berth/internal/refusal"
+	"github.com/berth-run/berth/internal/store"
+)
+
+// LogRequest picks a job and a part of its log. A nil Replica or Attempt means the present one.
+type LogRequest struct {
+	Replica, Attempt *int
+	Rank             int
+	Follow           bool
+	// The part starts at the latest of: byte Offset, the first byte written at Since, and Tail bytes before the end.
+	Offset int64
+	Since  time.Time
+	Tail   int64
+}
+
+// Log is a part of a log that is ready to be read.
+type Log struct {
+	// Replica and Attempt name the job, which may not exist yet. Offset is the first byte's.
+	Replica, Attempt int
+	Offset           int64
+
+	project *Project
+	run     store.Run
+	query   LogQuery
+}
+
+// OpenLog settles which bytes a request means, so that a reader who is cut off can resume.
+func (p *Project) OpenLog(ctx context.Context, run string, request LogRequest) (*Log, error) {
+	row, err := p.FindRun(ctx, run)
+	if err != nil {
+		return nil, err
+	}
+	log := &Log{Attempt: 1, Offset: request.Offset, project: p, run: row}
+	log.query = LogQuery{JobQuery: JobQuery{Replica: request.Replica, Attempt: request.Attempt, Rank: request.Rank}, Follow: request.Follow}
+	job, err := p.control.FindJob(ctx, row, log.query.JobQuery)
+	switch {
+	case err == nil:
+		log.query.Replica, log.query.Attempt = &job.Replica, &job.Attempt
+		if request.Tail > 0 || !request.Since.IsZero() {
+			start, err := p.store.LogStart(ctx, job.ID, store.At(request.Since), request.Tail)
+			if err != nil {
+				return nil, err
+			}
+			log.Offset = max(log.Offset, start)
+		}
+	case refusal.KindOf(err) != refusal.NotFound: // a job that has yet to start is for Copy to wait for
+		return nil, err
+	}
+	if log.query.Replica != nil {
+		log.Replica = *log.query.Replica
+	}
+	if log.query.Attempt != nil {
+		log.Attempt = *log.query.Attempt
+	}
+	log.query.Offset = log.Offset
+	return log, nil
+}
+
+// Copy writes the bytes to w. If the log is followed, it returns once the job has ended or the caller has lost access.
+func (l *Log) Copy(ctx context.Context, w io.Writer) error {
+	ctx, cancel := l.project.WhileAllowed(ctx)
+	defer cancel()
+	if err := l.project.control.Logs(ctx, l.run, l.query, w); ctx.Err() == nil {
+		return err
+	}
+	return context.Cause(ctx)
+}

@@ -1,0 +1,172 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/refusal"
+	"github.com/berth-run/berth/internal/report"
+	"github.com/berth-run/berth/internal/store"
+	"github.com/berth-run/berth/spec"
+)
+
+// RunQuery selects runs. Empty fields select everything.
+type RunQuery struct {
+	// Status is a comma-separated list of statuses, "active" and "finished".
+	Status string
+	User   string
+	Type   spec.Type
+	// Name matches any part of a name.
+	Name string
+	Paging
+}
+
+var (
+	activeStatuses   = []api.RunStatus{api.RunSubmitted, api.RunPending, api.RunProvisioning, api.RunRunning, api.RunTerminating}
+	finishedStatuses = []api.RunStatus{api.RunDone, api.RunFailed, api.RunTerminated}
+	runTypes         = []spec.Type{spec.TypeTask, spec.TypeService, spec.TypeDevEnvironment}
+)
+
+func parseStatuses(list string) ([]api.RunStatus, error) {
+	var statuses []api.RunStatus
+	for word := range strings.SplitSeq(strings.ToLower(list), ",") {
+		switch status := api.RunStatus(strings.TrimSpace(word)); {
+		case status == "":
+		case status == "active":
+			statuses = append(statuses, activeStatuses...)
+		case status == "finished":
+			statuses = append(statuses, finishedStatuses...)
+		case status.Final() || slices.Contains(activeStatuses, status):
+			statuses = append(statuses, status)
+		default:
+			return nil, refusal.New(refusal.Invalid, "%.64q is not a status: use active, finished, or any of %s and %s", word, activeStatuses, finishedStatuses)
+		}
+	}
+	slices.Sort(statuses)
+	return slices.Compact(statuses), nil
+}
+
+// Runs lists runs, newest first.
+func (p *Project) Runs(ctx context.Context, query RunQuery) (api.Page[api.Run], error) {
+	statuses, badStatus := parseStatuses(query.Status)
+	before, limit, badPaging := query.keyset()
+	if err := cmp.Or(badStatus, badPaging, checkText(query.User, query.Name)); err != nil {
+		return api.Page[api.Run]{}, err
+	}
+	if query.Type != "" && !slices.Contains(runTypes, query.Type) {
+		return api.Page[api.Run]{}, refusal.New(refusal.Invalid, "%.64q is not a type of run: use one of %s", query.Type, runTypes)
+	}
+	return report.Runs(ctx, p.store, store.RunFilter{
+		Project: p.name, Statuses: statuses, User: query.User, Type: query.Type, NamePart: query.Name, Before: before, Limit: limit,
+	})
+}
+
+// RunCounts counts the unfinished runs by status.
+func (p *Project) RunCounts(ctx context.Context) (map[api.RunStatus]int, error) {
+	rows, err := p.store.CountActiveRuns(ctx, p.name)
+	counts := map[api.RunStatus]int{}
+	for _, row := range rows {
+		counts[row.Status] = row.Count
+	}
+	return counts, err
+}
+
+// FindRun returns the row of a run, by ID or by name.
+func (p *Project) FindRun(ctx context.Context, run string) (store.Run, error) {
+	return p.store.FindRun(ctx, p.name, run)
+}
+
+// Run returns a run with its jobs and configuration. Here as everywhere, run is an ID or a name.
+func (p *Project) Run(ctx context.Context, run string) (api.Run, error) {
+	row, err := p.FindRun(ctx, run)
+	if err != nil {
+		return api.Run{}, err
+	}
+	return report.Run(ctx, p.store, row)
+}
+
+// Jobs lists the jobs of a run's attempts, newest attempt first.
+func (p *Project) Jobs(ctx context.Context, run string, limit int) ([]api.Job, error) {
+	limit, badLimit := pageSize(limit)
+	row, err := p.FindRun(ctx, run)
+	if err := cmp.Or(badLimit, err); err != nil {
+		return nil, err
+	}
+	return report.Jobs(ctx, p.store, row.ID, limit)
+}
+
+const defaultPoints = 120
+
+// Usage returns at most points readings (a default for 0) of each of a run's present jobs.
+func (p *Project) Usage(ctx context.Context, run string, since time.Time, points int) ([]api.Usage, error) {
+	points = cmp.Or(points, defaultPoints)
+	found, err := p.Run(ctx, run)
+	if err := cmp.Or(checkRange("points", points, 1, MaxLimit), err); err != nil {
+		return nil, err
+	}
+	return report.Usage(ctx, p.store, found.Jobs, since, points)
+}
+
+// JobUsage is Usage for one job of any attempt. The job must come from this project's Run or Jobs.
+func (p *Project) JobUsage(ctx context.Context, job api.Job, points int) (api.Usage, error) {
+	usage, err := report.Usage(ctx, p.store, []api.Job{job}, time.Time{}, cmp.Or(points, defaultPoints))
+	if err != nil {
+		return api.Usage{}, err
+	}
+	return usage[0], nil
+}
+
+// Why explains what a run is waiting for.
+func (p *Project) Why(ctx context.Context, run string) (api.Why, error) {
+	row, err := p.FindRun(ctx, run)
+	if err != nil {
+		return api.Why{}, err
+	}
+	why, err := p.control.Why(ctx, row)
+	return withLists(why), err
+}
+
+// withLists makes JSON say [] for none.
+func withLists(why api.Why) api.Why {
+	why.BlockingRuns, why.Hosts = append([]string{}, why.BlockingRuns...), append([]api.HostReason{}, why.Hosts...)
+	return why
+}
+
+// Queue lists waiting runs in the order in which they are served.
+func (p *Project) Queue(ctx context.Context, offset, limit int) (api.Queue, error) {
+	limit, err := pageSize(limit)
+	if err := cmp.Or(err, checkRange("offset", offset, 0, 1<<30)); err != nil {
+		return api.Queue{}, err
+	}
+	queue, err := p.control.Queue(ctx, p.name, offset, limit)
+	queue.Items, queue.Holds = append([]api.QueueEntry{}, queue.Items...), append([]api.Hold{}, queue.Holds...)
+	return queue, err
+}
+
+// EventQuery selects events. Empty fields select everything.
+type EventQuery struct {
+	Run, Fleet string
+	Since      time.Time
+	// After is the ID of the newest event that is not wanted.
+	After int64
+	Paging
+}
+
+// Events lists events, newest first.
+func (p *Project) Events(ctx context.Context, query EventQuery) (api.Page[api.Event], error) {
+	before, limit, err := query.keyset()
+	var run store.Run
+	if err == nil && query.Run != "" {
+		run, err = p.FindRun(ctx, query.Run)
+	}
+	if err := cmp.Or(err, checkText(query.Fleet)); err != nil {
+		return api.Page[api.Event]{}, err
+	}
+	return report.Events(ctx, p.store, store.EventFilter{
+		Project: p.name, RunID: run.ID, Fleet: query.Fleet, Since: store.At(query.Since), After: query.After, Before: before, Limit: limit,
+	})
+}

@@ -1,0 +1,66 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"unicode/utf8"
+
+	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/refusal"
+	"github.com/berth-run/berth/internal/store"
+)
+
+const maxSecretLength = 5000
+
+func secretOf(row store.Secret) api.Secret {
+	return api.Secret{Name: row.Name, UpdatedBy: row.UpdatedBy, UpdatedAt: row.UpdatedAt.Time()}
+}
+
+// Secrets lists the project's secrets, without their values.
+func (p *Project) Secrets(ctx context.Context) ([]api.Secret, error) {
+	if err := p.Need(api.RoleUser, "list secrets"); err != nil {
+		return nil, err
+	}
+	rows, err := p.store.SecretRows(ctx, p.name)
+	return convert(rows, secretOf), err
+}
+
+// Secret describes one secret, without its value.
+func (p *Project) Secret(ctx context.Context, name string) (api.Secret, error) {
+	if err := cmp.Or(p.Need(api.RoleUser, "list secrets"), secretName.check(name)); err != nil {
+		return api.Secret{}, err
+	}
+	row, err := p.store.SecretRow(ctx, p.name, name)
+	return secretOf(row), err
+}
+
+// SetSecret creates or replaces a secret. Jobs that are running keep the old value.
+func (p *Project) SetSecret(ctx context.Context, name, value string) (api.Secret, error) {
+	if err := cmp.Or(p.Need(api.RoleAdmin, "set secrets"), secretName.check(name), checkSecretValue(value)); err != nil {
+		return api.Secret{}, err
+	}
+	row, err := p.store.SetSecret(ctx, p.caller.Name(), p.name, name, value)
+	return secretOf(row), err
+}
+
+// checkSecretValue never quotes the value.
+func checkSecretValue(value string) error {
+	switch length := utf8.RuneCountInString(value); {
+	case length == 0:
+		return refusal.New(refusal.Invalid, "the secret's value is empty")
+	case length > maxSecretLength:
+		return refusal.New(refusal.Invalid, "the secret's value has %d characters, and the limit is %d", length, maxSecretLength)
+	case checkText(value) != nil:
+		return refusal.New(refusal.Invalid, "the secret's value has a NUL or is not UTF-8: encode it, with base64 for instance")
+	default:
+		return nil
+	}
+}
+
+// DeleteSecret removes a secret.
+func (p *Project) DeleteSecret(ctx context.Context, name string) error {
+	if err := cmp.Or(p.Need(api.RoleAdmin, "delete secrets"), secretName.check(name)); err != nil {
+		return err
+	}
+	return p.store.DeleteSecret(ctx, p.caller.Name(), p.name, name)
+}

@@ -1,0 +1,110 @@
+package auth
+
+import (
+	"net/http"
+	"net/url"
+	"strings"
+	"unicode"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/berth-run/berth/internal/refusal"
+	"github.com/berth-run/berth/internal/store"
+	"github.com/berth-run/berth/web/internal/app"
+)
+
+const cookieName = "berth_session"
+
+// SignIn starts a session for the holder of an API token, which was posted from Berth's own page.
+func (g *Gate) SignIn(c echo.Context, token string) error {
+	if err := checkOrigin(c.Request()); err != nil {
+		return err
+	}
+	caller, err := g.try(c, strings.TrimSpace(token), apiTokens...)
+	if err != nil {
+		return err
+	}
+	return startSession(c, caller)
+}
+
+// SignInByLink starts a session for the holder of a link's code, and spends the link.
+func (g *Gate) SignInByLink(c echo.Context, code string) error {
+	caller, err := g.try(c, code, store.TokenLink)
+	if refusal.KindOf(err) == refusal.Unauthenticated {
+		return refusal.New(refusal.Unauthenticated, "the link has been used or has expired: sign in with your token")
+	}
+	if err != nil {
+		return err
+	}
+	return startSession(c, caller)
+}
+
+func startSession(c echo.Context, caller *app.Caller) error {
+	session, err := caller.StartSession(c.Request().Context())
+	if err != nil {
+		return err
+	}
+	setCookie(c, session, int(app.SessionLifetime.Seconds()))
+	return nil
+}
+
+// SignOut revokes the request's session, if it has one, and clears the cookie.
+func (g *Gate) SignOut(c echo.Context) error {
+	caller, err := g.Caller(c)
+	switch {
+	case err == nil:
+		err = caller.EndSession(c.Request().Context())
+	case refusal.KindOf(err) == refusal.Unauthenticated:
+		err = checkOrigin(c.Request())
+	}
+	if err == nil {
+		setCookie(c, "", -1)
+	}
+	return err
+}
+
+func setCookie(c echo.Context, value string, maxAge int) {
+	c.SetCookie(&http.Cookie{
+		Name: cookieName, Value: value, Path: "/", MaxAge: maxAge,
+		HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: c.Scheme() == "https",
+	})
+}
+
+// StripCredentials removes Berth's token and cookies from a request that is about to be passed on.
+func StripCredentials(header http.Header) {
+	header.Del(echo.HeaderAuthorization)
+	StripCookies(header)
+}
+
+// StripCookies removes the cookies whose names start with berth_, and leaves the others as they were written.
+func StripCookies(header http.Header) {
+	var kept []string
+	for _, line := range header.Values(echo.HeaderCookie) {
+		for pair := range strings.SplitSeq(line, ";") {
+			if pair = strings.TrimSpace(pair); pair != "" && !strings.HasPrefix(pair, "berth_") {
+				kept = append(kept, pair)
+			}
+		}
+	}
+	header.Del(echo.HeaderCookie)
+	if len(kept) > 0 {
+		header.Set(echo.HeaderCookie, strings.Join(kept, "; "))
+	}
+}
+
+// ToSignIn redirects a browser to the sign-in page, which sends it back afterwards.
+func ToSignIn(c echo.Context) error {
+	target := "/signin"
+	if c.Request().Method == http.MethodGet && c.Request().URL.RequestURI() != "/" {
+		target += "?next=" + url.QueryEscape(c.Request().URL.RequestURI())
+	}
+	return c.Redirect(http.StatusSeeOther, target)
+}
+
+// LocalPath returns next if it is a path on this server, and otherwise "/". Browsers read \ as /, and skip tabs and newlines.
+func LocalPath(next string) string {
+	if !strings.HasPrefix(next, "/") || strings.HasPrefix(next, "//") || strings.Contains(next, `\`) || strings.ContainsFunc(next, unicode.IsControl) {
+		return "/"
+	}
+	return next
+}

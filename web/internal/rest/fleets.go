@@ -1,0 +1,97 @@
+package rest
+
+import (
+	"net/http"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/refusal"
+	"github.com/berth-run/berth/web/internal/app"
+)
+
+func applyFleet(c *call, p *app.Project) error {
+	config, _, err := c.config()
+	if err != nil {
+		return err
+	}
+	return reply[api.Fleet](c, http.StatusAccepted)(p.ApplyFleet(c.ctx, config))
+}
+
+func listFleets(c *call, p *app.Project) error {
+	return watch(c, p, projectChanges(p), func() (api.List[api.Fleet], error) { return list(p.Fleets(c.ctx)) })
+}
+
+func getFleet(c *call, p *app.Project) error {
+	return watch(c, p, projectChanges(p), func() (api.Fleet, error) { return p.Fleet(c.ctx, c.path("fleet")) })
+}
+
+// deleteFleet is strict about its query, since a parameter that went unread would delete the whole fleet.
+func deleteFleet(c *call, p *app.Project) error {
+	var instances []int
+	for _, text := range c.QueryParams()["instance"] {
+		number, err := parseInt(text)
+		if err != nil {
+			return refusal.New(refusal.Invalid, "instance must be an instance's number, not %.64q", text)
+		}
+		instances = append(instances, number)
+	}
+	if len(instances) == 0 && c.QueryString() != "" || c.Request().ContentLength > 0 {
+		return refusal.New(refusal.Invalid, "this route takes no body, and no parameter but instance=NUMBER")
+	}
+	return c.empty(http.StatusAccepted, p.DeleteFleet(c.ctx, c.path("fleet"), instances))
+}
+
+func drainFleet(c *call, p *app.Project) error {
+	request, err := decode[api.InstanceRequest](c)
+	if err != nil {
+		return err
+	}
+	return c.empty(http.StatusAccepted, p.Drain(c.ctx, c.path("fleet"), request.Instance, request.Evict))
+}
+
+func undrainFleet(c *call, p *app.Project) error {
+	request, err := decode[api.InstanceRequest](c)
+	if err != nil {
+		return err
+	}
+	return c.empty(http.StatusAccepted, p.Undrain(c.ctx, c.path("fleet"), request.Instance))
+}
+
+func trustFleet(c *call, p *app.Project) error {
+	request, err := decode[api.InstanceRequest](c)
+	if err != nil {
+		return err
+	}
+	return c.empty(http.StatusAccepted, p.Trust(c.ctx, c.path("fleet"), request.Instance))
+}
+
+func getTimeline(c *call, p *app.Project) error {
+	period := c.period()
+	if c.bad != nil {
+		return c.bad
+	}
+	return reply[api.Timeline](c, http.StatusOK)(p.Timeline(c.ctx, c.QueryParam("fleet"), period))
+}
+
+func getCost(c *call, p *app.Project) error {
+	period, format := c.period(), c.QueryParam("format")
+	if c.bad != nil {
+		return c.bad
+	}
+	if format != "" && format != "json" && format != "csv" {
+		return refusal.New(refusal.Invalid, "format must be json or csv, not %.64q", format)
+	}
+	cost, err := p.Cost(c.ctx, api.CostGroup(c.QueryParam("by")), period)
+	if err != nil || format != "csv" {
+		return reply[api.Cost](c, http.StatusOK)(cost, err)
+	}
+	c.Response().Header().Set(echo.HeaderContentType, "text/csv; charset=utf-8")
+	c.Response().Header().Set(echo.HeaderContentDisposition, `attachment; filename="`+p.Name()+"-cost-by-"+string(cost.By)+`.csv"`)
+	return app.WriteCostCSV(c.Response(), cost)
+}
+
+func listStrays(c *call, p *app.Project) error {
+	strays, err := p.Strays(c.ctx)
+	return replyList(c, strays, err)
+}

@@ -1,0 +1,50 @@
+// Package web is berthd's HTTP side: the JSON API, the pages, Temporal UI and metrics, behind one sign-in.
+package web
+
+import (
+	"cmp"
+	"errors"
+	"net/http"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/store"
+	"github.com/berth-run/berth/web/internal/app"
+	"github.com/berth-run/berth/web/internal/auth"
+	"github.com/berth-run/berth/web/internal/rest"
+)
+
+const defaultMaxUploadBytes = 100 << 20
+
+// Config is what the handler serves.
+type Config struct {
+	Store   *store.Store
+	Control app.Control
+	// TemporalUI serves the paths under /temporal, and sees only server admins' requests. It may be nil.
+	TemporalUI http.Handler
+	// TemporalEnv is given to server admins who ask for it.
+	TemporalEnv api.TemporalEnv
+	// MaxUploadBytes bounds one archive of files; 0 means 100 MB.
+	MaxUploadBytes int64
+}
+
+// New returns the handler of every route. Log streams and long polls end with their request's context,
+// so cancel the server's base context to shut down, and set no timeout on whole requests.
+func New(config Config) (http.Handler, error) {
+	if config.Store == nil || config.Control == nil {
+		return nil, errors.New("the web server needs a store and a control service")
+	}
+	a := &app.App{
+		Store: config.Store, Control: config.Control, TemporalEnv: config.TemporalEnv,
+		MaxUploadBytes: cmp.Or(config.MaxUploadBytes, defaultMaxUploadBytes),
+	}
+	gate := auth.NewGate(a)
+
+	e := echo.New()
+	e.HTTPErrorHandler = rest.WriteError
+	e.Use(observe, recoverPanics, protect)
+	rest.Mount(e, a, gate)
+	mountTemporalUI(e, gate, config.TemporalUI)
+	return e, nil
+}

@@ -41,7 +41,7 @@ type Query struct {
 type CreateRequest struct {
 	// Name is unique to this machine. Get and List must report it.
 	Name string `json:"name"`
-	// Offer is one that Offers returned, with its disk size and zones settled.
+	// Offer is one that Offers returned, with its disk size and price settled and its other choices left out.
 	Offer Offer `json:"offer"`
 	// SSHPublicKey is the authorized_keys line that must let Berth in.
 	SSHPublicKey string `json:"ssh_public_key"`

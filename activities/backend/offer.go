@@ -9,7 +9,7 @@ type Offer struct {
 	Region  string `json:"region"`
 	// Zone is set when the offer is tied to one availability zone.
 	Zone string `json:"zone,omitempty"`
-	// Zones are those that Create may choose from when Zone is empty.
+	// Zones are those that sell it, when Zone is empty. Where the zone matters, Berth sets Zone to one of them.
 	Zones        []string `json:"zones,omitempty"`
 	InstanceType string   `json:"instance_type"`
 

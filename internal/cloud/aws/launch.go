@@ -1,6 +1,7 @@
 package aws
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"maps"
@@ -25,7 +26,7 @@ const (
 	launchAttempts = 3
 )
 
-// Create launches an instance in the first of the offer's zones that has one. A client token binds only
+// Create launches an instance in the offer's zone, or else the first that has one. A client token binds only
 // within a zone, so it moves on only from a zone that has certainly made nothing.
 func (b *Backend) Create(ctx context.Context, request backend.CreateRequest) (backend.Machine, error) {
 	r := b.region(request.Offer.Region)
@@ -36,7 +37,7 @@ func (b *Backend) Create(ctx context.Context, request backend.CreateRequest) (ba
 	if err != nil {
 		return backend.Machine{}, err
 	}
-	err = backend.Errorf(backend.NoCapacity, "the VPC has no subnet in a zone that sells %s", request.Offer.InstanceType)
+	err = backend.Errorf(backend.NoCapacity, "the VPC has no subnet in %s", cmp.Or(request.Offer.Zone, r.name))
 	for _, input := range launches {
 		var instance types.Instance
 		if instance, err = b.launch(ctx, r, input); err == nil {
@@ -66,7 +67,7 @@ func (b *Backend) prepare(ctx context.Context, r *region, request backend.Create
 	if err != nil {
 		return nil, err
 	}
-	zones := offer.Zones
+	zones := slices.Sorted(maps.Keys(net.subnets)) // one that does not sell the type answers Unsupported
 	if offer.Zone != "" {
 		zones = []string{offer.Zone}
 	}

@@ -33,7 +33,7 @@ type createRequest struct {
 
 // Create accepts an offer.
 func (b *Backend) Create(ctx context.Context, request backend.CreateRequest) (backend.Machine, error) {
-	call, err := b.createCall(request)
+	call, err := b.createCall(ctx, request)
 	if err != nil {
 		return backend.Machine{}, err
 	}
@@ -55,7 +55,7 @@ func (b *Backend) Create(ctx context.Context, request backend.CreateRequest) (ba
 	return machine, nil
 }
 
-func (b *Backend) createCall(request backend.CreateRequest) (rest.Call, error) {
+func (b *Backend) createCall(ctx context.Context, request backend.CreateRequest) (rest.Call, error) {
 	key, err := boot.Key(request.SSHPublicKey)
 	if err != nil {
 		return rest.Call{}, err
@@ -71,8 +71,10 @@ func (b *Backend) createCall(request backend.CreateRequest) (rest.Call, error) {
 		Args: []string{"-c", boot.KeyVariable + "='" + key + "'\n" + boot.Script()},
 		Env:  map[string]string{"-p 22:22": "1"},
 	}
-	if offer.Spot { // the bid leaves out storage, and is rounded up so that it is never under the floor
-		body.Price = math.Ceil((offer.Price-offer.DiskGB*offer.DiskPrice)*1e4+0.5) / 1e4
+	if offer.Spot {
+		if body.Price, err = b.bid(ctx, offer); err != nil {
+			return rest.Call{}, err
+		}
 	}
 	call := rest.Call{Method: http.MethodPut, Path: "/api/v0/asks/" + offer.InstanceType + "/", Limits: b.create, Once: true}
 	if auth := request.RegistryAuth; auth != nil {
@@ -84,6 +86,26 @@ func (b *Backend) createCall(request backend.CreateRequest) (rest.Call, error) {
 	}
 	call.Body = body
 	return call, nil
+}
+
+// bid is the offer's price without its storage, which is billed on top. It never follows a floor that has risen.
+func (b *Backend) bid(ctx context.Context, offer backend.Offer) (float64, error) {
+	search := newSearch(true)
+	search.ID.Eq = json.Number(offer.InstanceType)
+	asks, err := b.asks(ctx, search)
+	if backend.KindOf(err) == backend.Transient { // nothing has been rented
+		err = backend.Errorf(backend.Unavailable, "look up the lowest bid: %w", err)
+	}
+	if err != nil {
+		return 0, err
+	}
+	for _, a := range asks {
+		bid := math.Ceil((offer.Price-offer.DiskGB*a.StorageCost/hoursPerMonth)*1e4+0.01) / 1e4 // rounded up, to stay over the floor
+		if strconv.FormatInt(a.ID, 10) == offer.InstanceType && bid >= a.MinBid {
+			return bid, nil
+		}
+	}
+	return 0, backend.Errorf(backend.NoCapacity, "offer %s is taken, or its lowest bid has risen", offer.InstanceType)
 }
 
 type instance struct {

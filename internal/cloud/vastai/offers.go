@@ -43,7 +43,12 @@ type among struct {
 	In []string `json:"in"`
 }
 
+type numbered struct {
+	Eq json.Number `json:"eq"`
+}
+
 type searchRequest struct {
+	ID               numbered    `json:"id,omitzero"`
 	Type             string      `json:"type"`
 	Rentable         is          `json:"rentable"`
 	Rented           is          `json:"rented"`
@@ -84,27 +89,37 @@ type ask struct {
 	SecondsToLive *float64    `json:"duration"`
 }
 
-// Offers searches the marketplace for verified hosts with a port that Berth can reach.
-func (b *Backend) Offers(ctx context.Context, query backend.Query) ([]backend.Offer, error) {
-	request := searchRequest{
-		Type: "on-demand", Rentable: is{true}, Verified: is{true}, Datacenter: is{b.datacenterOnly},
-		GPUs: between{query.MinGPUs, query.MaxGPUs}, GPUName: among{spellings(query.GPUNames)},
-		DirectPorts: between{Gte: 1}, Duration: between{Gte: minContract},
+// newSearch is for verified hosts with a port that Berth can reach.
+func newSearch(spot bool) searchRequest {
+	search := searchRequest{
+		Type: "on-demand", Rentable: is{true}, Verified: is{true}, DirectPorts: between{Gte: 1}, Duration: between{Gte: minContract},
 		AllocatedStorage: minDiskGB, Order: [][2]string{{"score", "desc"}}, Limit: searchLimit,
 	}
-	if query.Spot {
-		request.Type = "bid"
+	if spot {
+		search.Type = "bid"
 	}
+	return search
+}
+
+func (b *Backend) asks(ctx context.Context, search searchRequest) ([]ask, error) {
 	reply, err := rest.Do[struct{ Offers []ask }](ctx, b.api,
-		rest.Call{Method: http.MethodPost, Path: "/api/v0/bundles/", Body: request, Limits: b.search})
+		rest.Call{Method: http.MethodPost, Path: "/api/v0/bundles/", Body: search, Limits: b.search})
+	if err == nil && reply.Offers == nil {
+		err = backend.Errorf(backend.Transient, "the reply to a search has no list of offers")
+	}
+	return reply.Offers, err
+}
+
+// Offers searches the marketplace.
+func (b *Backend) Offers(ctx context.Context, query backend.Query) ([]backend.Offer, error) {
+	search := newSearch(query.Spot)
+	search.Datacenter, search.GPUs, search.GPUName = is{b.datacenterOnly}, between{query.MinGPUs, query.MaxGPUs}, among{spellings(query.GPUNames)}
+	asks, err := b.asks(ctx, search)
 	if err != nil {
 		return nil, err
 	}
-	if reply.Offers == nil {
-		return nil, backend.Errorf(backend.Transient, "the reply to a search has no list of offers")
-	}
 	var offers []backend.Offer
-	for _, a := range reply.Offers {
+	for _, a := range asks {
 		if a.usable() {
 			offers = append(offers, a.offer(query.Spot))
 		}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"net/http"
+	"strings"
 
 	"github.com/labstack/echo/v4"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/web/internal/app"
 	"github.com/berth-run/berth/web/internal/auth"
+	"github.com/berth-run/berth/web/internal/console"
 	"github.com/berth-run/berth/web/internal/rest"
 )
 
@@ -42,9 +44,20 @@ func New(config Config) (http.Handler, error) {
 	gate := auth.NewGate(a)
 
 	e := echo.New()
-	e.HTTPErrorHandler = rest.WriteError
+	e.HTTPErrorHandler = writeError
 	e.Use(observe, recoverPanics, protect)
 	rest.Mount(e, a, gate)
+	console.Mount(e, gate, config.TemporalEnv.Namespace)
 	mountTemporalUI(e, gate, config.TemporalUI)
 	return e, nil
+}
+
+// writeError gives a browser a page, and everything else a problem in JSON.
+func writeError(err error, c echo.Context) {
+	path := c.Request().URL.Path
+	page := strings.Contains(c.Request().Header.Get(echo.HeaderAccept), echo.MIMETextHTML) &&
+		!strings.HasPrefix(path, "/api/") && !strings.HasPrefix(path, proxyPrefix)
+	if !page || c.Response().Committed || console.ShowError(c, err) != nil {
+		rest.WriteError(err, c)
+	}
 }

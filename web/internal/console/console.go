@@ -1,0 +1,58 @@
+// Package console is Berth's web pages. They are rendered on the server from what package app lets the
+// signed-in user see, and a few scripts keep them up to date.
+package console
+
+import (
+	"github.com/labstack/echo/v4"
+
+	"github.com/berth-run/berth/web/internal/auth"
+)
+
+type console struct {
+	gate *auth.Gate
+	// namespace is the Temporal namespace that links to workflows lead to.
+	namespace string
+}
+
+// Mount adds the pages' routes. Errors that they return are for ShowError.
+func Mount(e *echo.Echo, gate *auth.Gate, temporalNamespace string) {
+	s := &console{gate: gate, namespace: temporalNamespace}
+	e.GET("/assets/*", serveAsset)
+	e.GET("/signin", s.showSignIn)
+	e.POST("/signin", s.signIn)
+	e.POST("/signout", s.signOut)
+	e.GET("/live", s.inProject(streamChanges))
+
+	e.GET("/", s.inProject(showRuns))
+	e.GET("/queue", s.inProject(showQueue))
+	e.GET("/runs/new", s.inProject(showForm))
+	e.POST("/runs/new", s.inProject(submitForm))
+	e.POST("/runs/new/check", s.inProject(checkForm))
+	e.POST("/runs/new/plan", s.inProject(planForm))
+	e.GET("/runs/:run", s.inProject(showRun))
+	e.GET("/runs/:run/log", s.inProject(sendLog))
+	e.POST("/runs/:run/stop", s.inProject(act(stopRun, showRun)))
+	e.POST("/runs/:run/retry", s.inProject(act(retryRun, showRun)))
+	e.POST("/runs/:run/priority", s.inProject(act(setPriority, showRun)))
+
+	e.GET("/fleets", s.inProject(showFleets))
+	e.POST("/fleets/drain", s.inProject(act(drain, showFleets)))
+	e.POST("/fleets/undrain", s.inProject(act(undrain, showFleets)))
+	e.GET("/timeline", s.inProject(showTimeline))
+	e.GET("/offers", s.inProject(showOffers))
+	e.GET("/costs", s.inProject(showCosts))
+	e.GET("/costs.csv", s.inProject(sendCosts))
+
+	e.GET("/secrets", s.inProject(showSecrets))
+	e.POST("/secrets/set", s.inProject(act(setSecret, showSecrets)))
+	e.POST("/secrets/delete", s.inProject(act(deleteSecret, showSecrets)))
+	e.GET("/members", s.inProject(showMembers))
+	e.POST("/members/set", s.inProject(act(setMember, showMembers)))
+	e.POST("/members/remove", s.inProject(act(removeMember, showMembers)))
+	e.POST("/members/create", s.inProject(act(createMember, showMembers)))
+	e.POST("/members/project", s.inProject(act(createProject, showMembers)))
+	e.GET("/audit", s.inProject(showAudit))
+	e.GET("/tokens", s.signedIn(showTokens))
+	e.POST("/tokens/create", s.signedIn(act(createToken, showTokens)))
+	e.POST("/tokens/revoke", s.signedIn(act(revokeToken, showTokens)))
+}

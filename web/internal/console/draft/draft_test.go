@@ -1,0 +1,116 @@
+package draft
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+)
+
+func TestEditChangesOnlyItsKey(t *testing.T) {
+	for name, c := range map[string]struct{ before, path, typed, after string }{
+		"comments and keys without a field stay": {
+			"# training\ntype: task\nstop_duration: 10m # checkpoints\npriority: 5 # low\n", "priority", "70",
+			"# training\ntype: task\nstop_duration: 10m # checkpoints\npriority: 70 # low\n",
+		},
+		"a name goes under the type":   {"type: task\nimage: x\n", "name", "train", "type: task\nname: train\nimage: x\n"},
+		"a parent is created":          {"type: task\n", "resources.gpu", "H100:8", "type: task\nresources:\n  gpu: H100:8\n"},
+		"an empty parent is filled":    {"resources:\n", "resources.cpu", "4..", "resources:\n  cpu: 4..\n"},
+		"an emptied parent is removed": {"type: task\nresources:\n  gpu: 1\n", "resources.gpu", " ", "type: task\n"},
+		"a sibling keeps the parent":   {"resources:\n  gpu: 1\n  shm_size: 8GB\n", "resources.gpu", "", "resources:\n  shm_size: 8GB\n"},
+		"a version is not a number":    {"type: task\n", "python", "3.10", "type: task\npython: 3.10\n"},
+		"null is a name":               {"type: task\n", "name", "null", "type: task\nname: \"null\"\n"},
+		"text adds no keys":            {"type: task\n", "image", "x\nprivileged: true", "type: task\nimage: |-\n  x\n  privileged: true\n"},
+		"braces are a map":             {"type: task\n", "retry", "{duration: 2h}", "type: task\nretry: {duration: 2h}\n"},
+		"words are a list":             {"type: task\n", "fleets", "a, b c", "type: task\nfleets: [a, b, c]\n"},
+		"commands are quoted": {
+			"commands:\n  - make # builds\n", "commands", "make\n\ntrue\necho a: b",
+			"commands:\n  - make # builds\n  - \"true\"\n  - 'echo a: b'\n",
+		},
+		"a map of variables stays a map": {"env:\n  A: x # first\n  B:\n", "env", "A=y=z\nB", "env:\n  A: y=z # first\n  B:\n"},
+		"an empty text takes a key":      {"", "type", "task", "type: task\n"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			d, err := Edit(c.before, map[string]string{c.path: c.typed})
+			require.NoError(t, err)
+			require.Equal(t, c.after, d.YAML)
+		})
+	}
+}
+
+func TestWhatAFieldCannotHoldIsLockedAndKept(t *testing.T) {
+	for name, c := range map[string]struct{ text, path string }{
+		"a command of several lines": {"commands:\n  - |\n    a\n    b\n", "commands"},
+		"an anchor":                  {"name: &n a\nimage: *n\n", "name"},
+		"an alias":                   {"name: &n a\nimage: *n\n", "image"},
+		"a merged key":               {"resources:\n  !!merge <<: {gpu: 1}\n", "resources.gpu"},
+		"a parent that is no map":    {"resources: 3\n", "resources.gpu"},
+		"broken YAML":                {"name: [a\n", "name"},
+		"a second document":          {"name: a\n---\nname: b\n", "name"},
+		"a list":                     {"- a\n", "name"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			d, err := Edit(c.text, map[string]string{c.path: "typed"})
+			require.NoError(t, err)
+			require.True(t, d.Fields[c.path].Locked)
+			require.Equal(t, c.text, d.YAML)
+		})
+	}
+}
+
+func TestTypedTextComesBackUnchanged(t *testing.T) {
+	line := rapid.StringMatching(`[a-z#&*!|>'"%@:$-][ -~é]{0,20}[!-~]`)
+	rapid.Check(t, func(t *rapid.T) {
+		typed := map[string]string{
+			"image":    line.Draw(t, "image"),
+			"commands": strings.Join(rapid.SliceOfN(line, 1, 4).Draw(t, "commands"), "\n"),
+			"env":      "A=" + line.Draw(t, "value"),
+		}
+		d, err := Edit("type: task\nenv: {B: b}\nshell: bash\n", typed)
+		require.NoError(t, err)
+		for path, text := range typed {
+			require.Equal(t, text, d.Fields[path].Value, d.YAML)
+		}
+		require.Contains(t, d.YAML, "\nshell: bash\n")
+	})
+}
+
+func TestErrorsStandBesideTheirFields(t *testing.T) {
+	d := Read("type: task\ncommands: [make]\npriority: 900\nresources:\n  gpu: 3..1\nshel: sh\n")
+	var faulty []string
+	for path, state := range d.Fields {
+		if state.Error != "" {
+			faulty = append(faulty, path)
+		}
+	}
+	require.ElementsMatch(t, []string{"priority", "resources.gpu"}, faulty)
+	require.Len(t, d.Errors, 3, "the key without a field is reported too")
+	require.Nil(t, d.Config.Run)
+
+	require.Contains(t, Read("type: task\ncommands: [make]\nenv: [TOKEN]\n").Fields["env"].Error, "TOKEN has no value")
+	require.Contains(t, Read("type: fleet\nnodes: 1\n").Fields["type"].Error, "berth apply")
+}
+
+func TestFieldsOfOtherTypesAreHiddenUnlessSet(t *testing.T) {
+	d := Read("type: service\nnodes: 2\n")
+	require.False(t, d.Fields["port"].Hidden)
+	require.False(t, d.Fields["nodes"].Hidden)
+	require.True(t, d.Fields["ide"].Hidden)
+}
+
+func TestEveryChoiceIsValidAndReadsBack(t *testing.T) {
+	bases := map[string]string{"task": "commands: [make]\n", "service": "commands: [make]\nport: 80\n"}
+	for field := range eachField {
+		for _, choice := range field.Choices {
+			base := "type: dev-environment\n"
+			if field.Path == "type" {
+				base = bases[choice.Value]
+			}
+			d, err := Edit(base, map[string]string{field.Path: choice.Value})
+			require.NoError(t, err)
+			require.Empty(t, d.Errors, d.YAML)
+			require.Equal(t, choice.Value, d.Fields[field.Path].Value)
+		}
+	}
+}

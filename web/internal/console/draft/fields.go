@@ -1,0 +1,116 @@
+package draft
+
+import (
+	"strings"
+
+	"github.com/berth-run/berth/spec"
+)
+
+// Section is a titled group of the form's fields.
+type Section struct {
+	Title  string
+	Fields []Field
+}
+
+// Field is a control that edits one key.
+type Field struct {
+	// Path is the key, such as resources.gpu. It also names the control.
+	Path        string
+	Label       string
+	Placeholder string
+	Hint        string
+	// Choices makes the control a menu.
+	Choices []Choice
+	shape   shape
+	// types are the types of run that have the key; none means all.
+	types []spec.Type
+}
+
+// Choice is one entry of a menu. Value is YAML.
+type Choice struct{ Value, Label string }
+
+// shape is how a key's value is laid out in its control.
+type shape int
+
+const (
+	scalar    shape = iota // as YAML would have it on one line
+	words                  // a list, with commas
+	lines                  // a list, an item a line
+	variables              // NAME=value, one a line
+)
+
+// ID is the control's ID in the page.
+func (f Field) ID() string { return "field-" + strings.ReplaceAll(f.Path, ".", "-") }
+
+// Multiline reports whether the control has several lines.
+func (f Field) Multiline() bool { return f.shape == lines || f.shape == variables }
+
+// Offers reports whether value is one of the menu's choices.
+func (f Field) Offers(value string) bool {
+	for _, choice := range f.Choices {
+		if choice.Value == value {
+			return true
+		}
+	}
+	return false
+}
+
+var (
+	tasks           = []spec.Type{spec.TypeTask}
+	services        = []spec.Type{spec.TypeService}
+	devEnvironments = []spec.Type{spec.TypeDevEnvironment}
+)
+
+// Sections is the form. Every other key is written in the YAML.
+var Sections = []Section{
+	{"What to run", []Field{
+		{Path: "type", Label: "Type", Choices: []Choice{{"task", "Task"}, {"service", "Service"}, {"dev-environment", "Dev environment"}}},
+		{Path: "name", Label: "Name", Placeholder: "Chosen for you"},
+		{Path: "commands", Label: "Commands", Hint: "One a line, in one shell.", shape: lines, types: []spec.Type{spec.TypeTask, spec.TypeService}},
+		{Path: "init", Label: "Commands at start", Hint: "One a line, in one shell.", shape: lines, types: devEnvironments},
+		{Path: "port", Label: "Port", Placeholder: "e.g. 8000", types: services},
+		{Path: "replicas", Label: "Replicas", Placeholder: "1", types: services},
+		{Path: "ide", Label: "Editor", types: devEnvironments, Choices: []Choice{
+			{"", "SSH only"}, {"vscode", "VS Code"}, {"cursor", "Cursor"}, {"windsurf", "Windsurf"}, {"zed", "Zed"},
+		}},
+		{Path: "inactivity_duration", Label: "Stop when unused for", Placeholder: "off", types: devEnvironments},
+		{Path: "image", Label: "Image", Placeholder: "None"},
+		{Path: "python", Label: "Python", Placeholder: "e.g. 3.12"},
+		{Path: "env", Label: "Environment", Hint: "NAME=value, one a line. A secret is NAME=${{ secrets.NAME }}.", shape: variables},
+	}},
+	{"Resources for each node", []Field{
+		{Path: "resources.gpu", Label: "GPUs", Placeholder: "e.g. H100:8 or 24GB.."},
+		{Path: "resources.cpu", Label: "CPUs", Placeholder: "e.g. 8.."},
+		{Path: "resources.memory", Label: "Memory", Placeholder: "e.g. 64GB.."},
+		{Path: "resources.disk", Label: "Disk", Placeholder: "e.g. 200GB.."},
+	}},
+	{"Scheduling", []Field{
+		{Path: "retry", Label: "Waiting and retry", Choices: []Choice{
+			{"no-capacity", "Wait up to an hour"},
+			{"{on_events: [no-capacity, interruption], duration: off}", "Wait without limit"},
+			{"true", "Wait an hour, retry errors"},
+			{"always", "Always wait and restart"},
+			{"", "Fail if there is no room"},
+		}},
+		{Path: "priority", Label: "Priority, 0 to 100", Placeholder: "0"},
+		{Path: "nodes", Label: "Nodes", Placeholder: "1", types: tasks},
+		{Path: "max_duration", Label: "Time limit", Placeholder: "e.g. 12h"},
+		{Path: "fleets", Label: "Fleets", Placeholder: "Any", shape: words},
+	}},
+	{"Renting", []Field{
+		{Path: "spot_policy", Label: "Spot machines", Choices: []Choice{{"", "On-demand only"}, {"auto", "Spot or on-demand"}, {"spot", "Spot only"}}},
+		{Path: "max_price", Label: "Most dollars an hour", Placeholder: "No limit"},
+		{Path: "rent_after", Label: "Wait before renting", Placeholder: "e.g. 30m"},
+		{Path: "backends", Label: "Backends", Placeholder: "Any", shape: words},
+	}},
+}
+
+func eachField(yield func(Field) bool) {
+	for _, section := range Sections {
+		for _, field := range section.Fields {
+			if !yield(field) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,101 @@
+package console
+
+import (
+	"context"
+
+	"github.com/berth-run/berth/internal/api"
+)
+
+// maxHostsShown bounds a fleet's picture, unless the parameter fleet names it.
+const maxHostsShown = 64
+
+type fleetsPage struct {
+	*frame
+	Fleets   []fleetView
+	Total    capacity
+	Waiting  int
+	Strays   []api.Stray
+	Warnings []string
+}
+
+type fleetView struct {
+	api.Fleet
+	Hosts   []hostView
+	LeftOut int
+	Total   capacity
+}
+
+type hostView struct {
+	api.Instance
+	// Hold is zero unless the host is kept for a waiting run.
+	Hold api.Hold
+}
+
+// Closed reports whether the host's free blocks take no jobs.
+func (h hostView) Closed() bool {
+	return h.Drained || h.Status != api.InstanceIdle && h.Status != api.InstanceBusy
+}
+
+type capacity struct {
+	Blocks, BusyBlocks, GPUs, BusyGPUs int
+	Price                              float64
+}
+
+func (c *capacity) add(instance api.Instance) {
+	c.Price += instance.Price
+	if blocks, busy := len(instance.Blocks), instance.BusyBlocks(); blocks > 0 {
+		c.Blocks += blocks
+		c.BusyBlocks += busy
+		c.GPUs += instance.GPUCount
+		c.BusyGPUs += instance.GPUCount * busy / blocks
+	}
+}
+
+func showFleets(v *visit) error {
+	fleets, err := v.project.Fleets(v.ctx)
+	if err != nil {
+		return err
+	}
+	page := fleetsPage{frame: v.page("Fleets", "/fleets")}
+	if v.MayAdminister() {
+		if page.Strays, err = v.project.Strays(v.ctx); err != nil {
+			return err
+		}
+	}
+	ctx, cancel := context.WithTimeout(v.ctx, brokerPatience)
+	defer cancel()
+	queue, err := v.project.Queue(ctx, 0, 1)
+	if err != nil {
+		page.Warnings = append(page.Warnings, "The queue and reservations are not shown, since the broker could not be asked: "+v.explain(err))
+	}
+	page.Waiting = queue.Total
+	page.draw(fleets, queue.Holds)
+	return render(v.c, "fleets", page)
+}
+
+func (p *fleetsPage) draw(fleets []api.Fleet, holds []api.Hold) {
+	holdOn := map[string]api.Hold{}
+	for _, hold := range holds {
+		holdOn[hold.Instance] = hold
+	}
+	for _, fleet := range fleets {
+		view := fleetView{Fleet: fleet}
+		for _, instance := range fleet.Instances {
+			view.Total.add(instance)
+			p.Total.add(instance)
+			if len(view.Hosts) < maxHostsShown || p.Query.Get("fleet") == fleet.Name {
+				view.Hosts = append(view.Hosts, hostView{instance, holdOn[instance.Name]})
+			}
+		}
+		view.LeftOut = len(fleet.Instances) - len(view.Hosts)
+		p.Fleets = append(p.Fleets, view)
+	}
+}
+
+func drain(v *visit) error {
+	return v.project.Drain(v.ctx, v.Posted.Get("fleet"), v.Posted.Get("instance"), v.Posted.Get("evict") == "true")
+}
+
+func undrain(v *visit) error {
+	return v.project.Undrain(v.ctx, v.Posted.Get("fleet"), v.Posted.Get("instance"))
+}

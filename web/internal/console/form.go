@@ -1,0 +1,195 @@
+package console
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/refusal"
+	"github.com/berth-run/berth/spec"
+	"github.com/berth-run/berth/web/internal/console/draft"
+)
+
+const (
+	starter = "type: task\ncommands:\n  - echo \"Hello from $BERTH_RUN_NAME\"\nretry: no-capacity\n"
+	// offersInPlan is as many as berth apply shows.
+	offersInPlan = 3
+)
+
+type formPage struct {
+	*frame
+	Sections []draft.Section
+	Draft    draft.Draft
+	// Key makes a form that is sent twice submit one run.
+	Key string
+	// Shown is the fields' values as JSON. It comes back with the form, and tells which fields were edited.
+	Shown string
+	// Source is the run that is resubmitted, and Withheld names the values that its configuration lacks.
+	Source   *api.Run
+	Withheld []string
+}
+
+func showForm(v *visit) error {
+	if err := v.project.Need(api.RoleUser, "submit runs"); err != nil {
+		return err
+	}
+	from := v.Query.Get("from")
+	if from == "" {
+		return renderForm(v, formPage{Draft: draft.Read(starter)})
+	}
+	run, err := v.project.Run(v.ctx, from)
+	if err != nil {
+		return err
+	}
+	config, text, err := configOf(run)
+	if err != nil {
+		return err
+	}
+	return renderForm(v, formPage{Draft: draft.Read(text), Source: &run, Withheld: withheld(config)})
+}
+
+// withheld names what spec.Run.Redacted has taken out.
+func withheld(config spec.Run) (names []string) {
+	for name, value := range config.Env {
+		if value == nil {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	if config.RegistryAuth != nil && config.RegistryAuth.Password == "" {
+		names = append(names, "the registry's password")
+	}
+	for _, probe := range config.Probes {
+		for _, header := range probe.Headers {
+			if header.Value == "" {
+				names = append(names, "the probe's header "+header.Name)
+			}
+		}
+	}
+	return names
+}
+
+func renderForm(v *visit, page formPage) error {
+	values := map[string]string{}
+	for path, state := range page.Draft.Fields {
+		values[path] = state.Value
+	}
+	shown, err := json.Marshal(values)
+	if err != nil {
+		return err
+	}
+	page.frame, page.Sections, page.Shown = v.page("New run", "/"), draft.Sections, string(shown)
+	if page.Key == "" {
+		page.Key = rand.Text()
+	}
+	return render(v.c, "form", page)
+}
+
+// postedDraft merges the fields that differ from what they last showed into the posted YAML.
+func postedDraft(v *visit) (draft.Draft, error) {
+	if err := v.project.Need(api.RoleUser, "submit runs"); err != nil {
+		return draft.Draft{}, err
+	}
+	var shown map[string]string
+	if text := v.Posted.Get("shown"); text != "" && json.Unmarshal([]byte(text), &shown) != nil {
+		return draft.Draft{}, refusal.New(refusal.Invalid, "the form is damaged: load it again")
+	}
+	changed := map[string]string{}
+	for path, before := range shown {
+		if v.Posted.Has(path) && v.text(path) != before {
+			changed[path] = v.text(path)
+		}
+	}
+	return draft.Edit(v.text("yaml"), changed)
+}
+
+// checkedForm is what form.js is told after an edit.
+type checkedForm struct {
+	YAML   string                 `json:"yaml"`
+	Fields map[string]draft.State `json:"fields"`
+	// Problems is HTML, and Lines are those with errors.
+	Problems string `json:"problems"`
+	Lines    []int  `json:"lines"`
+}
+
+func checkForm(v *visit) error {
+	d, err := postedDraft(v)
+	if err != nil {
+		return err
+	}
+	problems, err := execute(parts, "problems", d)
+	if err != nil {
+		return err
+	}
+	checked := checkedForm{YAML: d.YAML, Fields: d.Fields, Problems: string(problems)}
+	for _, fault := range d.Errors {
+		checked.Lines = append(checked.Lines, fault.Line)
+	}
+	return v.c.JSON(http.StatusOK, checked)
+}
+
+type planView struct {
+	api.Plan
+	Reason *whyView
+	// Refusal says why there is no plan.
+	Refusal string
+}
+
+func planForm(v *visit) error {
+	d, err := postedDraft(v)
+	if err != nil {
+		return err
+	}
+	var view planView
+	if len(d.Errors) > 0 {
+		view.Refusal = "The plan appears once the errors are mended."
+	} else if view.Plan, err = v.project.Plan(v.ctx, d.Config, offersInPlan); err != nil {
+		view.Refusal = v.explain(err)
+	} else if view.Why != nil {
+		view.Reason = &whyView{*view.Why, v.frame}
+	}
+	html, err := execute(parts, "plan", view)
+	if err != nil {
+		return err
+	}
+	return v.c.HTMLBlob(http.StatusOK, html)
+}
+
+func submitForm(v *visit) error {
+	d, err := postedDraft(v)
+	if err != nil {
+		return err
+	}
+	page := formPage{Draft: d, Key: strings.TrimSpace(v.Posted.Get("key"))}
+	if len(d.Errors) > 0 {
+		v.fail(refusal.New(refusal.Invalid, "Nothing was submitted: mend the errors marked below."))
+		return renderForm(v, page)
+	}
+	key := ""
+	if page.Key != "" { // a form that is edited and sent again is another run
+		key = fmt.Sprintf("form-%x", sha256.Sum256([]byte(page.Key+d.YAML)))
+	}
+	run, err := apply(v, d.Config, key)
+	if err != nil {
+		v.fail(err)
+		return renderForm(v, page)
+	}
+	return v.c.Redirect(http.StatusSeeOther, v.RunLink(run.ID))
+}
+
+// apply does what the plan said: it submits a run, or updates the active one of that name.
+func apply(v *visit, config spec.Config, key string) (api.Run, error) {
+	run, refused := v.project.Submit(v.ctx, config, key)
+	if refusal.KindOf(refused) != refusal.Conflict {
+		return run, refused
+	}
+	if plan, err := v.project.Plan(v.ctx, config, 0); err == nil && plan.Action == api.ActionUpdate {
+		return v.project.Update(v.ctx, config.Name(), config)
+	}
+	return run, refused
+}

@@ -1,0 +1,105 @@
+package console
+
+import (
+	"fmt"
+	"hash/crc32"
+	"html/template"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+
+	"github.com/berth-run/berth/internal/api"
+)
+
+// hues is how many colours the style sheet has for telling runs and series apart.
+const hues = 8
+
+var english = message.NewPrinter(language.English)
+
+// formats are the functions that templates call.
+var formats = template.FuncMap{
+	"asset":     assetAddress,
+	"now":       time.Now,
+	"iso":       func(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") },
+	"elapsed":   elapsed,
+	"ago":       func(t time.Time) string { return strings.Fields(elapsed(t, time.Now()))[0] + " ago" },
+	"count":     func(n int) string { return english.Sprint(n) },
+	"dollars":   func(d float64) string { return english.Sprintf("$%.2f", d) },
+	"hours":     func(h float64) string { return english.Sprintf("%.2f", h) },
+	"percent":   func(share float64) string { return fmt.Sprintf("%.1f%%", share*100) },
+	"megabits":  func(mbps float64) string { return english.Sprintf("%.0f Mbps", mbps) },
+	"price":     price,
+	"gigabytes": gigabytes,
+	"hardware":  hardware,
+	"summary":   summary,
+	"join":      func(items []string) string { return strings.Join(items, ", ") },
+	"hue":       func(id string) uint32 { return crc32.ChecksumIEEE([]byte(id)) % hues },
+}
+
+// elapsed writes the two largest units. time.js counts on in the same form.
+func elapsed(from, to time.Time) string {
+	s := max(0, int(to.Sub(from).Seconds()))
+	switch m, h, d := s/60, s/3600, s/86400; {
+	case d > 0:
+		return fmt.Sprintf("%dd %dh", d, h%24)
+	case h > 0:
+		return fmt.Sprintf("%dh %dm", h, m%60)
+	case m > 0:
+		return fmt.Sprintf("%dm %ds", m, s%60)
+	}
+	return fmt.Sprintf("%ds", s)
+}
+
+// price keeps a third decimal under a dollar, where offers differ by less than a cent.
+func price(dollars float64) string {
+	if dollars < 1 {
+		return strings.TrimSuffix(fmt.Sprintf("$%.3f", dollars), "0")
+	}
+	return english.Sprintf("$%.2f", dollars)
+}
+
+func gigabytes(gb float64) string {
+	switch {
+	case gb < 1:
+		return fmt.Sprintf("%.0f MB", gb*1024)
+	case gb < 10:
+		return fmt.Sprintf("%g GB", math.Round(gb*10)/10)
+	}
+	return english.Sprintf("%.0f GB", gb)
+}
+
+func hardware(gpus int, name string, memoryGB float64) string {
+	if gpus == 0 {
+		return "No GPU"
+	}
+	return fmt.Sprintf("%d × %s %s", gpus, name, gigabytes(memoryGB))
+}
+
+// summary is a run's line in a list: where it runs, or else what was last said of it.
+func summary(run api.Run) string {
+	if run.Status != api.RunRunning {
+		if run.Message == "" && run.Status != api.RunDone {
+			return strings.ReplaceAll(string(run.Reason), "_", " ")
+		}
+		return run.Message
+	}
+	var instances []string
+	gpus := 0
+	for _, job := range run.Jobs {
+		instances = append(instances, job.Instance)
+		gpus += job.GPUs
+	}
+	slices.Sort(instances)
+	where := strings.Join(slices.Compact(instances), ", ")
+	switch gpus {
+	case 0:
+		return where
+	case 1:
+		return "1 GPU on " + where
+	}
+	return fmt.Sprintf("%d GPUs on %s", gpus, where)
+}

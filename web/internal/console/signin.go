@@ -1,0 +1,57 @@
+package console
+
+import (
+	"net/http"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/berth-run/berth/web/internal/auth"
+	"github.com/berth-run/berth/web/internal/problem"
+)
+
+type signInPage struct {
+	*frame
+	Next string
+}
+
+func (s *console) showSignIn(c echo.Context) error {
+	next := auth.LocalPath(c.QueryParam("next"))
+	var err error
+	if code := c.QueryParam("code"); code != "" {
+		if err = s.gate.SignInByLink(c, code); err == nil {
+			return c.Redirect(http.StatusSeeOther, next)
+		}
+	}
+	if _, anonymous := s.gate.Caller(c); anonymous == nil {
+		return c.Redirect(http.StatusSeeOther, next)
+	}
+	return askForToken(c, next, err)
+}
+
+func (s *console) signIn(c echo.Context) error {
+	if err := readForm(c); err != nil {
+		return err
+	}
+	form := c.Request().PostForm
+	next := auth.LocalPath(form.Get("next"))
+	if err := s.gate.SignIn(c, form.Get("token")); err != nil {
+		return askForToken(c, next, err)
+	}
+	return c.Redirect(http.StatusSeeOther, next)
+}
+
+func askForToken(c echo.Context, next string, refused error) error {
+	f := &frame{Title: "Sign in"}
+	if refused != nil {
+		failure := problem.From(c.Request(), refused)
+		f.status, f.Failure = failure.Status, failure.Detail
+	}
+	return render(c, "signin", signInPage{f, next})
+}
+
+func (s *console) signOut(c echo.Context) error {
+	if err := s.gate.SignOut(c); err != nil {
+		return err
+	}
+	return c.Redirect(http.StatusSeeOther, "/signin")
+}

@@ -117,6 +117,8 @@ type UsageSample struct {
 
 // GPUUsage is one reading of a GPU.
 type GPUUsage struct {
-	Percent     float64 `json:"percent"`
-	MemoryBytes int64   `json:"memory_bytes"`
+	Percent float64 `json:"percent"`
+	// Unmeasured is set, and Percent is 0, where the device does not say how busy it is.
+	Unmeasured  bool  `json:"unmeasured,omitempty"`
+	MemoryBytes int64 `json:"memory_bytes"`
 }

@@ -52,7 +52,7 @@ func sumCharges(charges []store.Charge, by api.CostGroup) map[string]api.CostLin
 	return lines
 }
 
-func addIdle(fleets map[string]api.CostLine, instances []store.ListedInstance, window store.Window) {
+func addIdle(fleets map[string]api.CostLine, instances []store.Instance, window store.Window) {
 	whole := map[string]api.Spend{}
 	for _, instance := range instances {
 		whole[instance.Fleet] = whole[instance.Fleet].Plus(billOf(instance, window))
@@ -66,9 +66,9 @@ func addIdle(fleets map[string]api.CostLine, instances []store.ListedInstance, w
 }
 
 // billOf is an instance's whole time in the window. The team's own machines cost no dollars, but their GPUs can idle.
-func billOf(instance store.ListedInstance, window store.Window) api.Spend {
+func billOf(instance store.Instance, window store.Window) api.Spend {
 	start := instance.CreatedAt
-	if instance.Backend != "" {
+	if instance.Rented() {
 		start = instance.RentedAt
 	}
 	if start == 0 {
@@ -76,7 +76,7 @@ func billOf(instance store.ListedInstance, window store.Window) api.Spend {
 	}
 	end := min(cmp.Or(instance.TerminatedAt, window.To), window.To)
 	hours := max(0, end.Time().Sub(max(start, window.From).Time()).Hours())
-	return api.Spend{Dollars: instance.Price * hours, GPUHours: float64(len(instance.Facts.V.GPUs)) * hours}
+	return api.Spend{Dollars: instance.Price * hours, GPUHours: float64(instance.Hardware().GPUs) * hours}
 }
 
 func dearestFirst(lines map[string]api.CostLine) []api.CostLine {

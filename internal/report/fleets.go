@@ -14,7 +14,7 @@ import (
 // Fleets returns a project's fleets with the holder of each block, in three queries. A name selects that one.
 // A deleted fleet is listed for as long as it has a machine, so that none is billed unseen.
 func Fleets(ctx context.Context, s *store.Store, project, name string) ([]api.Fleet, error) {
-	rows, err := s.ListFleets(ctx, project, name)
+	rows, err := s.Fleets(ctx, project)
 	if err != nil {
 		return nil, err
 	}
@@ -31,13 +31,15 @@ func Fleets(ctx context.Context, s *store.Store, project, name string) ([]api.Fl
 	for _, instance := range instances {
 		byFleet[instance.Fleet] = append(byFleet[instance.Fleet], instanceOf(instance, held[instance.ID]))
 	}
-	fleets := convert(rows, func(row store.ListedFleet) api.Fleet {
+	fleets := convert(rows, func(row store.Fleet) api.Fleet {
 		return api.Fleet{
 			Name: row.Name, Kind: row.Kind, CreatedAt: row.CreatedAt.Time(), Deleting: row.DeletedAt != 0,
 			Instances: append([]api.Instance{}, byFleet[row.Name]...), Config: json.RawMessage(row.Config),
 		}
 	})
-	return slices.DeleteFunc(fleets, func(fleet api.Fleet) bool { return fleet.Deleting && len(fleet.Instances) == 0 }), nil
+	return slices.DeleteFunc(fleets, func(fleet api.Fleet) bool {
+		return name != "" && fleet.Name != name || fleet.Deleting && len(fleet.Instances) == 0
+	}), nil
 }
 
 func byInstance(holdings []store.Holding) map[string][]store.Holding {
@@ -48,17 +50,15 @@ func byInstance(holdings []store.Holding) map[string][]store.Holding {
 	return held
 }
 
-func instanceOf(row store.ListedInstance, holdings []store.Holding) api.Instance {
-	facts := row.Facts.V
+func instanceOf(row store.Instance, holdings []store.Holding) api.Instance {
+	hardware := row.Hardware()
 	instance := api.Instance{
 		ID: row.ID, Name: row.Name, Number: row.Number, Status: row.Status, Message: row.Message, Drained: row.Drained,
 		Hostname: row.Hostname, InternalIP: row.InternalIP, Blocks: blocksOf(row.Blocks, holdings),
-		CPUs: facts.CPUs, MemoryGB: gigabytes(facts.MemoryMiB), DiskGB: gigabytes(facts.DiskMiB), GPUCount: len(facts.GPUs),
+		CPUs: hardware.CPUs, MemoryGB: toTenths(hardware.MemoryGB), DiskGB: toTenths(hardware.DiskGB),
+		GPUName: hardware.GPUName, GPUCount: hardware.GPUs, GPUMemoryGB: hardware.GPUMemoryGB,
 		Backend: row.Backend, Region: row.Region, InstanceType: row.InstanceType, Spot: row.Spot, Price: row.Price,
 		CreatedAt: row.CreatedAt.Time(), WorkflowID: row.WorkflowID,
-	}
-	if len(facts.GPUs) > 0 {
-		instance.GPUName, instance.GPUMemoryGB = facts.GPUs[0].Name, facts.GPUs[0].MemoryGB
 	}
 	if row.Status == api.InstanceReady {
 		instance.Status = api.InstanceIdle
@@ -69,7 +69,7 @@ func instanceOf(row store.ListedInstance, holdings []store.Holding) api.Instance
 	return instance
 }
 
-func gigabytes(mib int64) float64 { return math.Round(float64(mib)/1024*10) / 10 }
+func toTenths(number float64) float64 { return math.Round(number*10) / 10 }
 
 func blocksOf(count int, holdings []store.Holding) []api.Block {
 	blocks := make([]api.Block, count)
@@ -101,12 +101,12 @@ func Timeline(ctx context.Context, s *store.Store, project, fleet string, from, 
 		return api.Timeline{}, err
 	}
 	held := byInstance(holdings[:min(len(holdings), maxSpans)])
-	lanes := convert(instances, func(instance store.ListedInstance) api.Lane { return laneOf(instance, held[instance.ID]) })
+	lanes := convert(instances, func(instance store.Instance) api.Lane { return laneOf(instance, held[instance.ID]) })
 	lanes = slices.DeleteFunc(lanes, func(lane api.Lane) bool { return lane.Blocks == 0 })
 	return api.Timeline{From: window.From.Time(), To: window.To.Time(), Lanes: lanes, Truncated: len(holdings) > maxSpans}, nil
 }
 
-func laneOf(instance store.ListedInstance, holdings []store.Holding) api.Lane {
+func laneOf(instance store.Instance, holdings []store.Holding) api.Lane {
 	lane := api.Lane{Fleet: instance.Fleet, Instance: instance.Name, Blocks: instance.Blocks}
 	lane.Spans = convert(holdings, func(row store.Holding) api.Span {
 		for _, number := range row.Blocks.V {
@@ -124,7 +124,7 @@ func laneOf(instance store.ListedInstance, holdings []store.Holding) api.Lane {
 // Strays returns the machines that carry this installation's ID but that no instance records.
 func Strays(ctx context.Context, s *store.Store, project string) ([]api.Stray, error) {
 	rows, err := s.ListStrays(ctx, project)
-	return convert(rows, func(row store.ListedStray) api.Stray {
-		return api.Stray{Backend: row.Backend, MachineID: row.MachineID, Name: row.Name, Price: row.Price, SeenAt: row.SeenAt.Time()}
+	return convert(rows, func(row store.Stray) api.Stray {
+		return api.Stray{Backend: row.Backend, MachineID: row.MachineID, Name: row.MachineName, Price: row.Price, SeenAt: row.SeenAt.Time()}
 	}), err
 }

@@ -94,17 +94,13 @@ func runOf(row store.Run, jobs []store.ListedJob) api.Run {
 }
 
 func jobOf(row store.ListedJob) api.Job {
-	job := api.Job{
+	return api.Job{
 		ID: row.ID, Replica: row.Replica, Attempt: row.Attempt, Rank: row.Rank, Revision: row.Revision,
-		Status: row.Status, Message: row.Message, Ready: row.Ready,
+		Status: row.Status, Message: row.Message, Ready: row.Ready, ExitCode: row.ExitCode,
 		Fleet: row.Fleet, Instance: row.Instance, Backend: row.Backend, Region: row.Region,
 		Blocks: append([]int{}, row.Blocks.V...), GPUs: row.GPUs, Price: row.Price,
 		CreatedAt: row.CreatedAt.Time(), StartedAt: row.StartedAt.Time(), FinishedAt: row.FinishedAt.Time(),
 	}
-	if row.ExitCode.Valid {
-		job.ExitCode = &row.ExitCode.V
-	}
-	return job
 }
 
 // Jobs returns the jobs of a run's attempts, newest attempt first.
@@ -119,7 +115,7 @@ func Usage(ctx context.Context, s *store.Store, jobs []api.Job, since time.Time,
 	if err != nil {
 		return nil, err
 	}
-	byJob := map[string][]store.ListedSample{}
+	byJob := map[string][]store.UsageSample{}
 	for _, row := range rows {
 		byJob[row.JobID] = append(byJob[row.JobID], row)
 	}
@@ -128,10 +124,17 @@ func Usage(ctx context.Context, s *store.Store, jobs []api.Job, since time.Time,
 	}), nil
 }
 
-func sampleOf(row store.ListedSample) api.UsageSample {
+func sampleOf(row store.UsageSample) api.UsageSample {
 	return api.UsageSample{
-		Time: row.SampledAt.Time(), CPUPercent: row.CPUPercent, MemoryBytes: row.MemoryBytes, GPUs: append([]api.GPUUsage{}, row.GPUs.V...),
+		Time: row.SampledAt.Time(), CPUPercent: row.CPUPercent, MemoryBytes: row.MemoryBytes, GPUs: convert(row.GPUs.V, gpuOf),
 	}
+}
+
+func gpuOf(row store.GPUSample) api.GPUUsage {
+	if row.Percent == nil {
+		return api.GPUUsage{Unmeasured: true, MemoryBytes: row.MemoryBytes}
+	}
+	return api.GPUUsage{Percent: *row.Percent, MemoryBytes: row.MemoryBytes}
 }
 
 // Events returns a page of events, newest first.

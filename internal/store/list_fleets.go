@@ -4,27 +4,7 @@ import (
 	"context"
 
 	"github.com/berth-run/berth/internal/api"
-	"github.com/berth-run/berth/internal/host"
 )
-
-// ListedFleet is what lists show of a fleet.
-type ListedFleet struct {
-	Name      string        `db:"name"`
-	Kind      api.FleetKind `db:"kind"`
-	Config    string        `db:"config"`
-	CreatedAt Micros        `db:"created_at"`
-	DeletedAt Micros        `db:"deleted_at"`
-}
-
-// ListFleets returns a project's fleets, deleted ones included, in order of name. A name selects that one.
-func (s *Store) ListFleets(ctx context.Context, project, name string) ([]ListedFleet, error) {
-	var where conditions
-	where.add("project = ?", project)
-	where.addIf(name != "", "name = ?", name)
-	var fleets []ListedFleet
-	err := s.list(ctx, &fleets, `SELECT name, kind, config, created_at, deleted_at FROM fleets`+where.sql()+` ORDER BY name`, where.args...)
-	return fleets, err
-}
 
 // Window is a stretch of time in a project, and optionally in one fleet. The zero From and To mean the present moment.
 type Window struct {
@@ -45,37 +25,11 @@ func (w Window) covers(start, end string) conditions {
 	return where
 }
 
-// ListedInstance is what lists and bills show of an instance.
-type ListedInstance struct {
-	ID           string             `db:"id"`
-	Fleet        string             `db:"fleet"`
-	Number       int                `db:"number"`
-	Name         string             `db:"name"`
-	Status       api.InstanceStatus `db:"status"`
-	Message      string             `db:"message"`
-	Drained      bool               `db:"drained"`
-	Hostname     string             `db:"hostname"`
-	InternalIP   string             `db:"internal_ip"`
-	Blocks       int                `db:"blocks"`
-	Facts        JSON[host.Facts]   `db:"facts"`
-	WorkflowID   string             `db:"workflow_id"`
-	Backend      string             `db:"backend"`
-	Region       string             `db:"region"`
-	InstanceType string             `db:"instance_type"`
-	Spot         bool               `db:"spot"`
-	Price        float64            `db:"price"`
-	RentedAt     Micros             `db:"rented_at"`
-	CreatedAt    Micros             `db:"created_at"`
-	TerminatedAt Micros             `db:"terminated_at"`
-}
-
 // ListInstances returns the instances that existed in a window, by fleet and number.
-func (s *Store) ListInstances(ctx context.Context, window Window) ([]ListedInstance, error) {
+func (s *Store) ListInstances(ctx context.Context, window Window) ([]Instance, error) {
 	where := window.covers("i.created_at", "i.terminated_at")
-	var instances []ListedInstance
-	err := s.list(ctx, &instances, `SELECT id, fleet, number, name, status, message, drained, hostname, internal_ip, blocks, facts,
-		workflow_id, backend, region, instance_type, spot, price, rented_at, created_at, terminated_at
-		FROM instances i`+where.sql()+` ORDER BY fleet, number, created_at`, where.args...)
+	var instances []Instance
+	err := s.list(ctx, &instances, `SELECT * FROM instances i`+where.sql()+` ORDER BY fleet, number, created_at`, where.args...)
 	return instances, err
 }
 
@@ -125,19 +79,9 @@ func (s *Store) ListCharges(ctx context.Context, window Window) ([]Charge, error
 	return charges, err
 }
 
-// ListedStray is a row of strays.
-type ListedStray struct {
-	Backend   string  `db:"backend"`
-	MachineID string  `db:"machine_id"`
-	Name      string  `db:"machine_name"`
-	Price     float64 `db:"price"`
-	SeenAt    Micros  `db:"seen_at"`
-}
-
 // ListStrays returns the unrecorded machines that the last sweep of a project's backends found.
-func (s *Store) ListStrays(ctx context.Context, project string) ([]ListedStray, error) {
-	var strays []ListedStray
-	err := s.list(ctx, &strays, `SELECT backend, machine_id, machine_name, price, seen_at FROM strays
-		WHERE project = ? ORDER BY backend, machine_id`, project)
+func (s *Store) ListStrays(ctx context.Context, project string) ([]Stray, error) {
+	var strays []Stray
+	err := s.list(ctx, &strays, `SELECT * FROM strays WHERE project = ? ORDER BY backend, machine_id`, project)
 	return strays, err
 }

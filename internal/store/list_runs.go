@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"strings"
 
 	"github.com/berth-run/berth/internal/api"
@@ -74,28 +73,13 @@ func (s *Store) CountActiveRuns(ctx context.Context, project string) ([]RunCount
 	return counts, err
 }
 
-// ListedJob is a job with what lists show of its instance.
+// ListedJob is what lists show of a job and its instance.
 type ListedJob struct {
-	ID         string        `db:"id"`
-	RunID      string        `db:"run_id"`
-	Replica    int           `db:"replica"`
-	Attempt    int           `db:"attempt"`
-	Rank       int           `db:"node_rank"`
-	Revision   int           `db:"revision"`
-	Status     api.JobStatus `db:"status"`
-	Message    string        `db:"message"`
-	Ready      bool          `db:"ready"`
-	ExitCode   sql.Null[int] `db:"exit_code"`
-	Blocks     JSON[[]int]   `db:"blocks"`
-	GPUs       int           `db:"gpus"`
-	Price      float64       `db:"price"`
-	CreatedAt  Micros        `db:"created_at"`
-	StartedAt  Micros        `db:"started_at"`
-	FinishedAt Micros        `db:"finished_at"`
-	Fleet      string        `db:"fleet"`
-	Instance   string        `db:"instance"`
-	Backend    string        `db:"backend"`
-	Region     string        `db:"region"`
+	Job
+	Fleet    string `db:"fleet"`
+	Instance string `db:"instance"`
+	Backend  string `db:"backend"`
+	Region   string `db:"region"`
 }
 
 const selectListedJobs = `SELECT j.id, j.run_id, j.replica, j.attempt, j.node_rank, j.revision, j.status, j.message, j.ready,
@@ -124,36 +108,8 @@ func (s *Store) ListJobs(ctx context.Context, runID string, limit int) ([]Listed
 	return jobs, err
 }
 
-// LogStart returns the first byte of a job's log that was written at or after since and is among the last tail bytes.
-// Zero sets no bound.
-func (s *Store) LogStart(ctx context.Context, jobID string, since Micros, tail int64) (int64, error) {
-	var log struct {
-		Size  int64 `db:"log_size"`
-		Since int64 `db:"since"`
-	}
-	err := s.get(ctx, &log, `SELECT log_size, COALESCE((SELECT byte_offset FROM log_chunks
-		WHERE job_id = jobs.id AND written_at >= ? ORDER BY byte_offset LIMIT 1), log_size) AS since FROM jobs WHERE id = ?`, since, jobID)
-	var start int64
-	if since != 0 {
-		start = log.Since
-	}
-	if tail > 0 {
-		start = max(start, log.Size-tail)
-	}
-	return start, err
-}
-
-// ListedSample is a row of usage_samples.
-type ListedSample struct {
-	JobID       string               `db:"job_id"`
-	SampledAt   Micros               `db:"sampled_at"`
-	CPUPercent  float64              `db:"cpu_percent"`
-	MemoryBytes int64                `db:"memory_bytes"`
-	GPUs        JSON[[]api.GPUUsage] `db:"gpus"`
-}
-
 // ListSamples cuts the time that the jobs' samples cover into equal steps, and returns each job's last sample of each step, oldest first.
-func (s *Store) ListSamples(ctx context.Context, jobIDs []string, since Micros, steps int) ([]ListedSample, error) {
+func (s *Store) ListSamples(ctx context.Context, jobIDs []string, since Micros, steps int) ([]UsageSample, error) {
 	if len(jobIDs) == 0 {
 		return nil, nil
 	}
@@ -171,7 +127,7 @@ func (s *Store) ListSamples(ctx context.Context, jobIDs []string, since Micros, 
 	}
 	where.add("sampled_at <= ?", span.Newest)
 	step := (span.Newest-span.Oldest)/int64(steps) + 1
-	var samples []ListedSample
+	var samples []UsageSample
 	err = s.list(ctx, &samples, `SELECT u.job_id, u.sampled_at, u.cpu_percent, u.memory_bytes, u.gpus FROM usage_samples u
 		JOIN (SELECT job_id, MAX(sampled_at) AS sampled_at FROM usage_samples`+where.sql()+` GROUP BY job_id, (sampled_at - ?) / ?) AS kept
 		ON kept.job_id = u.job_id AND kept.sampled_at = u.sampled_at ORDER BY u.sampled_at`, append(where.args, span.Oldest, step)...)

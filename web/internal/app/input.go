@@ -21,8 +21,8 @@ var (
 		"2 to 41 lower-case letters, digits and hyphens, starting with a letter"}
 	userName = grammar{"a user's name", regexp.MustCompile(`^[a-z0-9][a-z0-9._@-]{0,63}$`),
 		"1 to 64 lower-case letters, digits and . _ @ -, starting with a letter or a digit"}
-	secretName = grammar{"a secret's name", regexp.MustCompile(`^[A-Za-z0-9_-]{1,200}$`),
-		"1 to 200 letters, digits, underscores and hyphens"}
+	secretName = grammar{"a secret's name", regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_-]{0,199}$`),
+		"1 to 200 letters, digits, underscores and hyphens, not starting with a hyphen"}
 	tokenName      = grammar{"a token's name", regexp.MustCompile(`^[\pL\pM\pN\pP\pS ]{0,100}$`), "at most 100 printable characters"}
 	uploadHash     = grammar{"an upload's name", regexp.MustCompile(`^[0-9a-f]{64}$`), "its SHA-256, as 64 lower-case hex digits"}
 	idempotencyKey = grammar{"an Idempotency-Key", regexp.MustCompile(`^[ -~]{0,255}$`), "at most 255 printable ASCII characters"}

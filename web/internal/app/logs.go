@@ -43,12 +43,8 @@ func (p *Project) OpenLog(ctx context.Context, run string, request LogRequest) (
 	switch {
 	case err == nil:
 		log.query.Replica, log.query.Attempt = &job.Replica, &job.Attempt
-		if request.Tail > 0 || !request.Since.IsZero() {
-			start, err := p.store.LogStart(ctx, job.ID, store.At(request.Since), request.Tail)
-			if err != nil {
-				return nil, err
-			}
-			log.Offset = max(log.Offset, start)
+		if log.Offset, err = p.startOf(ctx, job, request); err != nil {
+			return nil, err
 		}
 	case refusal.KindOf(err) != refusal.NotFound: // a job that has yet to start is for Copy to wait for
 		return nil, err
@@ -61,6 +57,18 @@ func (p *Project) OpenLog(ctx context.Context, run string, request LogRequest) (
 	}
 	log.query.Offset = log.Offset
 	return log, nil
+}
+
+func (p *Project) startOf(ctx context.Context, job store.Job, request LogRequest) (int64, error) {
+	start := request.Offset
+	if request.Tail > 0 {
+		start = max(start, job.LogSize-request.Tail)
+	}
+	if request.Since.IsZero() {
+		return start, nil
+	}
+	since, err := p.store.LogOffsetAt(ctx, job, store.At(request.Since))
+	return max(start, since), err
 }
 
 // Copy writes the bytes to w. If the log is followed, it returns once the job has ended or the caller has lost access.

@@ -1,0 +1,159 @@
+// Package settings reads what an operator tells berthd: its flags, its environment and server.yml.
+package settings
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/netip"
+	"net/url"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/berth-run/berth/spec"
+)
+
+// Flags are berthd's settings. Each is also BERTH_<FLAG> in the environment.
+type Flags struct {
+	DataDir           string
+	Listen            string
+	PublicURL         string
+	TLSCertFile       string
+	TLSKeyFile        string
+	AdminToken        string
+	EncryptionKeyFile string
+	DatabaseURL       string
+	Temporal          Temporal
+	Roles             Roles
+	LocalBlocks       Blocks
+	Apply             string
+	DefaultImage      string
+	LogLimit          Size
+	Retention         spec.Duration
+	LogFormat         LogFormat
+	LogLevel          slog.Level
+	DebugListen       string
+}
+
+// BindDataDir declares --data-dir, which subcommands take too.
+func (f *Flags) BindDataDir(set *pflag.FlagSet) {
+	set.StringVar(&f.DataDir, "data-dir", "~/.berth", "`folder` for databases, keys and server.yml")
+}
+
+// Bind declares the other flags, and sets their defaults.
+func (f *Flags) Bind(set *pflag.FlagSet) {
+	f.Roles, f.LocalBlocks, f.LogLimit, f.Retention, f.LogFormat = Roles{Web: true, Worker: true}, AutoBlocks, 128<<20, spec.Off, TextLog
+	set.SortFlags = false
+	set.StringVar(&f.Listen, "listen", "127.0.0.1:7070", "`address` of the pages, the API and Temporal UI")
+	set.StringVar(&f.PublicURL, "public-url", "", "the `URL` at which users reach berthd, if not the address above")
+	set.StringVar(&f.TLSCertFile, "tls-cert-file", "", "serve HTTPS with this PEM certificate `file`, which is read again when it changes")
+	set.StringVar(&f.TLSKeyFile, "tls-key-file", "", "the certificate's key `file`")
+	set.StringVar(&f.AdminToken, "admin-token", "", "the admin's `token` (default: generated, and written to client.yml)")
+	set.StringVar(&f.EncryptionKeyFile, "encryption-key-file", "", "`file` with the key that seals secrets (default: generated in the data folder)")
+	set.StringVar(&f.Apply, "apply", "", "submit this `file` once ready, print its output and result, and keep serving")
+	set.Var(&f.LocalBlocks, "local-blocks", "blocks of the built-in fleet on this machine; 0, the default with --temporal-address, removes it")
+	set.StringVar(&f.DefaultImage, "default-image", "", "`image` for runs that need a container and name none")
+	set.Var(&f.LogLimit, "log-limit", "how much of each job's output is kept")
+	set.Var((*duration)(&f.Retention), "retention", "delete finished runs and their logs after this long, such as 90d")
+	set.StringVar(&f.DatabaseURL, "database-url", "", "PostgreSQL `URL`, for Berth's tables and the embedded Temporal (default: SQLite)")
+	set.Var(&f.Roles, "roles", "what this process does: web, worker or both")
+	f.Temporal.bind(set)
+	set.Var(&f.LogFormat, "log-format", "text or json")
+	set.Var((*level)(&f.LogLevel), "log-level", "debug, info, warn or error")
+	set.StringVar(&f.DebugListen, "debug-listen", "", "loopback `address` for Go's profiler, which asks for no token")
+}
+
+// EnvName returns the variable that stands for a flag.
+func EnvName(flag string) string {
+	return "BERTH_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
+}
+
+// ReadEnv gives each flag that the command line left out the value of its variable, unless that is empty.
+func ReadEnv(set *pflag.FlagSet, getenv func(string) string) error {
+	var errs []error
+	set.VisitAll(func(flag *pflag.Flag) {
+		value := getenv(EnvName(flag.Name))
+		if flag.Changed || value == "" || flag.Name == "help" || flag.Name == "version" {
+			return
+		}
+		if err := set.Set(flag.Name, value); err != nil {
+			errs = append(errs, fmt.Errorf("%s: %w", EnvName(flag.Name), err))
+		}
+	})
+	return errors.Join(errs...)
+}
+
+// ResolveDataDir makes DataDir absolute.
+func (f *Flags) ResolveDataDir(home string) (err error) {
+	if f.DataDir == "~" || strings.HasPrefix(f.DataDir, "~/") {
+		if home == "" {
+			return errors.New("HOME is not set: name the data folder with --data-dir")
+		}
+		f.DataDir = filepath.Join(home, f.DataDir[1:])
+	}
+	if f.DataDir == "" {
+		return errors.New("--data-dir is empty")
+	}
+	f.DataDir, err = filepath.Abs(f.DataDir)
+	return err
+}
+
+// Resolve fills in the defaults that depend on other flags, and reports every mistake.
+func (f *Flags) Resolve(set *pflag.FlagSet) error {
+	if f.Temporal.Address != "" && !set.Changed("local-blocks") {
+		f.LocalBlocks = 0
+	}
+	f.PublicURL = strings.TrimSuffix(f.PublicURL, "/")
+	split := !f.Roles.Web || !f.Roles.Worker
+	return broken(append(f.Temporal.rules(), []rule{
+		{!isHostPort(f.Listen), "--listen must be HOST:PORT, such as 127.0.0.1:7070 or :7070"},
+		{f.PublicURL != "" && !isOrigin(f.PublicURL), "--public-url must be a URL without a path, such as https://berth.example.com"},
+		{(f.TLSCertFile == "") != (f.TLSKeyFile == ""), "--tls-cert-file and --tls-key-file go together"},
+		{f.DatabaseURL != "" && !isPostgresURL(f.DatabaseURL), "--database-url must be postgres://USER:PASSWORD@HOST/DATABASE, with special characters percent-encoded"},
+		{split && (f.DatabaseURL == "" || f.Temporal.Address == ""), "--roles " + f.Roles.String() + " needs --database-url and --temporal-address, which it shares with the other role"},
+		{split && f.LocalBlocks != 0 && f.Temporal.Address != "", "--local-blocks needs both roles in one process: add this machine to an SSH fleet instead"},
+		{f.Apply != "" && !f.Roles.Web, "--apply needs the web role"},
+		{f.DebugListen != "" && !isLoopback(f.DebugListen), "--debug-listen must be a loopback address, such as 127.0.0.1:6060"},
+	}...))
+}
+
+// rule is a mistake that the flags may have.
+type rule struct {
+	broken  bool
+	message string
+}
+
+func broken(rules []rule) error {
+	var errs []error
+	for _, r := range rules {
+		if r.broken {
+			errs = append(errs, errors.New(r.message))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func isHostPort(address string) bool {
+	_, port, splitErr := net.SplitHostPort(address)
+	_, portErr := strconv.ParseUint(port, 10, 16)
+	return splitErr == nil && portErr == nil
+}
+
+func isLoopback(address string) bool {
+	parsed, err := netip.ParseAddrPort(strings.Replace(address, "localhost:", "127.0.0.1:", 1))
+	return err == nil && parsed.Addr().IsLoopback()
+}
+
+func isOrigin(text string) bool {
+	u, err := url.Parse(text)
+	return err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != "" && text == u.Scheme+"://"+u.Host
+}
+
+func isPostgresURL(text string) bool {
+	_, err := url.Parse(text)
+	return err == nil && (strings.HasPrefix(text, "postgres://") || strings.HasPrefix(text, "postgresql://"))
+}

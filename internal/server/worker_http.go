@@ -1,0 +1,46 @@
+package server
+
+import (
+	"context"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"go.temporal.io/sdk/client"
+
+	"github.com/berth-run/berth/internal/metrics"
+	"github.com/berth-run/berth/internal/store"
+)
+
+// workerHandler is all that a process without the web role serves.
+func (d *daemon) workerHandler() http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", d.workerHealth)
+	mux.HandleFunc("GET /metrics", d.workerMetrics)
+	return mux
+}
+
+func (d *daemon) workerHealth(w http.ResponseWriter, r *http.Request) {
+	ctx, cancel := context.WithTimeout(r.Context(), 5*time.Second)
+	defer cancel()
+	if d.store.Ping(ctx) != nil {
+		http.Error(w, "the database does not answer", http.StatusServiceUnavailable)
+		return
+	}
+	if _, err := d.temporal.CheckHealth(ctx, &client.CheckHealthRequest{}); err != nil {
+		http.Error(w, "Temporal does not answer", http.StatusServiceUnavailable)
+		return
+	}
+	printf(w, "ok\n")
+}
+
+// workerMetrics is for server admins, since the labels name every project.
+func (d *daemon) workerMetrics(w http.ResponseWriter, r *http.Request) {
+	bearer, err := d.store.Authenticate(r.Context(), strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
+	if err != nil || !bearer.Admin || (bearer.Kind != store.TokenAPI && bearer.Kind != store.TokenBootstrap) {
+		http.Error(w, "send a server admin's token as Authorization: Bearer TOKEN", http.StatusUnauthorized)
+		return
+	}
+	promhttp.HandlerFor(metrics.Gatherer(nil), promhttp.HandlerOpts{}).ServeHTTP(w, r)
+}

@@ -60,6 +60,3 @@ type GPUUsage struct {
 func (h *Host) Usage(_ context.Context, _ string) (Usage, error) {
 	return Usage{}, errors.ErrUnsupported
 }
-
-// CheckArchive reports why an upload is not a valid Archive.
-func CheckArchive(io.Reader) error { return errors.ErrUnsupported }

@@ -1,0 +1,3 @@
+# Jobs with an image.
+
+container_runs() { [ -n "$container" ] && [ "$(docker inspect -f '{{.State.Running}}' "$container")" = true ]; }

@@ -1,0 +1,84 @@
+# What a host has, and whose it is. Loaded only for an inspection.
+
+# own records $1 as the owner unless there is one, and names the owner.
+own() {
+	[ -s "$root/owner" ] || printf '%s\n' "$1" 2>&1 >>"$root/owner" || return
+	read -r owner <"$root/owner"
+	say owner "$owner"
+}
+
+disown_host() {
+	[ -s "$root/owner" ] && read -r owner <"$root/owner" && [ "$owner" = "$1" ] || return 0
+	rm -f "$root/owner" "$root"/blocks/* 2>&1
+}
+
+has() { command -v "$1" >/dev/null; }
+
+# bounded keeps a hung driver or daemon from hanging the inspection.
+bounded() { if has timeout; then timeout -s KILL 30 "$@"; else "$@"; fi </dev/null; }
+
+# tell sends each line that the command $2… prints as the event $1, or as "$1-error" if it fails.
+tell() {
+	event=$1
+	shift
+	text=$("$@" 2>&1) || { event=$event-error text=${text:-"it failed with status $?"}; }
+	printf '%s\n' "$text" | while IFS= read -r line; do say "$event" "$line"; done
+}
+
+quietly() { "$@" 2>/dev/null; }
+
+inspect() {
+	say os "$(uname -s)"
+	say arch "$(uname -m)"
+	say cpus "$(unset OMP_NUM_THREADS OMP_THREAD_LIMIT; nproc || getconf _NPROCESSORS_ONLN || grep -c ^processor /proc/cpuinfo)"
+	if [ -n "$linux" ]; then
+		read -r _ kib _ </proc/meminfo
+		say memory $((kib * 1024))
+		say memory-limit "$(cat /sys/fs/cgroup/memory.max || cat /sys/fs/cgroup/memory/memory.limit_in_bytes)"
+		say cpu-limit "$(cat /sys/fs/cgroup/cpu.max)"
+	else
+		say memory "$(sysctl -n hw.memsize)"
+	fi
+	say disk "$(df -Pk "$root" | tail -n 1)"
+	tell addresses quietly list_addresses
+	for tool in cat tail grep sed tr sleep mkdir mkfifo rm env tar gzip git bash nvidia-container-runtime-hook nvidia-ctk; do
+		has $tool || say lacks $tool
+	done
+	[ -n "$setsid$perl" ] || say lacks setsid
+	has nvcc || [ -x /usr/local/cuda/bin/nvcc ] && say nvcc
+	[ -d /dev/infiniband ] && say infiniband
+	for minor in 8 9 10 11 12 13 14 15 16; do
+		has python3.$minor && bounded python3.$minor -c 'import ensurepip, venv' && say python 3.$minor
+	done
+	inspect_gpus
+	has docker && tell docker inspect_docker
+	return 0
+}
+
+list_addresses() { PATH=$PATH:/sbin:/usr/sbin; ip -o addr || ifconfig -a || hostname -I; }
+
+inspect_docker() {
+	bounded docker version --format 'version {{.Server.Version}}' || return
+	bounded docker network ls --format 'network {{.Name}}'
+	bounded docker info --format '{{range $name, $_ := .Runtimes}}runtime {{$name}}{{println}}{{end}}'
+	return 0
+}
+
+inspect_gpus() {
+	if has nvidia-smi; then
+		tell nvidia bounded nvidia-smi --query-gpu=index,uuid,name,memory.total --format=csv,noheader,nounits
+		# Older drivers refuse the whole query if it has this field.
+		tell capability bounded nvidia-smi --query-gpu=index,compute_cap --format=csv,noheader,nounits
+		tell mig bounded nvidia-smi -L
+	elif [ -e /dev/nvidiactl ]; then
+		say lacks nvidia-smi
+	fi
+	if has amd-smi; then
+		tell amd bounded amd-smi static --json --asic --vram --bus
+		for link in /dev/dri/by-path/pci-*-render; do
+			[ -e "$link" ] && say render "$link $(readlink -f "$link")"
+		done
+	elif [ -e /dev/kfd ] && ! has nvidia-smi; then
+		say lacks amd-smi
+	fi
+}

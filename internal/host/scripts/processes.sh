@@ -1,0 +1,140 @@
+# Finding and ending a job's processes.
+
+# launcher, when evaluated, prefixes "$@" so that it runs as part of the job: in a session of its own,
+# with SIGINT restored, and only then marked, so that a marked process is never in one of our sessions.
+launcher='
+	set -- "$env" $restore "BERTH_MARK=$mark.job" "$@"
+	if [ -n "$setsid" ]; then
+		set -- "$setsid" "$@"
+	else
+		set -- "$perl" -MPOSIX -e "setsid; \$SIG{INT} = \$SIG{QUIT} = q(DEFAULT); exec @ARGV" "$@"
+	fi'
+
+# stat_of sets $stat to the fields of process $1 that follow its name: state, parent, group, session….
+stat_of() {
+	stat=''
+	while read -r line; do stat=$line; done <"/proc/$1/stat"
+	stat=${stat##*) }
+	[ -n "$stat" ]
+}
+
+# scan sets $procs to the live processes that carry the mark $1 or are in one of $sessions, and their
+# descendants. It adds their sessions to $sessions. Any further arguments are the only candidates.
+scan() {
+	wanted=BERTH_MARK=$1 procs=''
+	shift
+	if [ -z "$linux" ]; then
+		procs=$(ps -axEww -o pid=,pgid=,stat=,command= | WANTED=$wanted awk -v group="$session" \
+			'$3 !~ /Z/ && ($2 == group || (index($0, ENVIRON["WANTED"]) && !index($0, "WANTED="))) { print $1 }')
+		return
+	fi
+	environs='' stats=''
+	for pid; do environs="$environs /proc/$pid/environ" stats="$stats /proc/$pid/stat"; done
+	[ $# -gt 0 ] || environs='/proc/[0-9]*/environ' stats='/proc/[0-9]*/stat'
+	parents=none more=1
+	while [ -n "$more" ]; do
+		more='' member="[0-9]+ [0-9]+ (${sessions:-none})"
+		# A zombie with threads left has not let go of its GPU.
+		for pid in $(LC_ALL=C grep -lsE -e "$wanted" -e "\\) [^ZX] ($parents|$member) " \
+			-e "\\) Z $member( [-0-9]+){13} ([2-9]|[0-9][0-9])" $environs $stats); do
+			pid=${pid#/proc/}
+			adopt "${pid%/*}"
+		done
+		environs=''
+	done
+}
+
+adopt() {
+	case "$procs " in *" $1 "*) return ;; esac
+	procs="$procs $1" parents="$parents|$1" more=1
+	stat_of "$1" || return 0
+	set -- $stat
+	case "|$sessions|" in *"|$4|"*) ;; *) [ "$4" -le 1 ] || sessions=${sessions:+$sessions|}$4 ;; esac
+}
+
+# recent sets $candidates to the processes made since process $copier, and fails unless they are
+# few and so young that process IDs cannot have wrapped around. It spares short jobs a scan of /proc.
+recent() {
+	[ -n "$linux" ] && [ -n "$copier" ] || return
+	true &
+	newest=$! candidates=''
+	clock
+	[ $((now - born)) -le 100 ] && [ $newest -gt "$copier" ] && [ $((newest - copier)) -le 400 ] || return
+	pid=$((copier + 1))
+	while [ $pid -lt $newest ]; do
+		if [ -d /proc/$pid ] && ! [ /proc/$pid/fd/0 -ef "$d/out" ]; then candidates="$candidates $pid"; fi
+		pid=$((pid + 1))
+	done
+	# A candidate that forked and left while we counted has a child that we did not see.
+	true &
+	[ -n "$candidates" ] || [ $! = $((newest + 1)) ] && return
+	pid=$newest newest=$!
+	[ $newest -gt $pid ] && [ $((newest - pid)) -le 400 ] || return
+	while [ $((pid += 1)) -lt $newest ]; do candidates="$candidates $pid"; done
+}
+
+# sweep kills whatever is left of the job, and returns when it is dead.
+sweep() {
+	sessions=${sessions:-$session} pause=0.01
+	while scan "$mark." "$@" && [ -n "$procs" ]; do
+		kill -9 $procs
+		[ -z "$session" ] || kill -s KILL -- "-$session"
+		set --
+		sleep $pause
+		[ $((rounds += 1)) -lt 20 ] || pause=0.5
+	done
+}
+
+# evict kills the processes that hid from scan but still write to the job's output.
+evict() {
+	for file in /proc/[0-9]*/fd/[1-9]*; do
+		[ "$file" -ef "$d/out" ] || continue
+		file=${file#/proc/}
+		kill -9 "${file%%/*}"
+	done
+}
+
+# signal sends $1 to each of the job's processes, once.
+signal() {
+	load
+	if [ -n "$container" ] && [ -n "$started" ]; then
+		signal_container "$1"
+		return
+	fi
+	sessions=${sessions:-$session}
+	scan "$mark.job"
+	[ -z "$session" ] || kill -s "$1" -- "-$session"
+	for pid in $procs; do
+		if [ -n "$linux" ]; then stat_of "$pid" || continue; else stat="- - $(ps -o pgid= -p "$pid")"; fi
+		set -- "$1" $stat
+		[ "$4" = "$session" ] || kill -s "$1" "$pid"
+	done
+}
+
+# stop_job stops job $1 at time $2. $3 is half of the grace in seconds, 0, or "never".
+stop_job() {
+	job "$1"
+	load && [ -n "$over" ] && return
+	note stop "$2" 2>&1 || return
+	load
+	[ -z "$over" ] || return 0
+	true >"$d/share/stop"
+	(exec </dev/null >/dev/null 2>&1; escalate "$3") &
+}
+
+# escalate runs once for each stop, with its own timer, so the shortest grace wins.
+escalate() {
+	if [ -n "$started" ] && [ "$1" != 0 ]; then
+		signal_once INT &
+		[ "$1" != never ] || return
+		outlives "$1" && { signal_once TERM & outlives "$1"; } || { settle; return; }
+	fi
+	while signal KILL; outlives 0.2; do :; done
+	settle
+}
+
+# signal_once keeps a repeated stop from interrupting a checkpoint.
+signal_once() {
+	set -C
+	true >"$d/sent-$1" && signal "$1"
+}

@@ -1,0 +1,50 @@
+# A job's folder, files and variables. This file is also loaded inside containers.
+
+enter_work() {
+	choose_work
+	{ [ -d "$work" ] || mkdir -p "$work"; } && cd "$work" && work=$PWD
+}
+
+# find_shell makes $shell a path, without the fork that $(command -v) costs.
+find_shell() {
+	if [ -n "$shell" ]; then set -- "$shell"; else set -- bash sh; fi
+	for name; do
+		case $name in /*) [ -x "$name" ]; return ;; esac
+		rest=$PATH:/bin:
+		while [ -n "$rest" ]; do
+			folder=${rest%%:*} rest=${rest#*:}
+			if [ -f "$folder/$name" ] && [ -x "$folder/$name" ]; then
+				shell=$folder/$name
+				return
+			fi
+		done
+	done
+	return 1
+}
+
+# place copies the staged file or folder $1 to $2. If $2 is a folder with something in it, $3 says
+# whether to merge, skip or raise an error.
+place() {
+	from=$share/files/$1/content
+	if [ ! -d "$from" ]; then
+		[ ! -d "$2" ] || { echo "$2 is a folder" >&2; return 1; }
+		mkdir -p "${2%/*}/" && { [ ! -L "$2" ] || rm "$2"; } && cp -RPf "$from" "$2"
+		return
+	fi
+	if [ -d "$2" ] && [ -n "$(ls -A "$2")" ]; then
+		case $3 in
+		skip) return 0 ;;
+		error) echo "$2 is not empty: choose another path, or set if_exists: skip" >&2; return 1 ;;
+		esac
+		# Never write through a link that is already there.
+		(cd "$from" && find . ! -name . -exec sh -c 'for f; do [ ! -L "$0/$f" ] || rm "$0/$f" || exit; done' "$2" {} +) || return
+	fi
+	mkdir -p "$2" && cp -RPf "$from/." "$2"
+}
+
+# inherit exports the environment of process $1.
+inherit() {
+	[ -r "/proc/$1/environ" ] || return 0
+	eval "$(LC_ALL=C; export LC_ALL; tr '\000\n' '\n\001' <"/proc/$1/environ" |
+		sed -n "/^BERTH_MARK=/d; s/'/'\\\\''/g; s/^[A-Za-z_][A-Za-z0-9_]*=.*/command export '&'/p" | tr '\001' '\n')" 2>/dev/null
+}

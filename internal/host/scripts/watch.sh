@@ -1,0 +1,34 @@
+# Following a job. This shell goes back to reading its input, so it notices when berthd is gone.
+
+watch() {
+	job "$1"
+	(await) &
+	waiter=$!
+}
+
+await() {
+	load || { say unknown; return; }
+	if [ -z "$over" ]; then
+		hold "$d/starting"
+		report
+		say progress
+		hold "$d/alive"
+		settle
+	fi
+	report
+	say end
+}
+
+# follow streams the log from byte $1, counted from 1.
+follow() {
+	tail -c "+$1" -f "$d/log" &
+	follower=$!
+}
+
+unwatch() {
+	[ -z "$follower" ] || kill -9 $follower
+	wait $waiter $follower
+	waiter='' follower=''
+}
+
+read_log() { [ ! -s "$d/log" ] || tail -c "+$1" "$d/log" || [ ! -e "$d/log" ]; }

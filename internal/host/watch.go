@@ -1,0 +1,148 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+)
+
+// followAfter is how long a job must last before its log is followed. A shorter one's is read at its end.
+const followAfter = 100 * time.Millisecond
+
+// Watch gives the observer a job's log from offset on, and returns after its last byte, once all of the
+// job's processes are dead. After ErrUnreachable, watch again from the offset reached. Any number may
+// watch one job, also after its end; after Remove the log is empty.
+func (h *Host) Watch(ctx context.Context, jobID string, offset int64, observer Observer) (Exit, error) {
+	if err := checkIDs(jobID); err != nil {
+		return Exit{}, err
+	}
+	w := &watcher{jobID: jobID, offset: max(0, offset), observer: observer}
+	err := h.withShell(ctx, func(s *shell) error {
+		if err := w.untilEnd(ctx, s); err != nil {
+			return err
+		}
+		// Only now is the offset final, as `tail` may have been in mid-stream.
+		if err := w.stream(ctx, s, "unwatch; :"); err != nil {
+			return err
+		}
+		if h.target.local() {
+			return w.readFile(ctx, filepath.Join(s.root, "jobs", jobID, "log"))
+		}
+		return w.stream(ctx, s, fmt.Sprint("read_log ", w.offset+1))
+	})
+	if err != nil {
+		return Exit{}, err
+	}
+	if w.exit.EndedAt.IsZero() {
+		w.exit.EndedAt = time.Now()
+	}
+	return w.exit, nil
+}
+
+type watcher struct {
+	jobID     string
+	offset    int64
+	observer  Observer
+	announced bool
+	exit      Exit
+}
+
+func (w *watcher) untilEnd(ctx context.Context, s *shell) error {
+	s.send("watch " + w.jobID)
+	follow := time.After(followAfter)
+	var lines []string
+	for {
+		select {
+		case <-ctx.Done():
+			return gaveUp(ctx)
+		case <-follow:
+			s.send(fmt.Sprint("follow ", w.offset+1))
+		case m, ok := <-s.messages:
+			var err error
+			switch {
+			case !ok:
+				return errShellGone
+			case m.event == "unknown":
+				return fmt.Errorf("%w: %s", ErrUnknownJob, w.jobID)
+			case m.event == "record":
+				lines = append(lines, m.text)
+			case m.event == "progress":
+				err, lines = w.announce(parseRecord(lines)), nil
+			case m.event == "end":
+				r := parseRecord(lines)
+				w.exit = r.exit
+				return w.announce(r)
+			default:
+				err = w.output(m.data)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (w *watcher) announce(r record) error {
+	if !r.started || w.announced || w.observer.Started == nil {
+		return nil
+	}
+	w.announced = true
+	return w.observer.Started(r.exit.StartedAt)
+}
+
+func (w *watcher) output(data []byte) error {
+	if w.observer.Output != nil && len(data) > 0 {
+		if err := w.observer.Output(w.offset, data); err != nil {
+			return err
+		}
+	}
+	w.offset += int64(len(data))
+	return nil
+}
+
+// stream runs a command whose output is more of the log.
+func (w *watcher) stream(ctx context.Context, s *shell, command string) error {
+	s.request(command)
+	for {
+		m, err := s.next(ctx)
+		switch {
+		case err != nil:
+			return err
+		case m.event == "done" && m.text != "0":
+			return fmt.Errorf("%w: cannot read the log of job %s", ErrUnreachable, w.jobID)
+		case m.event == "done":
+			return nil
+		}
+		if err := w.output(m.data); err != nil {
+			return err
+		}
+	}
+}
+
+// readFile saves the local machine a fork.
+func (w *watcher) readFile(ctx context.Context, name string) error {
+	file, err := os.Open(name)
+	if errors.Is(err, os.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	for buffer := make([]byte, 4<<10); ctx.Err() == nil; {
+		n, err := file.ReadAt(buffer, w.offset)
+		if err != nil && !errors.Is(err, io.EOF) {
+			return err
+		}
+		if err := w.output(buffer[:n]); err != nil || n < len(buffer) {
+			return err
+		}
+		if n < maxChunk {
+			buffer = make([]byte, maxChunk)
+		}
+	}
+	return gaveUp(ctx)
+}

@@ -16,6 +16,20 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SetErr(a.Stderr)
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
 	root.PersistentFlags().StringVar(&a.project, "project", "", "the project's `NAME` (default BERTH_PROJECT, or client.yml's default)")
-	root.AddCommand(a.validateCommand())
+	_ = root.RegisterFlagCompletionFunc("project", a.completeProjects)
+	addSection(root, "Runs:", a.applyCommand(), a.validateCommand(), a.psCommand(), a.logsCommand(), a.whyCommand(), a.queueCommand(),
+		a.priorityCommand(), a.retryCommand(), a.stopCommand(), a.deleteCommand(), a.runCommand(), a.eventCommand(), a.metricsCommand())
+	addSection(root, "Machines:", a.fleetCommand(), a.offerCommand(), a.costCommand())
+	addSection(root, "Team:", a.secretCommand(), a.projectCommand(), a.userCommand(), a.whoamiCommand(), a.signinCommand(),
+		a.auditCommand(), a.temporalCommand())
 	return root
+}
+
+// addSection adds commands that help lists under one title.
+func addSection(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+	}
+	root.AddCommand(commands...)
 }

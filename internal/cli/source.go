@@ -20,16 +20,15 @@ var profileFiles = []string{".berth/profiles.yml", ".berth/profiles.yaml", ".dst
 
 // source is the text of a configuration.
 type source struct {
-	name  string
-	dir   string // what its relative paths start from
-	text  []byte
-	stdin bool
+	name string
+	dir  string // what its relative paths start from
+	text []byte
 }
 
 func (a *app) readSource(ctx context.Context, file string) (source, error) {
 	if file == "-" {
 		text, err := await(ctx, func() ([]byte, error) { return readConfig(a.Stdin) })
-		return source{name: "stdin", dir: ".", text: text, stdin: true}, err
+		return source{name: "stdin", dir: ".", text: text}, err
 	}
 	if info, err := os.Stat(file); file == "" || err == nil && info.IsDir() {
 		dir := file

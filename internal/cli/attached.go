@@ -1,0 +1,92 @@
+package cli
+
+import (
+	"context"
+	"slices"
+
+	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/client"
+)
+
+// recentLog is how many bytes of its log are shown on attaching to a run that was already going.
+const recentLog = 16 << 10
+
+// stayAttached follows a run to its end, and fails with its job's exit code.
+func (a *app) stayAttached(ctx context.Context, c *client.Client, run api.Run, fromStart bool) error {
+	f := &follower{app: a, client: c, run: run, replica: anyReplica, start: client.LogCursor{Tail: recentLog}}
+	if fromStart {
+		f.start = client.LogCursor{Attempt: 1}
+	}
+	f.onInterrupt = f.offerToStop
+	// Port forwarding starts here: set f.whileRunning.
+	if err := f.follow(ctx); err != nil {
+		return err
+	}
+	culprit := failedJob(f.run)
+	if culprit.Rank != f.rank {
+		a.notef("See the log of the job that failed with: berth logs %s --job %d", run.Name, culprit.Rank)
+	}
+	if code := runExitCode(f.run); code != 0 {
+		return exitCode(code)
+	}
+	return nil
+}
+
+// failedJob returns the job that failed by itself, and not one that was stopped because of it, or else the first.
+func failedJob(run api.Run) api.Job {
+	if len(run.Jobs) == 0 {
+		return api.Job{}
+	}
+	i := slices.IndexFunc(run.Jobs, func(job api.Job) bool { return job.Status == api.JobFailed })
+	return run.Jobs[max(i, 0)]
+}
+
+// runExitCode is 0 only for a run that is done, whatever a stopped job returned.
+func runExitCode(run api.Run) int {
+	if run.Status == api.RunDone {
+		return 0
+	}
+	if code := failedJob(run).ExitCode; code != nil && *code > 0 && *code < 256 {
+		return *code
+	}
+	return exitFailure
+}
+
+// offerToStop is what Ctrl-C does while attached. A second Ctrl-C detaches, and so does having nobody to ask.
+func (f *follower) offerToStop(ctx context.Context) error {
+	stopping := f.run.Status == api.RunTerminating
+	question := "\n[s]top " + f.run.Name + ", [d]etach and leave it running, or [c]ontinue?"
+	if stopping {
+		question = "\n" + f.run.Name + " is stopping. [a]bort it now, [d]etach, or [c]ontinue?"
+	}
+	ctx, cancel := f.untilInterrupt(ctx)
+	defer cancel()
+	for _, attended := terminal(f.Stdin); attended; {
+		switch answer, err := f.ask(ctx, question); {
+		case err != nil || answer == "d" || answer == "detach":
+			attended = false
+		case answer == "s" || answer == "stop":
+			return f.client.Stop(ctx, f.run.ID, false)
+		case answer == "a" || answer == "abort":
+			return f.client.Stop(ctx, f.run.ID, true)
+		case answer == "c" || answer == "continue":
+			return nil
+		}
+	}
+	f.notef("Detached; %[1]s carries on. Follow it with `berth logs -f %[1]s`, or end it with `berth stop %[1]s`.", f.run.Name)
+	return exitCode(exitInterrupted)
+}
+
+// untilInterrupt returns a context that the next Ctrl-C ends, in place of whatever Ctrl-C did before.
+func (a *app) untilInterrupt(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	caught, release := a.catchInterrupts()
+	go func() {
+		select {
+		case <-caught:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, func() { cancel(); release() }
+}

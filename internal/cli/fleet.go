@@ -1,0 +1,202 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/client"
+)
+
+func (a *app) fleetCommand() *cobra.Command {
+	var verbose bool
+	list := liveView(a, "list", "List fleets and their instances",
+		func(ctx context.Context, c *client.Client, _ []string) (api.List[api.Fleet], error) {
+			return c.Fleets(ctx)
+		},
+		func(p *page, fleets api.List[api.Fleet]) { drawFleets(p, fleets.Items, verbose) })
+	list.Flags().BoolVarP(&verbose, "verbose", "v", false, "add each instance's number, disk, internal address and age")
+	get := liveView(a, "get FLEET", "Show a fleet's instances and configuration",
+		func(ctx context.Context, c *client.Client, args []string) (api.Fleet, error) {
+			return c.Fleet(ctx, args[0])
+		},
+		func(p *page, fleet api.Fleet) {
+			drawFleets(p, []api.Fleet{fleet}, true)
+			drawConfig(p, fleet.Config)
+		})
+	get.ValidArgsFunction = a.completeFleets
+	strays := view(a, "strays", "List rented machines that carry this installation's ID but that Berth did not record",
+		func(ctx context.Context, c *client.Client, _ []string) (api.List[api.Stray], error) {
+			return c.Strays(ctx)
+		}, drawStrays)
+	cmd := group("fleet", "List and manage fleets", list, get, a.fleetDeleteCommand(),
+		a.instanceCommand(client.Drain, "Place no new jobs on a fleet or one instance", "%s takes no new jobs."),
+		a.instanceCommand(client.Undrain, "Let a drained fleet or instance take jobs again", "%s takes jobs again."),
+		a.instanceCommand(client.Trust, "Accept the changed SSH host key of a fleet's hosts, or of one", "%s will be trusted with the host key that it shows next."),
+		strays)
+	cmd.Aliases = []string{"fleets"}
+	return cmd
+}
+
+func drawFleets(p *page, fleets []api.Fleet, verbose bool) {
+	t := newTable("FLEET", "INSTANCE", "NUMBER", "HOST", "INTERNAL IP", "GPU", "CPU", "MEMORY", "DISK", "PRICE", "STATUS", "BLOCKS", "RUNS", "CREATED", "MESSAGE")
+	for _, fleet := range fleets {
+		name := fleet.Name + onlyIf(fleet.Deleting, " (deleting)")
+		if len(fleet.Instances) == 0 {
+			t.add(name, "", "", "", "", "", "", "", "", "", "empty")
+		}
+		for _, i := range fleet.Instances {
+			var runs []string
+			for _, block := range i.Blocks {
+				runs = append(runs, block.Run)
+			}
+			t.add(name, i.Name, onlyIf(verbose, strconv.Itoa(i.Number)), instanceHost(i, verbose), onlyIf(verbose, i.InternalIP),
+				gpus(i.GPUName, i.GPUMemoryGB, i.GPUCount), countIfAny(i.CPUs), gigabytes(i.MemoryGB), onlyIf(verbose, gigabytes(i.DiskGB)),
+				priceIfAny(i.Price)+onlyIf(i.Spot, " spot"), instanceStatus(i),
+				onlyIf(len(i.Blocks) > 0, fmt.Sprintf("%d/%d", i.BusyBlocks(), len(i.Blocks))), brief(runs, 2),
+				onlyIf(verbose, ago(i.CreatedAt, p.now)), i.Message)
+		}
+	}
+	p.tableOr(t, "No fleets. Add one with `berth apply -f FLEET.yml`.")
+}
+
+func instanceHost(i api.Instance, verbose bool) string {
+	if i.Backend == "" {
+		return i.Hostname
+	}
+	return joinNonEmpty(" ", i.Backend, i.Region, onlyIf(verbose, i.InstanceType), onlyIf(verbose, i.Hostname))
+}
+
+func instanceStatus(i api.Instance) string { return string(i.Status) + onlyIf(i.Drained, " (drained)") }
+
+func drawStrays(p *page, strays api.List[api.Stray]) {
+	t := newTable("BACKEND", "MACHINE", "NAME", "PRICE", "SEEN")
+	for _, stray := range strays.Items {
+		t.add(stray.Backend, stray.MachineID, stray.Name, priceIfAny(stray.Price), ago(stray.SeenAt, p.now))
+	}
+	if p.tableOr(t, "No strays."); len(t.rows) > 0 {
+		p.notef("These may still be billed. Berth never deletes them; do so at the provider.")
+	}
+}
+
+// findInstance takes an instance's name, number or hostname.
+func findInstance(fleet api.Fleet, which string) (api.Instance, error) {
+	var names []string
+	var found []api.Instance
+	for _, i := range fleet.Instances {
+		if names = append(names, i.Name); which == i.Name || which == strconv.Itoa(i.Number) || which == i.Hostname {
+			found = append(found, i)
+		}
+	}
+	if len(found) != 1 {
+		return api.Instance{}, fmt.Errorf("%q names %s of %s; choose one of: %s",
+			which, plural(len(found), "instance"), fleet.Name, cmp.Or(brief(names, 20), "(it has none)"))
+	}
+	return found[0], nil
+}
+
+func (a *app) instanceCommand(action client.InstanceAction, short, done string) *cobra.Command {
+	var which api.InstanceRequest
+	var yes bool
+	cmd := a.remote(string(action)+" FLEET [INSTANCE]", short, func(ctx context.Context, c *client.Client, args []string) error {
+		subject := args[0]
+		if len(args) > 1 {
+			which.Instance = args[1]
+		}
+		if which.Instance != "" {
+			fleet, err := c.Fleet(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			instance, err := findInstance(fleet, which.Instance)
+			if err != nil {
+				return err
+			}
+			subject, which.Instance = instance.Name, instance.Name
+		}
+		if err := c.ChangeInstances(ctx, args[0], action, which); err != nil {
+			return err
+		}
+		a.printf(done+onlyIf(which.Evict, " Its running jobs are being interrupted."), subject)
+		return nil
+	})
+	cmd.ValidArgsFunction = a.completeFleets
+	cmd.Flags().StringVarP(&which.Instance, "instance", "i", "", "only the `INSTANCE` with this name, number or hostname")
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "")
+	_ = cmd.Flags().MarkHidden("yes") // nothing is asked, but scripts add it to every fleet command
+	if action == client.Drain {
+		cmd.Flags().BoolVar(&which.Evict, "evict", false, "also interrupt the jobs that are running there")
+	}
+	return cmd
+}
+
+func (a *app) fleetDeleteCommand() *cobra.Command {
+	var instances []string
+	var yes bool
+	cmd := a.remote("delete FLEET", "Delete a fleet or some of its instances, and give rented machines back",
+		func(ctx context.Context, c *client.Client, args []string) error {
+			return a.deleteFleet(ctx, c, args[0], instances, yes)
+		})
+	cmd.ValidArgsFunction = a.completeFleets
+	cmd.Flags().StringArrayVarP(&instances, "instance", "i", nil, "only the `INSTANCE` with this number, name or hostname (repeatable)")
+	yesFlag(cmd, &yes)
+	return cmd
+}
+
+// deleteFleet returns only once the machines are gone, since until then they are billed.
+func (a *app) deleteFleet(ctx context.Context, c *client.Client, name string, instances []string, yes bool) error {
+	fleet, err := c.Fleet(ctx, name)
+	if err != nil {
+		return err
+	}
+	var numbers []int
+	var ids, names []string
+	for _, which := range instances {
+		instance, err := findInstance(fleet, which)
+		if err != nil {
+			return err
+		}
+		numbers, ids, names = append(numbers, instance.Number), append(ids, instance.ID), append(names, instance.Name)
+	}
+	subject := cmp.Or(brief(names, 10), fmt.Sprintf("the fleet %s and its %s", name, plural(len(fleet.Instances), "instance")))
+	if err := a.confirm(ctx, yes, "Delete "+subject+"?"); err != nil {
+		return err
+	}
+	if err := c.DeleteFleet(ctx, name, numbers); err != nil {
+		return err
+	}
+	if err := a.awaitDeletion(ctx, c, name, ids); err != nil {
+		a.notef("berthd carries on deleting; see `berth fleet`.")
+		return err
+	}
+	a.printf("Deleted %s.", subject)
+	return nil
+}
+
+// awaitDeletion waits for the instances with those IDs to go, or the whole fleet if there are none.
+func (a *app) awaitDeletion(ctx context.Context, c *client.Client, name string, ids []string) error {
+	watcher := c.WatchFleet(name)
+	watcher.OnOutage = a.noteOutage
+	for told := map[string]string{}; ; {
+		fleet, err := watcher.Next(ctx)
+		if client.Status(err) == http.StatusNotFound {
+			return nil
+		}
+		left := slices.DeleteFunc(fleet.Instances, func(i api.Instance) bool { return len(ids) > 0 && !slices.Contains(ids, i.ID) })
+		if err != nil || len(left) == 0 || len(ids) == 0 && !fleet.Deleting {
+			return err
+		}
+		for _, instance := range left {
+			if instance.Message != told[instance.ID] && instance.Message != "" {
+				a.notef("%s: %s: %s", instanceLabel(instance), instance.Status, instance.Message)
+			}
+			told[instance.ID] = instance.Message
+		}
+	}
+}

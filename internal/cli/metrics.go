@@ -1,0 +1,49 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/client"
+	"github.com/berth-run/berth/internal/client/pack"
+)
+
+func (a *app) metricsCommand() *cobra.Command {
+	var since time.Time
+	cmd := liveView(a, "metrics RUN", "Show the CPU, memory and GPU use of a run's jobs",
+		func(ctx context.Context, c *client.Client, args []string) (api.List[api.Usage], error) {
+			return c.Usage(ctx, args[0], since, 120)
+		}, drawUsage)
+	cmd.Aliases = []string{"stats"}
+	cmd.ValidArgsFunction = a.completeRuns("running")
+	timeFlag(cmd, &since, "since", "only readings from this time on")
+	return cmd
+}
+
+// drawUsage shows each job's newest reading, with a line for each of its GPUs.
+func drawUsage(p *page, usage api.List[api.Usage]) {
+	t := newTable("REPLICA", "JOB", "CPU", "MEMORY", "GPU", "GPU USE", "GPU MEMORY", "READ")
+	replicated := len(usage.Items) > 0 && usage.Items[0].Replica+usage.Items[len(usage.Items)-1].Replica > 0
+	for _, job := range usage.Items {
+		if len(job.Samples) == 0 {
+			continue
+		}
+		last := job.Samples[len(job.Samples)-1]
+		for i := range max(1, len(last.GPUs)) {
+			gpu, use, memory := "", "", ""
+			if i < len(last.GPUs) {
+				gpu, use, memory = strconv.Itoa(i), percent(last.GPUs[i].Percent), pack.FormatSize(last.GPUs[i].MemoryBytes)
+			}
+			t.add(onlyIf(replicated, strconv.Itoa(job.Replica)), strconv.Itoa(job.Rank), onlyIf(i == 0, percent(last.CPUPercent)),
+				onlyIf(i == 0, pack.FormatSize(last.MemoryBytes)), gpu, use, memory, onlyIf(i == 0, ago(last.Time, p.now)))
+		}
+	}
+	p.tableOr(t, "No readings. The first comes a few seconds after a job starts.")
+}
+
+func percent(value float64) string { return fmt.Sprintf("%.0f%%", value) }

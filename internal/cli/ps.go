@@ -1,0 +1,105 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/client"
+)
+
+func (a *app) psCommand() *cobra.Command {
+	filter := client.RunFilter{Limit: 100}
+	var all, verbose bool
+	var cmd *cobra.Command
+	cmd = liveView(a, "ps", "List active runs, or else the last that finished",
+		func(ctx context.Context, c *client.Client, _ []string) (api.Page[api.Run], error) {
+			if all || filter.Status != "" || cmd.Flags().Changed("last") {
+				return c.Runs(ctx, filter)
+			}
+			return currentRuns(ctx, c, filter)
+		},
+		func(p *page, runs api.Page[api.Run]) {
+			p.tableOr(runsTable(runs.Items, verbose, p.now), "No runs. Submit one with `berth apply -f FILE`.")
+			if runs.NextCursor != "" && !cmd.Flags().Changed("last") {
+				p.notef("Shown the newest %d. Narrow them with --status running or --user, or see all with -n 0.", len(runs.Items))
+			}
+		})
+	cmd.Flags().BoolVarP(&all, "all", "a", false, "include finished runs")
+	cmd.Flags().BoolVarP(&verbose, "verbose", "v", false, "add IDs, types and messages, and a line for each job")
+	countFlag(cmd, &filter.Limit, 0, "last", "n", "show the newest N, finished ones included; 0 is all")
+	cmd.Flags().StringVar(&filter.Status, "status", "", "only these `STATUSES`, such as running,pending, or active or finished")
+	cmd.Flags().StringVar(&filter.User, "user", "", "only the runs of the user with this `NAME`")
+	_ = cmd.RegisterFlagCompletionFunc("status", choices("active", "finished", "pending", "provisioning", "running", "terminating", "done", "failed", "terminated"))
+	return cmd
+}
+
+func currentRuns(ctx context.Context, c *client.Client, filter client.RunFilter) (api.Page[api.Run], error) {
+	filter.Status = "active"
+	runs, err := c.Runs(ctx, filter)
+	if err != nil || len(runs.Items) > 0 {
+		return runs, err
+	}
+	filter.Status, filter.Limit = "", 1
+	runs, err = c.Runs(ctx, filter)
+	return api.Page[api.Run]{Items: runs.Items}, err
+}
+
+func runsTable(runs []api.Run, verbose bool, now time.Time) *table {
+	t := newTable("NAME", "ID", "TYPE", "USER", "STATUS", "ATTEMPT", "PRIORITY", "INSTANCE", "GPUS", "PRICE", "TIME", "SUBMITTED", "MESSAGE")
+	for _, run := range runs {
+		gpuCount, dollars := 0, 0.0
+		for _, job := range run.Jobs {
+			gpuCount, dollars = gpuCount+job.GPUs, dollars+job.Price
+		}
+		placed := run.Status != api.RunPending // between attempts, its last jobs hold nothing
+		t.add(run.Name, onlyIf(verbose, run.ID), onlyIf(verbose, run.Type), run.User, runStatus(run),
+			onlyIf(run.Attempt > 1, strconv.Itoa(run.Attempt)), strconv.Itoa(run.Priority), onlyIf(placed, brief(instancesOf(run.Jobs), 1)),
+			onlyIf(placed, countIfAny(gpuCount)), onlyIf(placed, priceIfAny(dollars)),
+			elapsed(run.StartedAt, run.FinishedAt, now), ago(run.SubmittedAt, now), onlyIf(verbose, run.Message))
+		if !verbose || len(run.Jobs) < 2 {
+			continue
+		}
+		for _, job := range run.Jobs {
+			t.add("  "+jobLabel(run, job), "", "", "", jobStatus(job), onlyIf(job.Attempt > 1, strconv.Itoa(job.Attempt)), "", job.Instance,
+				countIfAny(job.GPUs), priceIfAny(job.Price), elapsed(job.StartedAt, job.FinishedAt, now), "", job.Message)
+		}
+	}
+	return t
+}
+
+// runStatus adds to a final status what ended the run.
+func runStatus(run api.Run) string {
+	code := failedJob(run).ExitCode
+	switch {
+	case !run.Status.Final() || run.Status == api.RunDone || run.Reason == "":
+		return string(run.Status)
+	case run.Reason == api.ReasonJobFailed && code != nil && *code > 0:
+		return fmt.Sprintf("%s (exit %d)", run.Status, *code)
+	}
+	return fmt.Sprintf("%s (%s)", run.Status, run.Reason)
+}
+
+func jobStatus(job api.Job) string {
+	if job.ExitCode != nil && *job.ExitCode > 0 {
+		return fmt.Sprintf("%s (exit %d)", job.Status, *job.ExitCode)
+	}
+	return string(job.Status) + onlyIf(job.Ready, " (ready)")
+}
+
+// jobLabel names a job as the flags of `berth logs` do.
+func jobLabel(run api.Run, job api.Job) string {
+	if run.ServicePath != "" {
+		return fmt.Sprint("replica=", job.Replica)
+	}
+	return fmt.Sprint("job=", job.Rank)
+}
+
+func elapsed(start, end, now time.Time) string {
+	return onlyIf(!start.IsZero(), span(cmp.Or(end, now).Sub(start)))
+}

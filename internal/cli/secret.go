@@ -1,0 +1,91 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"io"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/client"
+)
+
+// maxHiddenInput is more than the server takes in a secret, so that it is the one to refuse.
+const maxHiddenInput = 48 << 10
+
+func (a *app) secretCommand() *cobra.Command {
+	list := view(a, "list", "List secrets, without their values",
+		func(ctx context.Context, c *client.Client, _ []string) (api.List[api.Secret], error) {
+			return c.Secrets(ctx)
+		},
+		func(p *page, secrets api.List[api.Secret]) { drawSecrets(p, secrets.Items...) })
+	get := view(a, "get NAME", "Show who set a secret and when; values are never shown",
+		func(ctx context.Context, c *client.Client, args []string) (api.Secret, error) {
+			return c.Secret(ctx, args[0])
+		},
+		func(p *page, secret api.Secret) { drawSecrets(p, secret) })
+	set := a.remote("set NAME [VALUE]", "Set a secret, from a hidden prompt or stdin if no value is given", a.setSecret)
+	remove := a.removal("delete NAME", "Delete a secret", "Delete the secret %s?", "Deleted the secret %s.", (*client.Client).DeleteSecret)
+	for _, cmd := range []*cobra.Command{get, set, remove} {
+		cmd.ValidArgsFunction = a.completeSecrets
+	}
+	cmd := group("secret", "Manage the project's secrets", list, get, set, remove)
+	cmd.Aliases = []string{"secrets"}
+	return cmd
+}
+
+func drawSecrets(p *page, secrets ...api.Secret) {
+	t := newTable("NAME", "SET BY", "SET")
+	for _, secret := range secrets {
+		t.add(secret.Name, secret.UpdatedBy, ago(secret.UpdatedAt, p.now))
+	}
+	p.tableOr(t, "No secrets. Add one with `berth secret set NAME`.")
+}
+
+func (a *app) setSecret(ctx context.Context, c *client.Client, args []string) (err error) {
+	name, value := args[0], args[len(args)-1]
+	if strings.Contains(name, "=") { // keep the value out of the URL and the error
+		return usagef("write the name and the value apart, without an equals sign: berth secret set NAME VALUE")
+	}
+	if len(args) == 1 {
+		if value, err = a.readHidden(ctx, "Value of "+name+":"); err != nil {
+			return err
+		}
+	}
+	switch {
+	case value == "":
+		return errors.New("the value is empty, so nothing was set; give it as an argument or on stdin")
+	case !utf8.ValidString(value):
+		return errors.New("the value is not text, and would be damaged; encode it first, such as with base64")
+	}
+	if err := c.SetSecret(ctx, name, value); err != nil {
+		return err
+	}
+	a.printf("Set %[1]s. Refer to it as ${{ secrets.%[1]s }}.", name)
+	return nil
+}
+
+// readHidden reads a line from a terminal without showing it, or else all of stdin. A lone line loses its line end.
+func (a *app) readHidden(ctx context.Context, prompt string) (string, error) {
+	fd, ok := terminal(a.Stdin)
+	if !ok {
+		data, err := await(ctx, func() ([]byte, error) { return io.ReadAll(io.LimitReader(a.Stdin, maxHiddenInput)) })
+		if line, rest, _ := strings.Cut(string(data), "\n"); rest == "" {
+			return strings.TrimSuffix(line, "\r"), err
+		}
+		return string(data), err
+	}
+	state, err := term.GetState(fd)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = term.Restore(fd, state) }() // Ctrl-C must not leave the echo off
+	a.writeStderr(plain(prompt) + " ")
+	defer a.writeStderr("\n")
+	data, err := await(ctx, func() ([]byte, error) { return term.ReadPassword(fd) })
+	return string(data), err
+}

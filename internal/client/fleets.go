@@ -1,0 +1,90 @@
+package client
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/spec"
+)
+
+// ApplyFleet creates or updates a fleet. Its instances become ready later.
+func (c *Client) ApplyFleet(ctx context.Context, config spec.Config) (api.Fleet, error) {
+	return call[api.Fleet](ctx, c, http.MethodPost, c.projectRoute("fleets"), config)
+}
+
+// Fleets lists the project's fleets.
+func (c *Client) Fleets(ctx context.Context) (api.List[api.Fleet], error) {
+	return get[api.List[api.Fleet]](ctx, c, c.projectRoute("fleets"))
+}
+
+// Fleet returns one fleet.
+func (c *Client) Fleet(ctx context.Context, name string) (api.Fleet, error) {
+	return get[api.Fleet](ctx, c, c.projectRoute("fleets", name))
+}
+
+// WatchFleet follows a fleet.
+func (c *Client) WatchFleet(name string) *Watcher[api.Fleet] {
+	return &Watcher[api.Fleet]{client: c, route: c.projectRoute("fleets", name)}
+}
+
+// DeleteFleet removes the instances with those numbers, or the whole fleet if there are none.
+func (c *Client) DeleteFleet(ctx context.Context, name string, instances []int) error {
+	r := c.projectRoute("fleets", name)
+	for _, number := range instances {
+		r = r.withInt("instance", number)
+	}
+	return do(ctx, c, http.MethodDelete, r, none{})
+}
+
+// InstanceAction is something that is done to a fleet's instances.
+type InstanceAction string
+
+// The actions on instances.
+const (
+	Drain   InstanceAction = "drain"
+	Undrain InstanceAction = "undrain"
+	Trust   InstanceAction = "trust"
+)
+
+// ChangeInstances drains, undrains or trusts one instance or all.
+func (c *Client) ChangeInstances(ctx context.Context, fleet string, action InstanceAction, which api.InstanceRequest) error {
+	return do(ctx, c, http.MethodPost, c.projectRoute("fleets", fleet, string(action)), which)
+}
+
+// Strays lists the machines that carry this installation's ID but that no instance records.
+func (c *Client) Strays(ctx context.Context) (api.List[api.Stray], error) {
+	return get[api.List[api.Stray]](ctx, c, c.projectRoute("strays"))
+}
+
+// CostFilter shapes a cost report. Whatever is zero is the server's default.
+type CostFilter struct {
+	By       api.CostGroup
+	From, To time.Time
+}
+
+func (c *Client) costRoute(f CostFilter) route {
+	return c.projectRoute("cost").with("by", string(f.By)).withTime("from", f.From).withTime("to", f.To)
+}
+
+// Cost reports what the project spent.
+func (c *Client) Cost(ctx context.Context, f CostFilter) (api.Cost, error) {
+	return get[api.Cost](ctx, c, c.costRoute(f))
+}
+
+// CopyCostCSV writes the same report as a spreadsheet.
+func (c *Client) CopyCostCSV(ctx context.Context, w io.Writer, f CostFilter) error {
+	request, err := c.newRequest(ctx, http.MethodGet, c.costRoute(f).with("format", "csv"), nil)
+	if err != nil {
+		return err
+	}
+	response, err := c.send(request)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = response.Body.Close() }()
+	_, err = io.Copy(w, response.Body)
+	return err
+}

@@ -1,0 +1,142 @@
+package client
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/spec"
+)
+
+// Plan says what applying a configuration would do.
+func (c *Client) Plan(ctx context.Context, config spec.Config, maxOffers int) (api.Plan, error) {
+	return call[api.Plan](ctx, c, http.MethodPost, c.projectRoute("plan").withInt("max_offers", maxOffers), config)
+}
+
+// Offers lists the machines that could be rented for a run.
+func (c *Client) Offers(ctx context.Context, config spec.Config, maxOffers int) (api.Plan, error) {
+	return call[api.Plan](ctx, c, http.MethodPost, c.projectRoute("offers").withInt("max_offers", maxOffers), config)
+}
+
+// Submit starts a run. The idempotency key lets it ask again after a lost reply without starting a second.
+func (c *Client) Submit(ctx context.Context, config spec.Config, key string) (run api.Run, err error) {
+	header := http.Header{"Idempotency-Key": {key}}
+	err = insist(ctx, func() error {
+		run, _, err = exchange[api.Run](ctx, c, http.MethodPost, c.projectRoute("runs"), config, header)
+		return err
+	})
+	if Transient(err) {
+		err = fmt.Errorf("%w\nThe run may have been submitted. To be sure of exactly one, apply again with --idempotency-key %s", err, key)
+	}
+	return run, err
+}
+
+// UpdateRun gives an active run a new configuration.
+func (c *Client) UpdateRun(ctx context.Context, run string, config spec.Config) (api.Run, error) {
+	return call[api.Run](ctx, c, http.MethodPut, c.projectRoute("runs", run), config)
+}
+
+// RunFilter picks runs. Status is a comma-separated list, Name is any part of a name, and a Limit of 0 is all.
+type RunFilter struct {
+	Status, User, Name string
+	Limit              int
+}
+
+// Runs lists runs, newest first.
+func (c *Client) Runs(ctx context.Context, f RunFilter) (api.Page[api.Run], error) {
+	return getPages[api.Run](ctx, c, c.projectRoute("runs").with("status", f.Status).with("user", f.User).with("name", f.Name), f.Limit)
+}
+
+// Run returns the run with that ID, or the newest with that name.
+func (c *Client) Run(ctx context.Context, run string) (api.Run, error) {
+	return get[api.Run](ctx, c, c.projectRoute("runs", run))
+}
+
+// WatchRun follows a run.
+func (c *Client) WatchRun(id string) *Watcher[api.Run] {
+	return &Watcher[api.Run]{client: c, route: c.projectRoute("runs", id)}
+}
+
+// SetPriority changes an active run's priority.
+func (c *Client) SetPriority(ctx context.Context, run string, priority int) (api.Run, error) {
+	return call[api.Run](ctx, c, http.MethodPatch, c.projectRoute("runs", run), api.RunPatch{Priority: &priority})
+}
+
+// Stop asks a run to end; abort kills its jobs at once.
+func (c *Client) Stop(ctx context.Context, id string, abort bool) error {
+	return insist(ctx, func() error {
+		return do(ctx, c, http.MethodPost, c.projectRoute("runs", id, "stop"), api.StopRequest{Abort: abort})
+	})
+}
+
+// Retry cuts a run's backoff short.
+func (c *Client) Retry(ctx context.Context, run string) error {
+	return do(ctx, c, http.MethodPost, c.projectRoute("runs", run, "retry"), none{})
+}
+
+// DeleteRun takes a finished run out of every list.
+func (c *Client) DeleteRun(ctx context.Context, run string) error {
+	return do(ctx, c, http.MethodDelete, c.projectRoute("runs", run), none{})
+}
+
+// Why says what a run is waiting for.
+func (c *Client) Why(ctx context.Context, run string) (api.Why, error) {
+	return get[api.Why](ctx, c, c.projectRoute("runs", run, "why"))
+}
+
+// Jobs lists the jobs of a run's attempts, newest first.
+func (c *Client) Jobs(ctx context.Context, run string) (api.List[api.Job], error) {
+	return get[api.List[api.Job]](ctx, c, c.projectRoute("runs", run, "jobs"))
+}
+
+// Usage returns readings for each of a run's jobs, thinned to a number of points of which the last is the newest.
+func (c *Client) Usage(ctx context.Context, run string, since time.Time, points int) (api.List[api.Usage], error) {
+	return get[api.List[api.Usage]](ctx, c, c.projectRoute("runs", run, "usage").withTime("since", since).withInt("points", points))
+}
+
+// Queue returns the first waiting runs, or all if limit is 0.
+func (c *Client) Queue(ctx context.Context, limit int) (api.Queue, error) {
+	all := api.Queue{Items: []api.QueueEntry{}}
+	for {
+		size := maxPage
+		if limit > 0 {
+			size = min(size, limit-len(all.Items))
+		}
+		page, err := get[api.Queue](ctx, c, c.projectRoute("queue").withInt("offset", len(all.Items)).withInt("limit", size))
+		if err != nil {
+			return all, err
+		}
+		all.Items, all.Total, all.Holds = append(all.Items, page.Items...), page.Total, page.Holds
+		if len(page.Items) == 0 || len(all.Items) >= all.Total || len(all.Items) == limit {
+			return all, nil
+		}
+	}
+}
+
+// EventFilter picks events. After is an event's ID, and a Limit of 0 is all.
+type EventFilter struct {
+	Run, Fleet string
+	Since      time.Time
+	After      int64
+	Limit      int
+}
+
+func (c *Client) eventsRoute(f EventFilter) route {
+	r := c.projectRoute("events").with("run", f.Run).with("fleet", f.Fleet).withTime("since", f.Since)
+	if f.After > 0 {
+		r = r.with("after", fmt.Sprint(f.After))
+	}
+	return r
+}
+
+// Events lists events, newest first.
+func (c *Client) Events(ctx context.Context, f EventFilter) (api.Page[api.Event], error) {
+	return getPages[api.Event](ctx, c, c.eventsRoute(f), f.Limit)
+}
+
+// WatchEvents follows the newest event that passes the filter.
+func (c *Client) WatchEvents(f EventFilter) *Watcher[api.Page[api.Event]] {
+	return &Watcher[api.Page[api.Event]]{client: c, route: c.eventsRoute(f).withInt("limit", 1)}
+}

@@ -1,0 +1,93 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+)
+
+const (
+	// longPollSeconds is under the minute after which common proxies give up.
+	longPollSeconds = 25
+	firstPause      = 100 * time.Millisecond
+	longestPause    = 3 * time.Second
+	// patience is how long a submission or an upload is repeated while the server is away.
+	patience = 30 * time.Second
+)
+
+// Watcher follows one thing on the server as it changes.
+type Watcher[T any] struct {
+	// OnOutage, if set, is told when the server stops answering, and with nil when it answers again.
+	OnOutage func(error)
+
+	client *Client
+	route  route
+	etag   string
+	begun  bool
+}
+
+// Next returns the thing as it is now, the first time, and from then on once it has changed.
+// It outlasts any outage, so an error is final.
+func (w *Watcher[T]) Next(ctx context.Context) (T, error) {
+	var pause backoff
+	for away := false; ; {
+		value, err := w.poll(ctx, away)
+		if ctx.Err() != nil {
+			return value, ctx.Err()
+		}
+		if Transient(err) != away {
+			if away = !away; w.OnOutage != nil && away {
+				w.OnOutage(err)
+			} else if w.OnOutage != nil {
+				w.OnOutage(nil)
+			}
+		}
+		if !away && !errors.Is(err, errUnchanged) {
+			return value, err
+		}
+		if !away {
+			pause = 0
+		}
+		pause.wait(ctx)
+	}
+}
+
+func (w *Watcher[T]) poll(ctx context.Context, atOnce bool) (T, error) {
+	r, header := w.route, http.Header{}
+	if w.etag != "" {
+		header.Set("If-None-Match", w.etag)
+		if !atOnce {
+			r = r.withInt("wait", longPollSeconds)
+		}
+	} else if w.begun { // something in between strips ETags
+		new(backoff(time.Second)).wait(ctx)
+	}
+	value, etag, err := exchange[T](ctx, w.client, http.MethodGet, r, none{}, header)
+	if err == nil {
+		w.etag, w.begun = etag, true
+	}
+	return value, err
+}
+
+// backoff is the next pause between tries.
+type backoff time.Duration
+
+func (b *backoff) wait(ctx context.Context) {
+	pause := max(time.Duration(*b), firstPause)
+	*b = backoff(min(2*pause, longestPause))
+	select {
+	case <-ctx.Done():
+	case <-time.After(pause):
+	}
+}
+
+// insist repeats a request that is safe to repeat, for as long as a restart of berthd takes.
+func insist(ctx context.Context, try func() error) error {
+	var pause backoff
+	for deadline := time.Now().Add(patience); ; pause.wait(ctx) {
+		if err := try(); !Transient(err) || ctx.Err() != nil || time.Now().After(deadline) {
+			return err
+		}
+	}
+}

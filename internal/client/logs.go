@@ -8,10 +8,9 @@ import (
 	"net/http"
 	"strconv"
 	"time"
-)
 
-// offsetHeader says at which byte of the log a reply starts.
-const offsetHeader = "Berth-Log-Offset"
+	"github.com/berth-run/berth/internal/api"
+)
 
 // LogCursor is a place in one job's log.
 type LogCursor struct {
@@ -58,9 +57,9 @@ func (c *Client) copyLogOnce(ctx context.Context, w io.Writer, runID string, at 
 		return err
 	}
 	defer func() { _ = response.Body.Close() }()
-	start, err := strconv.ParseInt(response.Header.Get(offsetHeader), 10, 64)
+	start, err := strconv.ParseInt(response.Header.Get(api.HeaderLogOffset), 10, 64)
 	if err != nil {
-		return fmt.Errorf("the log from %s came without %s; a proxy in between must pass that header on", c.entry.URL, offsetHeader)
+		return fmt.Errorf("the log from %s came without %s; a proxy in between must pass that header on", c.entry.URL, api.HeaderLogOffset)
 	}
 	at.Offset, at.Since, at.Tail = start, time.Time{}, 0
 	return c.pump(w, response.Body, at)

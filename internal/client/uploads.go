@@ -7,13 +7,10 @@ import (
 	"net/http"
 )
 
-// defaultUploadLimit is assumed of a server that does not state its own.
-const defaultUploadLimit = 100 << 20
-
 // UploadLimit returns the most bytes that the server takes in one archive.
 func (c *Client) UploadLimit(ctx context.Context) (int64, error) {
-	_, err := c.Whoami(ctx)
-	return defaultUploadLimit, err
+	me, err := c.Whoami(ctx)
+	return me.MaxUploadBytes, err
 }
 
 // Upload stores those of a submission's archives that the server does not have yet.

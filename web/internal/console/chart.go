@@ -67,18 +67,18 @@ func usageCharts(samples []api.UsageSample) []chart {
 	// A reading of the GPUs can fail by itself, which must not be drawn as zero.
 	withGPUs := slices.DeleteFunc(slices.Clone(samples), func(s api.UsageSample) bool { return gpus == 0 || len(s.GPUs) < gpus })
 	var charts []chart
-	for hue, m := range measures {
+	for _, m := range measures {
 		switch {
 		case m.perGPU && len(withGPUs) > 0:
-			charts = append(charts, m.chart(withGPUs, gpus, 0))
+			charts = append(charts, m.chart(withGPUs, gpus))
 		case !m.perGPU && len(samples) > 0:
-			charts = append(charts, m.chart(samples, 1, hue*2))
+			charts = append(charts, m.chart(samples, 1))
 		}
 	}
 	return charts
 }
 
-func (m measure) chart(samples []api.UsageSample, series, firstHue int) chart {
+func (m measure) chart(samples []api.UsageSample, series int) chart {
 	last := samples[len(samples)-1]
 	var peak, latest float64
 	for i := range series {
@@ -100,7 +100,7 @@ func (m measure) chart(samples []api.UsageSample, series, firstHue int) chart {
 		if m.perGPU {
 			label = fmt.Sprintf("GPU %d", i)
 		}
-		c.Traces = append(c.Traces, trace{Label: label, Hue: (firstHue + i) % hues, Points: m.points(samples, i, top)})
+		c.Traces = append(c.Traces, trace{Label: label, Hue: 3 * i % hues, Points: m.points(samples, i, top)})
 	}
 	return c
 }

@@ -2,12 +2,17 @@ package console
 
 import (
 	"context"
+	"fmt"
+	"slices"
 
 	"github.com/berth-run/berth/internal/api"
 )
 
-// maxHostsShown bounds a fleet's picture, unless the parameter fleet names it.
-const maxHostsShown = 64
+const (
+	// maxHostsShown bounds a fleet's picture, unless the parameter fleet names it.
+	maxHostsShown  = 64
+	maxBlocksInRow = 16
+)
 
 type fleetsPage struct {
 	*frame
@@ -34,6 +39,39 @@ type hostView struct {
 // Closed reports whether the host's free blocks take no jobs.
 func (h hostView) Closed() bool {
 	return h.Drained || h.Status != api.InstanceIdle && h.Status != api.InstanceBusy
+}
+
+// Columns is how many blocks stand in one row.
+func (h hostView) Columns() int { return max(1, min(len(h.Blocks), maxBlocksInRow)) }
+
+// tile is one free block, or neighbouring blocks that one run holds.
+type tile struct {
+	api.Block
+	Count int
+}
+
+// Label names the tile's blocks.
+func (t tile) Label() string {
+	if t.Count == 1 {
+		return fmt.Sprintf("Block %d", t.Number)
+	}
+	return fmt.Sprintf("Blocks %d to %d", t.Number, t.Number+t.Count-1)
+}
+
+// Rows lays the host's blocks out.
+func (h hostView) Rows() (rows [][]tile) {
+	for blocks := range slices.Chunk(h.Blocks, maxBlocksInRow) {
+		var row []tile
+		for i, block := range blocks {
+			if i > 0 && block.RunID != "" && block.RunID == blocks[i-1].RunID {
+				row[len(row)-1].Count++
+			} else {
+				row = append(row, tile{block, 1})
+			}
+		}
+		rows = append(rows, row)
+	}
+	return rows
 }
 
 type capacity struct {
@@ -90,6 +128,8 @@ func (p *fleetsPage) draw(fleets []api.Fleet, holds []api.Hold) {
 		view.LeftOut = len(fleet.Instances) - len(view.Hosts)
 		p.Fleets = append(p.Fleets, view)
 	}
+	// Fleets without machines go last.
+	slices.SortStableFunc(p.Fleets, func(a, b fleetView) int { return min(1, len(b.Hosts)) - min(1, len(a.Hosts)) })
 }
 
 func drain(v *visit) error {

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"fmt"
 	"hash/crc32"
 	"html/template"
@@ -81,12 +82,19 @@ func hardware(gpus int, name string, memoryGB float64) string {
 
 // summary is a run's line in a list: where it runs, or else what was last said of it.
 func summary(run api.Run) string {
-	if run.Status != api.RunRunning {
-		if run.Message == "" && run.Status != api.RunDone {
-			return strings.ReplaceAll(string(run.Reason), "_", " ")
-		}
+	switch run.Status {
+	case api.RunRunning:
+		return placeOf(run)
+	case api.RunPending:
+		return cmp.Or(run.Message, "In the queue")
+	case api.RunDone:
 		return run.Message
+	default:
+		return cmp.Or(run.Message, strings.ReplaceAll(string(run.Reason), "_", " "))
 	}
+}
+
+func placeOf(run api.Run) string {
 	var instances []string
 	gpus := 0
 	for _, job := range run.Jobs {

@@ -21,8 +21,10 @@ export function patch(element, fresh, morphStyle = "outerHTML") {
 
 export const refresh = paced(750, async () => {
   const address = document.body.dataset.address;
-  const reply = await fetch(address, { headers: { "Berth-Refresh": "1" } });
-  if (reply.status >= 500) throw new Error(reply.statusText);
+  const reply = await fetch(address, { headers: { "Berth-Refresh": "1" } }).catch(() => undefined);
+  const answered = reply !== undefined && reply.status < 500;
+  document.getElementById("offline").hidden = answered;
+  if (!answered) throw new Error("the server is not answering");
   if (reply.redirected || !reply.ok) return location.assign(address);
   const page = new DOMParser().parseFromString(await reply.text(), "text/html");
   if (address !== document.body.dataset.address) return;
@@ -41,10 +43,6 @@ const self = Math.random();
 const newer = new Set();
 let streamAddress, stream, timer;
 
-function showConnected(connected) {
-  document.getElementById("offline").hidden = connected;
-}
-
 function disconnect() {
   stream?.close();
   stream = undefined;
@@ -61,10 +59,8 @@ function connect() {
   stream = new EventSource(streamAddress);
   stream.addEventListener("page", refresh);
   stream.addEventListener("log", () => document.dispatchEvent(new Event("berth:log")));
-  stream.onopen = () => showConnected(true);
   stream.onerror = () => {
-    showConnected(false);
-    refresh(); // leads to the sign-in page if the session has ended
+    refresh(); // shows that the server is away, or leads to the sign-in page
     disconnect();
     timer = setInterval(connect, pollEvery);
   };

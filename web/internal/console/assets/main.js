@@ -7,7 +7,7 @@ import { showTimes } from "./time.js";
 function show(address) {
   document.body.dataset.address = address;
   history.replaceState(null, "", address);
-  refresh();
+  refresh({ urgent: true });
 }
 
 function switchTheme() {
@@ -38,8 +38,13 @@ document.addEventListener("click", (event) => {
   }
 });
 
-document.addEventListener("input", ({ target: { form } }) => {
-  if (form?.matches("[data-filter]")) show(`${form.getAttribute("action")}?${new URLSearchParams(new FormData(form))}`);
+document.addEventListener("input", ({ target }) => {
+  if (!target.form?.matches("[data-filter]")) return;
+  const address = new URL(document.body.dataset.address, location);
+  address.searchParams.delete("cursor");
+  if (target.value && (target.type !== "checkbox" || target.checked)) address.searchParams.set(target.name, target.value);
+  else address.searchParams.delete(target.name);
+  show(address.pathname + address.search);
 });
 
 document.addEventListener("submit", (event) => {
@@ -65,7 +70,8 @@ document.addEventListener("keydown", (event) => {
 if (document.body.dataset.address) history.replaceState(null, "", document.body.dataset.address + location.hash);
 showTimes(document);
 setInterval(() => document.hidden || showTimes(document), 1000);
-document.querySelector(".pages [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
+const current = document.querySelector(".pages [aria-current]");
+current?.parentElement.scrollTo(current.offsetLeft - (innerWidth - current.offsetWidth) / 2, 0);
 document.querySelectorAll("#run-form").forEach(keepInStep);
 document.querySelectorAll("#log").forEach(showLog);
 goLive();

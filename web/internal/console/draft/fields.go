@@ -79,7 +79,7 @@ var Sections = []Section{
 		{Path: "env", Label: "Environment", Hint: "NAME=value, one a line. A secret is NAME=${{ secrets.NAME }}.", shape: variables},
 	}},
 	{"Resources for each node", []Field{
-		{Path: "resources.gpu", Label: "GPUs", Placeholder: "e.g. H100:8 or 24GB.."},
+		{Path: "resources.gpu", Label: "GPUs", Placeholder: "e.g. H100:8"},
 		{Path: "resources.cpu", Label: "CPUs", Placeholder: "e.g. 8.."},
 		{Path: "resources.memory", Label: "Memory", Placeholder: "e.g. 64GB.."},
 		{Path: "resources.disk", Label: "Disk", Placeholder: "e.g. 200GB.."},
@@ -99,7 +99,7 @@ var Sections = []Section{
 	}},
 	{"Renting", []Field{
 		{Path: "spot_policy", Label: "Spot machines", Choices: []Choice{{"", "On-demand only"}, {"auto", "Spot or on-demand"}, {"spot", "Spot only"}}},
-		{Path: "max_price", Label: "Most dollars an hour", Placeholder: "No limit"},
+		{Path: "max_price", Label: "Max $ an hour", Placeholder: "No limit"},
 		{Path: "rent_after", Label: "Wait before renting", Placeholder: "e.g. 30m"},
 		{Path: "backends", Label: "Backends", Placeholder: "Any", shape: words},
 	}},

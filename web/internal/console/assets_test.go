@@ -1,0 +1,43 @@
+package console
+
+import (
+	"io/fs"
+	"net/http"
+	"net/http/httptest"
+	"regexp"
+	"testing"
+
+	"github.com/labstack/echo/v4"
+	"github.com/stretchr/testify/require"
+)
+
+func TestTemplatesNeedNothingThatThePolicyForbids(t *testing.T) {
+	inline := regexp.MustCompile(`<style|<script>|\s(style|on[a-z]+)=|https?://`)
+	names, err := fs.Glob(templates, "templates/pages/*.html")
+	require.NoError(t, err)
+	for _, name := range append(names, "templates/layout.html", "templates/parts.html") {
+		text, err := templates.ReadFile(name)
+		require.NoError(t, err)
+		require.Empty(t, inline.FindAllString(string(text), -1), name)
+	}
+}
+
+func TestAssetsAreKeptOnlyUnderTheirOwnVersion(t *testing.T) {
+	e := echo.New()
+	e.GET("/assets/*", serveAsset)
+	get := func(path string) *httptest.ResponseRecorder {
+		reply := httptest.NewRecorder()
+		e.ServeHTTP(reply, httptest.NewRequest(http.MethodGet, path, nil))
+		return reply
+	}
+	current := get(assetAddress("main.js"))
+	require.Equal(t, "text/javascript; charset=utf-8", current.Header().Get(echo.HeaderContentType))
+	require.Contains(t, current.Header().Get(echo.HeaderCacheControl), "immutable")
+
+	other := get("/assets/0123456789/main.js")
+	require.Equal(t, current.Body.String(), other.Body.String())
+	require.Empty(t, other.Header().Get(echo.HeaderCacheControl))
+	for _, name := range []string{"vendor", "missing.js", "../templates/layout.html"} {
+		require.Equal(t, http.StatusNotFound, get(assetAddress(name)).Code, name)
+	}
+}

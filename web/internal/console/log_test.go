@@ -1,0 +1,41 @@
+package console
+
+import (
+	"net/url"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/berth-run/berth/internal/api"
+)
+
+func TestChooseJob(t *testing.T) {
+	present := []api.Job{{Replica: 1, Attempt: 2}, {Replica: 1, Attempt: 2, Rank: 1}}
+	all := slices.Concat([]api.Job{{Replica: 0, Attempt: 5}}, present, []api.Job{{Replica: 1, Attempt: 1}})
+	for query, want := range map[string]api.Job{
+		"":                           {Replica: 1, Attempt: 2},
+		"rank=1":                     {Replica: 1, Attempt: 2, Rank: 1},
+		"attempt=1&rank=1":           {Replica: 1, Attempt: 1},
+		"replica=0":                  {Replica: 0, Attempt: 5},
+		"replica=9&attempt=x&rank=-": {Replica: 1, Attempt: 2},
+	} {
+		values, err := url.ParseQuery(query)
+		require.NoError(t, err)
+		require.Equal(t, want, *chooseJob(&frame{Query: values}, present, all).Job, query)
+	}
+	require.Nil(t, chooseJob(&frame{}, nil, nil).Job)
+}
+
+func TestTheNewestAttemptsTabFollowsRetries(t *testing.T) {
+	var jobs []api.Job
+	for attempt := range 30 {
+		jobs = append(jobs, api.Job{Attempt: attempt + 1})
+	}
+	choices := chooseJob(&frame{path: "/runs/1", Query: url.Values{"attempt": {"2"}}}, nil, jobs).Choices
+	require.Len(t, choices, 1)
+	tabs := choices[0].Tabs
+	require.Len(t, tabs, 1+maxAttemptTabs)
+	require.Equal(t, tab{Label: "2", Address: "/runs/1?attempt=2", Current: true}, tabs[0])
+	require.Equal(t, tab{Label: "30", Address: "/runs/1"}, tabs[maxAttemptTabs])
+}

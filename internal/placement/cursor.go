@@ -30,6 +30,8 @@ type failures struct {
 type shapeView struct {
 	*shapeEntry
 	nodes, gpus int
+	// waiting is how many requests have it.
+	waiting int
 	// end is when a run that started now would be gone.
 	end int64
 	// fleets are those that it may use, and rentIn those in which it may rent.
@@ -155,6 +157,7 @@ func (p *pass) openQueue() {
 			shape = p.viewOf(p.state.shapeByAddr[c.entries[0].Shape])
 			p.shapes = append(p.shapes, shape)
 		}
+		shape.waiting += len(c.entries)
 		all[i] = cursor{class: c, shape: shape}
 		p.queue[i] = &all[i]
 	}

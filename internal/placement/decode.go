@@ -127,7 +127,7 @@ func (d *decoder) lease(run string) Lease {
 	l.Request.User = d.name()
 	l.Since = timeOf(l.Request.Submitted.UnixMicro() + d.next())
 	flags := d.next()
-	l.Request.Wait, l.Evicting, l.Lost = flags&flagWait != 0, flags&flagEvicting != 0, flags&flagLost != 0
+	l.Request.Wait, l.Evicting = flags&flagWait != 0, flags&flagEvicting != 0
 	l.EvictedFor = Key{Run: d.name(), Replica: int(d.next())}
 	for len(d.row) > 0 && !d.damaged {
 		l.Nodes = append(l.Nodes, Node{Host: d.name(), Of: int(d.next()), Blocks: d.list(), GPUs: d.list()})

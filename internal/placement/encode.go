@@ -50,7 +50,6 @@ type table struct {
 const (
 	flagWait = 1 << iota
 	flagEvicting
-	flagLost
 )
 
 func requestRow(r *Request) [5]int64 {
@@ -60,7 +59,7 @@ func requestRow(r *Request) [5]int64 {
 
 func leaseRow(l *Lease, shape int, name func(string) int64) []int64 {
 	request := requestRow(&l.Request)
-	flags := bit(l.Request.Wait)*flagWait | bit(l.Evicting)*flagEvicting | bit(l.Lost)*flagLost
+	flags := bit(l.Request.Wait)*flagWait | bit(l.Evicting)*flagEvicting
 	row := append(request[:], l.ID, int64(shape), name(l.Request.User), l.Since.UnixMicro()-l.Request.Submitted.UnixMicro(),
 		flags, name(l.EvictedFor.Run), int64(l.EvictedFor.Replica))
 	for _, n := range l.Nodes {
@@ -144,14 +143,20 @@ func requestSize(r *Request) int {
 	return textSize(r.Key.Run) + rowSize(row[:])
 }
 
-// leaseSize allows for each name being one that nothing else shares.
-func leaseSize(l *Lease) int {
-	names := 0
-	row := leaseRow(l, 9999, func(text string) int64 {
-		names += textSize(text)
-		return 0
+// countLease adds a lease to the size, or with a sign of -1 takes it out.
+func (s *State) countLease(l *Lease, sign int) {
+	const widestIndex = 99999
+	row := leaseRow(l, widestIndex, func(text string) int64 {
+		before := s.names[text]
+		if s.names[text] += sign; before == 0 {
+			s.size += textSize(text)
+		} else if before+sign == 0 {
+			s.size -= textSize(text)
+			delete(s.names, text)
+		}
+		return widestIndex
 	})
-	return textSize(l.Request.Key.Run) + rowSize(row) + names
+	s.size += sign * (textSize(l.Request.Key.Run) + rowSize(row))
 }
 
 func rowSize(row []int64) int {

@@ -151,7 +151,7 @@ func (p *pass) explainWait(c *cursor, e *entry, out *outcome, why *Why) {
 		hint = p.reserveHint(c, e)
 	}
 	why.Message = sentences(v.summary, hint, v.advice, p.priceOfNow(c, e, out.renting, why))
-	if out.renting == rentQuoting {
+	if out.renting == rentQuoting && !c.shape.hasQuotes(p.now) {
 		why.WantQuotes = c.shape.want()
 	}
 	if v.code != CodeNeverFits && e.Wait {
@@ -228,7 +228,7 @@ func overtakers(v *shapeView, e *entry, f *fleetView) int {
 		for _, seats := range v.seats(s) {
 			for i := range seats {
 				for _, t := range seats[i].host.tenants {
-					if l := t.lease; !l.Lost && l.Since.UnixMicro() >= e.queued && compareEntries(e, newEntry(l.Request)) < 0 {
+					if l := t.lease; l.Since.UnixMicro() >= e.queued && compareEntries(e, newEntry(l.Request)) < 0 {
 						seen[l] = true
 					}
 				}
@@ -236,36 +236,4 @@ func overtakers(v *shapeView, e *entry, f *fleetView) int {
 		}
 	}
 	return len(seen)
-}
-
-// Waiter is one line of the queue.
-type Waiter struct {
-	Request Request
-	Code    Code
-	// Message is one sentence.
-	Message string
-}
-
-// List is the whole queue in order, and the holds that it makes.
-func List(s *State, now time.Time) ([]Waiter, []Hold) {
-	p := newPass(s, now, Unlimited)
-	list := make([]Waiter, 0, s.Waiting())
-	p.observe = func(c *cursor, e *entry, out *outcome) {
-		w := Waiter{Request: e.Request}
-		switch out.result {
-		case gotNothing:
-			v := p.diagnose(c, out.renting)
-			w.Code, w.Message = v.code, v.summary
-		case gotReservation:
-			w.Code, w.Message = CodeBusy, out.describeReservation()
-			if s := out.chosen[0].host.site; p.prospectsAt(c.shape, s).scattered {
-				w.Code = CodeFragmented
-			}
-		default:
-			w.Code, w.Message = out.describe()
-		}
-		list = append(list, w)
-	}
-	p.walk(nil)
-	return list, p.plan.Holds
 }

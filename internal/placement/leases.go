@@ -44,15 +44,13 @@ func (s *State) findLease(id int64) (int, bool) {
 	return slices.BinarySearchFunc(s.leases, id, func(l *Lease, id int64) int { return cmp.Compare(l.ID, id) })
 }
 
-// AddLease records a lease, in place of any with its ID. Unless it is Lost, its request leaves the queue.
+// AddLease records a lease, in place of any with its ID. Its request leaves the queue.
 func (s *State) AddLease(l Lease) {
 	s.init()
 	l.Request.Shape = s.intern(l.Request.Shape).Shape
 	l.Request.Submitted, l.Request.Queued, l.Since = rounded(l.Request.Submitted), rounded(l.Request.Queued), rounded(l.Since)
 	s.unlinkLease(l.ID)
-	if !l.Lost {
-		s.Dequeue(l.Request.Key)
-	}
+	s.Dequeue(l.Request.Key)
 	s.linkLease(&l)
 }
 
@@ -60,8 +58,8 @@ func (s *State) AddLease(l Lease) {
 func (s *State) linkLease(l *Lease) {
 	i, _ := s.findLease(l.ID)
 	s.leases = slices.Insert(s.leases, i, l)
-	s.size += leaseSize(l)
-	if other := s.leaseByKey[l.Request.Key]; !l.Lost && (other == nil || other.ID < l.ID) {
+	s.countLease(l, 1)
+	if other := s.leaseByKey[l.Request.Key]; other == nil || other.ID < l.ID {
 		s.leaseByKey[l.Request.Key] = l
 		s.noteReplica(l.Request.Key)
 	}
@@ -79,7 +77,7 @@ func (s *State) unlinkLease(id int64) *Lease {
 	}
 	l := s.leases[i]
 	s.leases = without(s.leases, i)
-	s.size -= leaseSize(l)
+	s.countLease(l, -1)
 	if s.leaseByKey[l.Request.Key] == l {
 		delete(s.leaseByKey, l.Request.Key)
 		s.forgetReplica(l.Request.Key)
@@ -108,24 +106,21 @@ func (s *State) editLease(id int64, edit func(*Lease)) {
 // RemoveLease frees a lease's blocks, and reports whether it was there.
 func (s *State) RemoveLease(id int64, now time.Time) bool {
 	l := s.unlinkLease(id)
-	if l != nil {
-		s.touchHosts(l, now)
+	if l == nil {
+		return false
 	}
-	return l != nil
-}
-
-func (s *State) touchHosts(l *Lease, now time.Time) {
 	for _, n := range l.Nodes {
 		if h := s.hostByID[n.Host]; h != nil {
 			h.IdleSince = rounded(now)
 		}
 	}
+	return true
 }
 
 // Requeue frees a lease that could not be provisioned, and puts its request back in its old place.
 func (s *State) Requeue(id int64, now time.Time) bool {
 	l, ok := s.Lease(id)
-	if ok && !l.Lost && s.waiting[l.Request.Key] == nil {
+	if ok && s.waiting[l.Request.Key] == nil {
 		s.Enqueue(l.Request)
 	}
 	return s.RemoveLease(id, now)
@@ -141,39 +136,6 @@ func (s *State) Restart(id int64, now time.Time) {
 	s.editLease(id, func(l *Lease) { l.Since = rounded(now) })
 }
 
-// Quarantine ends a lease but keeps its blocks on the given hosts, until ClearHost or RemoveHost.
-// Its key is then free to ask again.
-func (s *State) Quarantine(id int64, hosts []string, now time.Time) {
-	if l, ok := s.Lease(id); ok {
-		s.touchHosts(&l, now)
-		s.keepLost(l, func(n Node) bool { return slices.Contains(hosts, n.Host) && s.hostByID[n.Host] != nil })
-	}
-}
-
-// ClearHost frees a host's quarantined blocks. Call it once its stale jobs are known to be dead.
-func (s *State) ClearHost(id string) {
-	for _, l := range s.LeasesOn(id) {
-		if l.Lost {
-			s.keepLost(l, func(n Node) bool { return n.Host != id })
-		}
-	}
-}
-
-// keepLost cuts a lease down to some of its nodes. The others stay as blanks, to keep the ranks.
-func (s *State) keepLost(l Lease, keep func(Node) bool) {
-	if !slices.ContainsFunc(l.Nodes, func(n Node) bool { return n.Host != "" && keep(n) }) {
-		s.unlinkLease(l.ID)
-		return
-	}
-	nodes := make([]Node, len(l.Nodes))
-	for rank, n := range l.Nodes {
-		if keep(n) {
-			nodes[rank] = n
-		}
-	}
-	s.editLease(l.ID, func(l *Lease) { l.Nodes, l.Lost, l.Evicting, l.EvictedFor = nodes, true, false, Key{} })
-}
-
 // Lease is the lease with an ID.
 func (s *State) Lease(id int64) (Lease, bool) {
 	if i, found := s.findLease(id); found {
@@ -182,7 +144,7 @@ func (s *State) Lease(id int64) (Lease, bool) {
 	return Lease{}, false
 }
 
-// LeaseOf is a key's lease. A key has one at most, not counting those that are Lost.
+// LeaseOf is a key's lease.
 func (s *State) LeaseOf(key Key) (Lease, bool) {
 	if l := s.leaseByKey[key]; l != nil {
 		return *l, true
@@ -190,7 +152,7 @@ func (s *State) LeaseOf(key Key) (Lease, bool) {
 	return Lease{}, false
 }
 
-// Leases lists the leases by ID, Lost ones included.
+// Leases lists the leases by ID.
 func (s *State) Leases() []Lease {
 	leases := make([]Lease, len(s.leases))
 	for i, l := range s.leases {
@@ -199,7 +161,7 @@ func (s *State) Leases() []Lease {
 	return leases
 }
 
-// LeasesOn lists a host's leases by ID, Lost ones included.
+// LeasesOn lists a host's leases by ID.
 func (s *State) LeasesOn(host string) []Lease {
 	var leases []Lease
 	if h := s.hostByID[host]; h != nil {

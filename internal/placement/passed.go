@@ -105,17 +105,13 @@ func (h *hostView) describeShortage(free, need int) string {
 	if each == 0 {
 		each, unit = 1, "block"
 	}
-	text := "has " + strconv.Itoa(free*each) + " of " + count(h.Blocks*each, unit) + " free, and the run takes " + strconv.Itoa(need*each)
-	if slices.ContainsFunc(h.tenants, func(t tenant) bool { return t.lease.Lost }) {
-		text += "; some are quarantined until a lost job is known to be dead"
-	}
-	return text
+	return "has " + strconv.Itoa(free*each) + " of " + count(h.Blocks*each, unit) + " free, and the run takes " + strconv.Itoa(need*each)
 }
 
 func (h *hostView) tenantKeys(keep func(*tenant) bool) []Key {
 	var keys []Key
 	for i := range h.tenants {
-		if t := &h.tenants[i]; t.isLive() && keep(t) {
+		if t := &h.tenants[i]; keep(t) {
 			keys = append(keys, t.lease.Request.Key)
 		}
 	}

@@ -5,19 +5,6 @@ import (
 	"slices"
 )
 
-// eviction is the cheapest way to make room for one node on one host.
-type eviction struct {
-	// priority and changes say what it was worked out for.
-	priority, changes int
-	possible          bool
-	victims           []*Lease
-}
-
-// compareVictims puts first the lease that is least missed: the lowest, and then the youngest.
-func compareVictims(a, b *Lease) int {
-	return cmp.Or(cmp.Compare(a.Request.Priority, b.Request.Priority), b.Since.Compare(a.Since), cmp.Compare(b.ID, a.ID))
-}
-
 // preempt makes room for a request by evicting lower ones, and holds that room. Blocks that are being freed
 // already count first, so asking again evicts nobody more.
 func (p *pass) preempt(c *cursor, e *entry) []option {
@@ -73,10 +60,14 @@ func (a *preemption) beats(b *preemption) bool {
 func (p *pass) preemptionAt(c *cursor, e *entry, s *site, spread bool) preemption {
 	const whole = 1 << 20
 	chosen := c.choose(s, c.shape.seats(s), func(s *seat) (rank, bool) {
-		if !s.host.usable || s.host.retired || s.host.reservation != nil || !p.planEviction(s, e.Priority).possible {
+		if !s.host.isOpen() {
 			return rank{}, false
 		}
-		victims := s.eviction.victims
+		way := p.evictionAt(s, e.Priority, spread)
+		if !way.possible {
+			return rank{}, false
+		}
+		victims := way.victims
 		if len(victims) == 0 {
 			return rank{0, bit(!s.host.isEvictingFor(e.Key)), s.tier, s.host.room()}, true
 		}
@@ -93,7 +84,7 @@ func (p *pass) preemptionAt(c *cursor, e *entry, s *site, spread bool) preemptio
 	})
 	found := preemption{chosen: chosen}
 	for _, o := range chosen {
-		found.victims = append(found.victims, o.eviction.victims...)
+		found.victims = append(found.victims, p.evictionAt(o.seat, e.Priority, spread).victims...)
 	}
 	slices.SortFunc(found.victims, compareVictims)
 	found.victims = slices.Compact(found.victims)
@@ -102,6 +93,8 @@ func (p *pass) preemptionAt(c *cursor, e *entry, s *site, spread bool) preemptio
 	}
 	return found
 }
+
+func (h *hostView) isOpen() bool { return h.usable && !h.retired && h.reservation == nil }
 
 func (h *hostView) isEvictingFor(key Key) bool {
 	return h.freeing > 0 && slices.ContainsFunc(h.tenants, func(t tenant) bool { return t.lease.EvictedFor == key })
@@ -116,7 +109,7 @@ func (p *pass) spare(c *cursor, s *site, found *preemption) {
 			gone[l] = true
 		}
 		chosen := c.choose(s, c.shape.seats(s), func(s *seat) (rank, bool) {
-			return rank{s.tier, s.host.room()}, s.host.usable && !s.host.retired && s.host.reservation == nil && p.roomWithout(s, gone)
+			return rank{s.tier, s.host.room()}, s.host.isOpen() && p.roomWithout(s, gone)
 		})
 		if chosen != nil {
 			found.chosen, found.victims = chosen, rest
@@ -136,98 +129,6 @@ func (p *pass) roomWithout(s *seat, gone map[*Lease]bool) bool {
 		}
 	}
 	return room >= s.blocks && !h.portClaimed(s.ports)
-}
-
-// yield is how many blocks are sure to come free when a tenant goes. After a host is split anew, tenants can
-// share a block.
-func (h *hostView) yield(t *tenant) int {
-	if of := t.lease.Nodes[t.rank].Of; of == 0 || of == h.Blocks {
-		return len(t.blocks)
-	}
-	own := 0
-	for _, b := range t.blocks {
-		if !slices.ContainsFunc(h.tenants, func(o tenant) bool { return o.lease != t.lease && slices.Contains(o.blocks, b) }) {
-			own++
-		}
-	}
-	return own
-}
-
-// victim is a lease that may be evicted, and the blocks that this would free.
-type victim struct {
-	lease  *Lease
-	blocks int
-}
-
-func (p *pass) planEviction(s *seat, priority int) *eviction {
-	h := s.host
-	if known := s.eviction; known != nil && known.changes == h.changes && known.priority == priority {
-		return known
-	}
-	short := s.blocks - h.free - h.freeing
-	var buffer [16]victim
-	var forced []*Lease
-	candidates := buffer[:0]
-	s.eviction = &impossible
-	for i := range h.tenants {
-		t := &h.tenants[i]
-		r := &t.lease.Request
-		may := r.Priority < priority && r.Shape.Preemptible && !t.lease.Lost
-		switch inTheWay := h.binds(t, s.ports) != 0; {
-		case !may && !inTheWay, p.evicting(t.lease):
-		case !may:
-			return s.eviction
-		case inTheWay:
-			forced, short = append(forced, t.lease), short-h.yield(t)
-		default:
-			candidates = append(candidates, victim{t.lease, h.yield(t)})
-		}
-	}
-	if victims, ok := fewest(candidates, short); ok && !h.portClaimed(s.ports) {
-		victims = append(victims, forced...)
-		slices.SortFunc(victims, compareVictims)
-		s.eviction = &eviction{priority: priority, changes: h.changes, possible: true, victims: victims}
-	}
-	return s.eviction
-}
-
-// impossible is shared and never written. No host has made -1 changes, so it is never taken as known.
-var impossible = eviction{changes: -1}
-
-// fewest picks as few candidates as free short blocks, and of such sets the least missed.
-func fewest(candidates []victim, short int) ([]*Lease, bool) {
-	if short <= 0 {
-		return nil, true
-	}
-	need := victimsNeeded(candidates, short)
-	if need > len(candidates) {
-		return nil, false
-	}
-	slices.SortFunc(candidates, func(a, b victim) int { return compareVictims(a.lease, b.lease) })
-	victims := make([]*Lease, 0, need)
-	for i := len(candidates) - 1; short > 0; i-- {
-		if left := need - len(victims); i >= left && victimsNeeded(candidates[:i], short) <= left {
-			continue
-		}
-		victims, short = append(victims, candidates[i].lease), short-candidates[i].blocks
-	}
-	return victims, true
-}
-
-// victimsNeeded is how many of the largest candidates free short blocks, or Unlimited if all do not.
-func victimsNeeded(candidates []victim, short int) int {
-	var buffer [16]int
-	sizes := buffer[:0]
-	for _, v := range candidates {
-		sizes = append(sizes, v.blocks)
-	}
-	slices.Sort(sizes)
-	for n := 1; n <= len(sizes); n++ {
-		if short -= sizes[len(sizes)-n]; short <= 0 {
-			return n
-		}
-	}
-	return Unlimited
 }
 
 func (p *pass) evict(l *Lease, preemptor Key) {

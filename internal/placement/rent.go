@@ -114,15 +114,20 @@ func (p *pass) findOrder(c *cursor) (*order, renting) {
 		return nil, rentNoRoom
 	}
 	if !p.wantQuotes(c.shape) {
+		for _, f := range fleets {
+			f.awaited += c.shape.nodes * c.shape.waiting
+		}
 		return nil, rentQuoting
 	}
 	var later *order
 	why := rentNoOffers
 	for o := range p.orders(c, &why) {
 		switch f := o.site.fleet; {
+		case f.contested(o.load):
+			return nil, rentQuoting
 		case f.allows(f.all.plus(o.load)):
 			return o, 0
-		case later == nil && f.allows(f.all.minus(f.leaving).plus(o.load)):
+		case later == nil && f.allows(f.staying().plus(o.load)):
 			later = o
 		default:
 			why = rentAtLimit
@@ -135,8 +140,13 @@ func (f *fleetView) allows(l load) bool {
 	return l.machines <= f.Cloud.Max && (f.Cloud.MaxHourlySpend <= 0 || l.spend <= f.Cloud.MaxHourlySpend+slack)
 }
 
+// contested reports whether renting could take a slot from someone ahead whose quotes have yet to come.
+func (f *fleetView) contested(l load) bool {
+	return f.awaited > 0 && (f.Cloud.MaxHourlySpend > 0 || f.all.machines+f.awaited+l.machines > f.Cloud.Max)
+}
+
 func (f *fleetView) couldMakeRoom() bool {
-	return f.all.machines-f.leaving.machines < f.Cloud.Max || len(f.spareMachines()) > 0
+	return f.staying().machines < f.Cloud.Max || len(f.spareMachines()) > 0
 }
 
 // wantQuotes asks for a shape's quotes to be kept fresh, and reports whether they are.

@@ -58,8 +58,6 @@ type Lease struct {
 	Evicting bool `json:"evicting,omitempty"`
 	// EvictedFor is the run that preempted it, if any did.
 	EvictedFor Key `json:"evicted_for,omitzero"`
-	// Lost marks quarantined blocks: the run has moved on, but its processes are not known to be dead.
-	Lost bool `json:"lost,omitempty"`
 }
 
 // Node is one job's part of a host.
@@ -75,15 +73,12 @@ type Node struct {
 
 // end is when the lease's processes are due to be gone, or never.
 func (l *Lease) end() int64 {
-	if l.Lost {
-		return never
-	}
 	return l.Request.Shape.endIfStarted(l.Since.UnixMicro())
 }
 
 // endless reports whether waiting for the lease to end is pointless.
 func (l *Lease) endless() bool {
-	return l.Lost || l.Request.Shape.Endless && !l.Evicting
+	return l.Request.Shape.Endless && !l.Evicting
 }
 
 // after adds a duration to a time in Unix microseconds, which is how a pass keeps time.

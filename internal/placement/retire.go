@@ -143,7 +143,7 @@ func (p *pass) reasonToRetire(h *hostView, f *fleetView) RetireReason {
 	switch {
 	case gangShort && machines > f.floor():
 		return RetireGangShort
-	case h.booting && machines > f.floor():
+	case h.Status == Failed, h.booting && machines > f.floor():
 		return RetireUnwanted
 	case h.booting, h.works() && machines <= f.Cloud.Min:
 		return ""
@@ -188,7 +188,7 @@ func (p *pass) ownOrder(c *cursor, f *fleetView) *order {
 	var why renting
 	for o := range p.orders(c, &why) {
 		apart := f.Cluster && f.staying().machines > 0 && !slices.ContainsFunc(o.site.hosts, func(h *hostView) bool { return !h.retired })
-		if !apart && f.allows(f.all.plus(o.load)) {
+		if !apart && !f.contested(o.load) && f.allows(f.all.plus(o.load)) {
 			return o
 		}
 	}

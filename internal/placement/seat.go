@@ -8,8 +8,8 @@ type seat struct {
 	share
 	// tier orders hosts whatever their load: the team's own first, then by the GPUs that the node ties up.
 	tier int64
-	// eviction is the cheapest way to make room there, once asked for.
-	eviction *eviction
+	// evictions are the ways to make room there, once asked for: without and with a taste for gangs.
+	evictions [2]*eviction
 }
 
 // rank orders the seats of a group. Lower is better.

@@ -28,6 +28,8 @@ type State struct {
 
 	// size is the encoded size of all but the asides, or a little more.
 	size int
+	// names counts the uses of each name in lease rows.
+	names map[string]int
 }
 
 type fleetEntry struct {
@@ -48,6 +50,7 @@ func (s *State) init() {
 	if s.waiting == nil {
 		s.hostByID = map[string]*hostEntry{}
 		s.leaseByKey = map[Key]*Lease{}
+		s.names = map[string]int{}
 		s.waiting = map[Key]*entry{}
 		s.replicas = map[string][]int{}
 		s.shapeByAddr = map[*Shape]*shapeEntry{}
@@ -168,10 +171,9 @@ func (s *State) unlinkHost(e *hostEntry) {
 	s.size -= e.size
 }
 
-// RemoveHost forgets a host and its quarantined blocks. Its other leases stay until they are removed.
+// RemoveHost forgets a host. Its leases stay until they are removed.
 func (s *State) RemoveHost(id string) {
 	if e := s.hostByID[id]; e != nil {
-		s.ClearHost(id)
 		s.unlinkHost(e)
 	}
 }

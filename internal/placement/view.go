@@ -1,8 +1,6 @@
 package placement
 
-import (
-	"slices"
-)
+import "slices"
 
 // fleetView is a fleet as one pass sees and uses it up.
 type fleetView struct {
@@ -15,6 +13,8 @@ type fleetView struct {
 
 	// all is what counts against the limits, and leaving the part of it that is on its way out.
 	all, leaving load
+	// awaited is how many machines those ahead in the queue may rent once they have quotes.
+	awaited int
 	// shrunk means that this pass gave back a machine for being idle.
 	shrunk bool
 }
@@ -93,7 +93,7 @@ func (p *pass) survey() {
 	for i, h := range s.hosts {
 		f := p.fleet(h.Fleet)
 		if f == nil {
-			if h.Rented && h.Status != Retiring && !slices.ContainsFunc(h.tenants, tenant.isLive) {
+			if h.Rented && h.Status != Retiring && len(h.tenants) == 0 {
 				p.plan.Retire = append(p.plan.Retire, Retirement{Host: h.ID, Reason: RetireNoFleet})
 			}
 			continue
@@ -102,8 +102,6 @@ func (p *pass) survey() {
 		p.addHost(&views[i], f)
 	}
 }
-
-func (t tenant) isLive() bool { return !t.lease.Lost }
 
 func (p *pass) fleet(name string) *fleetView {
 	if i, found := p.state.findFleet(name); found {
@@ -147,8 +145,8 @@ func (p *pass) addHost(h *hostView, f *fleetView) {
 			p.rentedFrom[h.OfferKey] = h
 		}
 	}
-	for _, t := range h.tenants {
-		if f.usage != nil && t.isLive() {
+	if f.usage != nil {
+		for _, t := range h.tenants {
 			f.usage[t.lease.Request.User] += len(t.lease.Nodes[t.rank].GPUs)
 		}
 	}
@@ -217,7 +215,7 @@ func (h *hostView) touch() {
 
 // idle reports whether nothing runs on the host and nobody is counting on it.
 func (h *hostView) idle() bool {
-	return len(h.claims) == 0 && h.reservation == nil && !slices.ContainsFunc(h.tenants, tenant.isLive)
+	return len(h.claims) == 0 && h.reservation == nil && len(h.tenants) == 0
 }
 
 // clash is a port in both lists, or zero.

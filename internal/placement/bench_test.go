@@ -1,0 +1,98 @@
+package placement
+
+import (
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/berth-run/berth/spec"
+)
+
+// large is 1,000 hosts of 8 GPUs and a queue in 50 shapes from 20 users. Each GPU is taken with the given chance.
+func large(t testing.TB, f Fleet, waiting int, taken float64) *world {
+	random := rand.New(rand.NewPCG(1, 2))
+	w := cluster(t, f)
+	id := func() string { return fmt.Sprintf("%016x", random.Uint64()) }
+	owner := func() runOption { return user(fmt.Sprint("user-", random.IntN(20))) }
+	for i := range 1000 {
+		h := gpuHost(id(), 8)
+		h.Index, h.Name = i, fmt.Sprint("pool-", i)
+		w.add(h)
+		for range 8 {
+			if random.Float64() < taken {
+				w.running(id(), h.ID, 1, owner(), priority(random.IntN(100)), lasts(time.Duration(1+random.IntN(4))*time.Hour),
+					shaped(func(s *Shape) { s.Preemptible = random.IntN(10) == 0 }))
+			}
+		}
+	}
+	shapes := make([]*Shape, 50)
+	for i := range shapes {
+		resources := gpuResources(1 << (i % 4))
+		resources.GPU.Name, resources.Memory = []string{"A100", "H100"}, spec.AtLeast(spec.Size(1+i))
+		shapes[i] = &Shape{Groups: []Group{{Nodes: 1 + i/40*(i%5+1), Resources: resources}}}
+	}
+	for range waiting {
+		r := w.request(id(), 1, owner(), priority(random.IntN(100)))
+		r.Shape = shapes[random.IntN(len(shapes))]
+		w.Enqueue(r)
+	}
+	w.wait(time.Minute)
+	return w
+}
+
+// BenchmarkDecide times one pass over 1,000 hosts and a queue in 50 shapes.
+func BenchmarkDecide(b *testing.B) {
+	const brokerLimit = 200
+	for _, c := range []struct {
+		name  string
+		fleet Fleet
+		taken float64
+		limit int
+	}{
+		{name: "busy", taken: 0.98, limit: brokerLimit},
+		{name: "idle", limit: brokerLimit},
+		{name: "idle-unlimited", limit: Unlimited},
+		{name: "busy-policies", fleet: Fleet{ReserveAfter: time.Second, Preemption: true, MaxGPUsPerUser: 420}, taken: 0.98, limit: brokerLimit},
+	} {
+		for _, waiting := range []int{10_000, 100_000} {
+			b.Run(fmt.Sprint(c.name, "/waiting=", waiting), func(b *testing.B) {
+				w := large(b, c.fleet, waiting, c.taken)
+				var plan Plan
+				b.ReportAllocs()
+				for b.Loop() {
+					plan = Decide(&w.State, w.now, c.limit)
+				}
+				b.ReportMetric(float64(len(plan.Leases)), "leases")
+				b.ReportMetric(float64(len(plan.Evict)), "evictions")
+			})
+		}
+	}
+}
+
+// BenchmarkSnapshot times what the web process does with a busy broker's state of 10,000 waiting runs.
+func BenchmarkSnapshot(b *testing.B) {
+	w := large(b, Fleet{}, 10_000, 0.98)
+	w.step()
+	queue, data := w.Requests(), w.encoded()
+	b.Run("list", func(b *testing.B) {
+		for b.Loop() {
+			List(&w.State, w.now)
+		}
+	})
+	b.Run("explain", func(b *testing.B) {
+		for b.Loop() {
+			Explain(&w.State, queue[len(queue)/2].Key, w.now)
+		}
+	})
+	b.Run("decode", func(b *testing.B) {
+		for b.Loop() {
+			require.NoError(b, json.Unmarshal(data, new(State)))
+		}
+		b.ReportMetric(float64(len(data)), "bytes")
+		b.ReportMetric(float64(w.EncodedSize()), "estimated-bytes")
+	})
+}

@@ -1,0 +1,358 @@
+package placement
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/berth-run/berth/spec"
+)
+
+// chaos drives a world with seeded random events.
+type chaos struct {
+	*world
+	*rand.Rand
+	runs int
+}
+
+func pick[T any](c *chaos, choices ...T) T { return choices[c.IntN(len(choices))] }
+
+// eachSeed calls check before every step of many random histories. Setup returns the fleets.
+func eachSeed(t *testing.T, setup func(*chaos) []Fleet, check func(*chaos, Plan)) {
+	for seed := range uint64(120) {
+		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+			c := &chaos{world: newWorld(t), Rand: rand.New(rand.NewPCG(seed, 0))}
+			for _, f := range setup(c) {
+				c.PutFleet(f)
+				for i := 0; f.Cloud == nil && i < 1+c.IntN(5); i++ {
+					h := gpuHost(fmt.Sprint(f.Name, i), pick(c, 0, 2, 4, 8, 8))
+					h.Fleet, h.GPUName, h.Blocks = f.Name, pick(c, "H100", "A100"), pick(c, h.Blocks, h.Blocks, 2, 1)
+					c.add(h)
+				}
+			}
+			for range 50 {
+				for range 1 + c.IntN(4) {
+					c.event()
+				}
+				plan := c.decide()
+				check(c, plan)
+				c.apply(plan)
+				c.checkOwnership()
+			}
+		})
+	}
+}
+
+func (c *chaos) event() {
+	c.wait(time.Duration(c.IntN(60)) * time.Second)
+	leases, hosts, queue := c.Leases(), c.Hosts(), c.Requests()
+	switch n := c.IntN(20); {
+	case n < 6 && len(leases) > 0:
+		c.RemoveLease(pick(c, leases...).ID, c.now)
+	case n == 6 && len(leases) > 0:
+		c.Requeue(pick(c, leases...).ID, c.now)
+	case n == 7 && len(queue) > 0:
+		c.SetPriority(pick(c, queue...).Key.Run, c.IntN(4))
+	case n == 8 && len(queue) > 0:
+		c.Dequeue(pick(c, queue...).Key)
+	case n > 8 && n < 12 && len(hosts) > 0:
+		if h := pick(c, hosts...); h.Status == Retiring {
+			c.RemoveHost(h.ID)
+		} else {
+			c.setStatus(h.ID, pick(c, Ready, Ready, Ready, Ready, Draining, Unreachable))
+		}
+	default:
+		c.arrive()
+	}
+	if c.IntN(4) > 0 {
+		c.quote(offer("single", 2, 1, single), offer("two", 2, 2), offer("eight", 8, 5, zone("east-2")), offer("rest", 8, 5, zone("east-2"), func(q *Quote) { q.Group = 1 }))
+	}
+}
+
+func (c *chaos) arrive() {
+	c.runs++
+	r := c.request(fmt.Sprint("run-", c.runs), pick(c, 0, 1, 1, 2, 4, 8), nodes(pick(c, 1, 1, 1, 1, 2, 3)), priority(c.IntN(4)), user(pick(c, "user-1", "user-2")))
+	r.Wait, r.Key.Replica = c.IntN(10) > 0, pick(c, 0, 0, 0, 3)
+	r.Submitted = r.Submitted.Add(-time.Duration(pick(c, 0, 0, 0, 1)) * time.Hour)
+	s := r.Shape
+	s.Preemptible = c.IntN(2) == 0
+	switch c.IntN(14) {
+	case 0:
+		s.Groups = append(s.Groups, Group{Nodes: 1, Resources: gpuResources(pick(c, 1, 4))})
+	case 1:
+		s.Groups[0].Resources.GPU.Name = []string{"H100"}
+	case 2:
+		s.Groups[0].Resources.Memory = spec.AtLeast[spec.Size](200)
+	case 3:
+		s.Groups[0].Ports = []int{80}
+	case 4:
+		s.Endless = true
+	case 5, 6, 7:
+		s.Lifetime = pick(c, time.Minute, time.Hour)
+	case 8:
+		s.RentAfter = 3 * time.Minute
+	}
+	c.Enqueue(r)
+}
+
+// checkOwnership is invariants 1 and 3: no block, GPU or port has two owners, and a gang is whole.
+func (c *chaos) checkOwnership() {
+	owners := map[string]int64{}
+	own := func(l *Lease, host, kind string, list []int) {
+		for _, n := range list {
+			name := fmt.Sprint(host, " ", kind, " ", n)
+			require.Zero(c, owners[name], "%s has two owners", name)
+			owners[name] = l.ID
+		}
+	}
+	for _, l := range c.Leases() {
+		require.Len(c, l.Nodes, l.Request.Shape.Nodes())
+		first, _ := c.Host(l.Nodes[0].Host)
+		for rank, n := range l.Nodes {
+			h, _ := c.Host(n.Host)
+			g := l.Request.Shape.GroupOf(rank)
+			require.True(c, l.rankOn(n.Host) == rank && h.Fleet == first.Fleet && h.Zone == first.Zone, "a gang has distinct hosts of one fleet and zone")
+			require.True(c, len(n.Blocks) == naiveBlocks(g, &h) && len(n.GPUs) == g.minGPUs(), "%+v is not the least that meets %s", n, g.Resources)
+			own(&l, n.Host, "block", n.Blocks)
+			own(&l, n.Host, "GPU", n.GPUs)
+			own(&l, n.Host, "port", g.Ports)
+		}
+	}
+}
+
+// naiveBlocks counts up to the blocks that meet a group's minimums. It is zero if none do.
+func naiveBlocks(g *Group, h *Host) int {
+	r := g.Resources
+	if gpus := g.minGPUs(); gpus > 0 && len(r.GPU.Name) > 0 && !slices.Contains(r.GPU.Name, h.GPUName) {
+		return 0
+	}
+	for n := 1; n <= h.Blocks; n++ {
+		if n*h.GPUs >= g.minGPUs()*h.Blocks && float64(n)*h.MemoryGB >= float64(r.Memory.MinOr(0))*float64(h.Blocks) {
+			return n
+		}
+	}
+	return 0
+}
+
+// naiveFits tries every way of putting a request on the ready hosts beside some leases.
+func (c *chaos) naiveFits(r Request, leases []Lease) bool {
+	var try func(taken []Host, f Fleet) bool
+	try = func(taken []Host, f Fleet) bool {
+		if len(taken) == r.Shape.Nodes() {
+			return true
+		}
+		g := r.Shape.GroupOf(len(taken))
+		return slices.ContainsFunc(c.Hosts(), func(h Host) bool {
+			if h.Fleet != f.Name || h.Status != Ready || slices.ContainsFunc(taken, func(o Host) bool { return o.ID == h.ID }) {
+				return false
+			}
+			free, need := h.Blocks, naiveBlocks(g, &h)
+			for _, l := range leases {
+				if rank := l.rankOn(h.ID); rank >= 0 {
+					if free -= len(l.Nodes[rank].Blocks); len(g.Ports) > 0 && len(l.Request.Shape.GroupOf(rank).Ports) > 0 {
+						return false
+					}
+				}
+			}
+			return need > 0 && need <= free && try(append(slices.Clip(taken), h), f)
+		})
+	}
+	return slices.ContainsFunc(c.Fleets(), func(f Fleet) bool {
+		within := f.MaxGPUsPerUser == 0 || c.gpusOf(r.User, f.Name, leases)+r.Shape.minGPUs() <= f.MaxGPUsPerUser
+		return within && (f.Cluster || r.Shape.Nodes() == 1) && try(nil, f)
+	})
+}
+
+func (c *chaos) gpusOf(user, fleet string, leases []Lease) int {
+	gpus := 0
+	for _, l := range leases {
+		if h, _ := c.Host(l.Nodes[0].Host); l.Request.User == user && h.Fleet == fleet {
+			gpus += l.Request.Shape.minGPUs()
+		}
+	}
+	return gpus
+}
+
+func (c *chaos) naiveOrder() []Request {
+	queue := c.Requests()
+	c.Shuffle(len(queue), func(i, j int) { queue[i], queue[j] = queue[j], queue[i] })
+	slices.SortFunc(queue, func(a, b Request) int {
+		return cmp.Or(b.Priority-a.Priority, a.Submitted.Compare(b.Submitted), cmp.Compare(a.Key.Run, b.Key.Run))
+	})
+	return queue
+}
+
+// Invariant 2: each request, in its turn, starts if and only if it can.
+func TestARequestStartsExactlyWhenItFitsInItsTurn(t *testing.T) {
+	eachSeed(t, func(c *chaos) []Fleet {
+		return []Fleet{{Name: "east", Cluster: true, MaxGPUsPerUser: pick(c, 0, 0, 10)}, {Name: "west", Cluster: c.IntN(2) == 0}}
+	}, func(c *chaos, plan Plan) {
+		leases, granted, denied := c.Leases(), plan.Leases, plan.Denied
+		for _, r := range c.naiveOrder() {
+			got := len(granted) > 0 && granted[0].Request.Key == r.Key
+			require.Equal(c, c.naiveFits(r, leases), got, "whether %v starts", r.Key)
+			if got {
+				leases, granted = append(leases, granted[0]), granted[1:]
+			} else if !r.Wait {
+				require.Equal(c, r.Key, denied[0].Request.Key)
+				denied = denied[1:]
+			}
+		}
+		require.Equal(c, Plan{Leases: granted, Denied: denied}, Plan{Leases: plan.Leases[len(plan.Leases):], Denied: plan.Denied[len(plan.Denied):],
+			Evict: plan.Evict, Holds: plan.Holds, NextCheck: plan.NextCheck}, "nothing else happens")
+
+		// Invariant 4.
+		p := newPass(&c.State, c.now, Unlimited)
+		p.walk(nil)
+		require.LessOrEqual(c, p.visits, len(plan.Leases)+len(plan.Denied)+len(c.classes))
+	})
+}
+
+func TestPreemptionIsNeverInVain(t *testing.T) {
+	evictions := 0
+	eachSeed(t, func(*chaos) []Fleet { return []Fleet{{Name: "pool", Cluster: true, Preemption: true}} }, func(c *chaos, plan Plan) {
+		if len(plan.Evict) == 0 {
+			return
+		}
+		evictions += len(plan.Evict)
+		for _, e := range plan.Evict {
+			l, _ := c.Lease(e.Lease)
+			r, _ := c.Request(e.For)
+			require.True(c, l.Request.Shape.Preemptible && !l.Evicting && l.Request.Priority < r.Priority)
+		}
+		c.checkFirstEvictionsAreNeeded(plan)
+
+		future := &world{TB: c.TB, State: *c.Clone(), now: c.now, lastID: c.lastID}
+		future.apply(plan)
+		require.Empty(c, future.decide().Evict, "asking again evicts nobody more")
+		for _, l := range future.Leases() {
+			if l.Evicting {
+				future.RemoveLease(l.ID, c.now)
+			}
+		}
+		next := future.step()
+		for _, e := range plan.Evict {
+			_, started := future.LeaseOf(e.For)
+			require.True(c, started, "%v evicted a run and did not start: %v", e.For, placed(next))
+		}
+	})
+	require.Greater(t, evictions, 200)
+}
+
+// checkFirstEvictionsAreNeeded looks at the first to hold anything, whom no other hold can have hindered.
+func (c *chaos) checkFirstEvictionsAreNeeded(plan Plan) {
+	r, _ := c.Request(plan.Holds[0].For)
+	for _, spared := range plan.Evict {
+		if spared.For != r.Key {
+			continue
+		}
+		staying := slices.DeleteFunc(c.Leases(), func(l Lease) bool {
+			return l.Evicting || l.ID != spared.Lease && slices.Contains(plan.Evict, Eviction{Lease: l.ID, For: r.Key})
+		})
+		require.False(c, c.naiveFits(r, append(staying, plan.Leases...)), "%v did not need to evict lease %d", r.Key, spared.Lease)
+	}
+}
+
+func everything(c *chaos) []Fleet {
+	policies := func(f Fleet) Fleet {
+		f.Cluster, f.ReserveAfter, f.Preemption, f.MaxGPUsPerUser = true, pick(c, 0, 2*time.Minute), c.IntN(2) == 0, pick(c, 0, 0, 16)
+		return f
+	}
+	limits := &Cloud{Min: pick(c, 0, 0, 1), Max: pick(c, 1, 3, 6, Unlimited), MaxHourlySpend: pick(c, 0, 0, 12.0), IdleDuration: time.Hour}
+	return []Fleet{policies(Fleet{Name: "pool"}), policies(Fleet{Name: "cloud", Cloud: limits})}
+}
+
+func TestShortcutsChangeNoDecision(t *testing.T) {
+	eachSeed(t, everything, func(c *chaos, plan Plan) {
+		p := newPass(&c.State, c.now, Unlimited)
+		p.observe = func(*cursor, *entry, *outcome) {}
+		p.walk(nil)
+		p.finish()
+		require.Equal(c, p.plan.Leases, plan.Leases, "looking at every request gives the same leases")
+		require.Equal(c, p.plan.Evict, plan.Evict)
+
+		limit := c.IntN(3)
+		short := Decide(&c.State, c.now, limit)
+		require.LessOrEqual(c, len(short.Leases)+len(short.Rentals), limit)
+		require.True(c, slices.Equal(placed(short), placed(plan)[:len(short.Leases)]), "a limit gives a prefix")
+	})
+}
+
+func TestLimitsHoldAndPlansSettle(t *testing.T) {
+	rentals := 0
+	eachSeed(t, everything, func(c *chaos, plan Plan) {
+		rentals += len(plan.Rentals)
+		future := &chaos{world: &world{TB: c.TB, State: *c.Clone(), now: c.now, lastID: c.lastID, machines: c.machines}}
+		for steps := 0; acts(plan); steps++ {
+			require.Less(c, steps, 8, "the planner keeps changing its mind: %+v", plan)
+			for _, r := range plan.Retire {
+				require.Empty(c, future.LeasesOn(r.Host), "a busy machine is given back")
+			}
+			future.apply(plan)
+			future.checkLimits()
+			plan = future.decide()
+		}
+		// Nothing happens before the next check, so the broker may sleep until then.
+		future.now = cmp.Or(plan.NextCheck, c.now.Add(1000*time.Hour)).Add(-time.Microsecond)
+		later := future.decide()
+		if later.Denied = nil; acts(later) && !slices.ContainsFunc(later.WantQuotes, func(q QuoteWant) bool { return q.Missing }) {
+			require.Fail(c, "time alone changed the plan", "%+v", later)
+		}
+	})
+	require.Greater(t, rentals, 500)
+}
+
+func acts(plan Plan) bool {
+	return len(plan.Leases)+len(plan.Denied)+len(plan.Evict)+len(plan.Rentals)+len(plan.Retire) > 0
+}
+
+func (c *chaos) checkLimits() {
+	for _, f := range c.Fleets() {
+		var total load
+		for _, h := range c.Hosts() {
+			if h.Fleet == f.Name {
+				total = total.plus(h.load())
+				require.True(c, h.Status != Retiring || len(c.LeasesOn(h.ID)) == 0)
+			}
+		}
+		if f.Cloud != nil {
+			require.LessOrEqual(c, total.machines, f.Cloud.Max)
+			require.LessOrEqual(c, total.spend, cmp.Or(f.Cloud.MaxHourlySpend, total.spend))
+		}
+		for _, user := range []string{"user-1", "user-2"} {
+			require.LessOrEqual(c, c.gpusOf(user, f.Name, c.Leases()), cmp.Or(f.MaxGPUsPerUser, Unlimited))
+		}
+	}
+}
+
+func TestAnEncodedStateDecidesTheSame(t *testing.T) {
+	eachSeed(t, everything, func(c *chaos, plan Plan) {
+		if c.IntN(10) > 0 {
+			return
+		}
+		data := c.encoded()
+		require.GreaterOrEqual(c, c.EncodedSize(), len(data))
+		decoded := &world{TB: c.TB, now: c.now}
+		require.NoError(c, json.Unmarshal(data, &decoded.State))
+		require.Equal(c, plan, decoded.decide())
+		require.Equal(c, string(data), string(decoded.encoded()))
+
+		list, _ := List(&c.State, c.now)
+		for i, r := range c.naiveOrder() {
+			why, _ := Explain(&c.State, r.Key, c.now)
+			starts := slices.ContainsFunc(plan.Leases, func(l Lease) bool { return l.Request.Key == r.Key })
+			require.Equal(c, r, list[i].Request)
+			require.Equal(c, i+1, why.Position)
+			require.True(c, starts == (why.Code == CodeStarting) && starts == (list[i].Code == CodeStarting))
+			require.True(c, why.Code != "" && why.Message != "" && list[i].Code != "" && list[i].Message != "", "%+v %+v", why, list[i])
+			require.NotContains(c, why.Message, "run-")
+		}
+		require.Equal(c, string(data), string(c.encoded()), "planning and explaining change nothing")
+	})
+}

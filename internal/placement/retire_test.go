@@ -1,0 +1,124 @@
+package placement
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestAnIdleMachineGoesAfterTheShorterIdleDuration(t *testing.T) {
+	for run, want := range map[time.Duration]time.Duration{time.Minute: time.Minute, 9 * time.Hour: time.Hour, Forever: time.Hour} {
+		w := cloud(t, Cloud{Max: 1})
+		w.idleMachine(offer("one", 1, 1), shaped(func(s *Shape) { s.IdleDuration = run }))
+		w.submit("run", 1)
+		w.starts("run@m1")
+		w.wait(24 * time.Hour)
+		require.Equal(t, Plan{}, w.decide())
+		w.finish("run")
+		w.setStatus("m1", Ready) // An update does not restart the clock, nor turn it back.
+		require.Equal(t, Plan{NextCheck: w.now.Add(want)}, w.decide())
+		w.wait(want)
+		require.Equal(t, Plan{Retire: []Retirement{{"m1", RetireIdle}}}, w.step())
+		require.Equal(t, Plan{}, w.decide())
+	}
+}
+
+func TestABootingMachineThatNobodyWantsGoesAtOnce(t *testing.T) {
+	w := cloud(t, Cloud{Max: 1})
+	w.submit("run", 1, shaped(func(s *Shape) { s.IdleDuration = Forever }))
+	w.quote(offer("one", 1, 1))
+	w.rents("run:one")
+	w.Dequeue(Key{Run: "run"})
+	require.Equal(t, Plan{Retire: []Retirement{{"m1", RetireUnwanted}}}, w.decide())
+}
+
+func TestAFleetStartsAtItsTargetAndShrinksToItsMinimum(t *testing.T) {
+	w := cloud(t, Cloud{Min: 1, Target: 3, Max: 5})
+	require.True(t, w.decide().WantQuotes[0].Missing)
+	w.quote(offer("only", 1, 1, single), offer("far", 1, 1, zone("east-2")), offer("near", 1, 2))
+	w.rents(":only", ":near", ":near")
+	require.Equal(t, Plan{}, w.decide())
+	for i := range 3 {
+		w.setStatus(fmt.Sprint("m", i+1), Ready)
+		w.wait(time.Second)
+	}
+	w.wait(time.Hour)
+	require.Equal(t, Plan{Retire: []Retirement{{"m1", RetireIdle}, {"m2", RetireIdle}}}, w.step())
+	w.RemoveHost("m1")
+	w.RemoveHost("m2")
+	require.Equal(t, Plan{}, w.decide())
+
+	w.setStatus("m3", Unreachable)
+	w.quote(offer("near", 1, 2))
+	require.Equal(t, []Retirement{{"m3", RetireIdle}}, w.rents(":near").Retire, "a dead machine does not fill the minimum")
+}
+
+func TestAFleetAboveItsMaximumShrinksThoughRunsWait(t *testing.T) {
+	w := cloud(t, Cloud{Max: 2})
+	for _, name := range []string{"a", "b", "c"} {
+		w.submit(name, 1)
+	}
+	w.quote(offer("one", 1, 1))
+	w.rents("a:one", "b:one")
+	w.setStatus("m1", Ready)
+	w.setStatus("m2", Ready)
+	w.starts("a@m1", "b@m2")
+	f, _ := w.Fleet("cloud")
+	f.Cloud = &Cloud{Max: 1, Shape: f.Cloud.Shape}
+	w.PutFleet(f)
+	require.Equal(t, Plan{}, w.decide(), "busy machines stay")
+	w.finish("a")
+	require.Equal(t, []Retirement{{"m1", RetireOverLimit}}, w.starts().Retire)
+
+	w.RemoveFleet("cloud")
+	w.finish("b")
+	require.Equal(t, []Retirement{{"m2", RetireNoFleet}}, w.starts().Retire)
+}
+
+func TestAnIdleMachineMakesWayForOneThatIsNeeded(t *testing.T) {
+	for name, limits := range map[string]Cloud{"nodes": {Max: 1}, "spend": {Max: Unlimited, MaxHourlySpend: 9}} {
+		t.Run(name, func(t *testing.T) {
+			w := cloud(t, limits)
+			w.idleMachine(offer("one", 1, 1))
+			w.submit("large", 8, priority(1), noWait)
+			w.submit("lower", 1)
+			w.quote(offer("one", 1, 1), offer("eight", 8, 9))
+			require.Equal(t, CodeProvisioning, w.why("large").Code)
+			require.Equal(t, Plan{Retire: []Retirement{{"m1", RetireReplaced}}, More: true}, withoutWants(w.step()))
+			require.Equal(t, Plan{}, withoutWants(w.step()), "it still counts until it is gone")
+			w.RemoveHost("m1")
+			w.rents("large:eight")
+		})
+	}
+}
+
+func withoutWants(plan Plan) Plan {
+	plan.WantQuotes = nil
+	return plan
+}
+
+func TestAnIdleMachineIsNotGivenBackInVain(t *testing.T) {
+	for name, c := range map[string]struct {
+		quotes []Quote
+		peer   bool
+	}{
+		"there is nothing to rent": {},
+		"the offer is too dear":    {quotes: []Quote{offer("eight", 8, 10)}},
+		"an equal run can use it":  {quotes: []Quote{offer("eight", 8, 9)}, peer: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := cloud(t, Cloud{Max: 1, MaxHourlySpend: 9})
+			w.idleMachine(offer("one", 1, 1))
+			w.submit("large", 8, noWait)
+			if c.peer {
+				w.submit("peer", 1)
+			}
+			w.quote(c.quotes...)
+			plan := w.rents()
+			require.Empty(t, plan.Retire)
+			require.Len(t, plan.Denied, 1)
+		})
+	}
+}

@@ -82,6 +82,9 @@ func shellJoin(args []string) string {
 	return strings.Join(words, " ")
 }
 
+// maxExpansion bounds what references add to a run, since each may repeat a long value.
+const maxExpansion = 4 * MaxSize
+
 // JobContext is what the server knows when it starts one job of a run.
 type JobContext struct {
 	// Secrets holds the project's secrets by name.
@@ -103,13 +106,17 @@ func (r Run) Expand(job JobContext) (Run, error) {
 		r.Env = env
 	}
 	var problems Problems
+	ranks, room := r.ranks(), maxExpansion
 	var expand rewriter
 	expand = func(s site, path, text string) string {
 		return substitute(text, referenceOpen, func(ref reference) string {
-			if !s.allows(ref.kind) {
+			if !s.allows(ref.kind) || room < 0 || len(problems) >= maxProblems {
 				return ref.source
 			}
-			value, err := r.resolve(ref, job)
+			value, err := r.resolve(ref, job, ranks)
+			if room -= len(value); room < 0 {
+				err = errors.New("the run's references expand to more than 4 MiB")
+			}
 			if err != nil {
 				problems = append(problems, Problem{Path: path, Message: err.Error()})
 			} else if ref.kind == refEnv {
@@ -122,7 +129,7 @@ func (r Run) Expand(job JobContext) (Run, error) {
 	return expanded, problems.orNil()
 }
 
-func (r Run) resolve(ref reference, job JobContext) (string, error) {
+func (r Run) resolve(ref reference, job JobContext, ranks rankTable) (string, error) {
 	switch ref.kind {
 	case refSecret:
 		if value, ok := job.Secrets[ref.name]; ok {
@@ -137,7 +144,7 @@ func (r Run) resolve(ref reference, job JobContext) (string, error) {
 	case refRank:
 		return strconv.Itoa(job.Rank), nil
 	case refNodeIP:
-		if rank, ok := r.ranks().rank(ref.group, ref.node); ok && rank < len(job.NodeIPs) {
+		if rank, ok := ranks.rank(ref.group, ref.node); ok && rank < len(job.NodeIPs) {
 			return job.NodeIPs[rank], nil
 		}
 		return "", errors.New("no address is known for " + ref.source)

@@ -109,23 +109,29 @@ func (v value) expectedMap(keys []string) {
 }
 
 func readKeys(v value, keys []key, misplaced func(string) string) {
+	known := make([]*document.Node, 0, min(len(v.Items), len(keys)))
 	for i, item := range v.Items {
 		at := slices.IndexFunc(keys, func(k key) bool { return k.name == item.Key })
-		switch {
-		case at < 0:
-			unknownKey(v, v.item(i), keyNames(keys), misplaced)
-		case item.Kind != document.Null:
+		if at < 0 {
+			unknownKey(v, v.item(i), keys, misplaced)
+			continue
+		}
+		if known = append(known, item); item.Kind != document.Null {
 			keys[at].read(v.item(i))
 		}
 	}
+	if len(known) < len(v.Items) {
+		v.Items = known // so that a flood of unknown keys does not slow each later look-up
+	}
 }
 
-func unknownKey(parent, v value, known []string, misplaced func(string) string) {
+func unknownKey(parent, v value, keys []key, misplaced func(string) string) {
 	fix := ""
 	if v.reader.failures < maxProblems {
 		if misplaced != nil {
 			fix = misplaced(v.Key)
 		}
+		known := keyNames(keys)
 		near := nearest(v.Key, known)
 		switch {
 		case fix != "":

@@ -21,7 +21,7 @@ var backendName = lineText.then(func(v value, name string) string {
 		return "vastai"
 	case !backendShape.MatchString(name):
 		v.invalid("a backend's name", "write it like aws, lambda, runpod or vastai")
-	case !slices.Contains(knownBackends, name) && len(v.reader.warnings) < maxProblems:
+	case !slices.Contains(knownBackends, name):
 		if near := nearest(name, knownBackends); near != "" {
 			v.warn(quote(name)+" matches only a custom backend of that name", "did you mean "+near+"?")
 		}

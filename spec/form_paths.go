@@ -123,7 +123,9 @@ var (
 
 var cloneURL = lineText.then(func(v value, text string) string {
 	// The text is not repeated, since a URL may hold a token.
-	if repoURL.FindString(text) != text {
+	if strings.Contains(text, referenceOpen) {
+		v.fail("a repo's URL takes no references", "give a local checkout, which is uploaded, or clone it in commands")
+	} else if repoURL.FindString(text) != text {
 		v.fail("this is not a repository's URL", "write it like https://host/team/repo or git@host:team/repo")
 	}
 	return text

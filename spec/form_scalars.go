@@ -60,18 +60,24 @@ func matching(pattern, want, fix string) form[string] {
 	})
 }
 
+const maxWords = 1000
+
 // wordsOf reads a list whose items may also be separated by commas.
 func wordsOf[T comparable](f form[T]) form[[]T] {
 	words := listOf(f)
 	words.read = func(v value) []T {
 		var all []T
-		seen := map[T]bool{}
+		seen, count := map[T]bool{}, 0
 		for _, item := range v.list() {
 			text, ok := item.text("a name")
 			if !ok {
 				continue
 			}
 			for part := range strings.SplitSeq(text, ",") {
+				if count++; count > maxWords {
+					v.fail("more than "+strconv.Itoa(maxWords)+" names are listed", "list fewer")
+					return all
+				}
 				if word := f.read(item.part(part)); !seen[word] {
 					seen[word] = true
 					all = append(all, word)

@@ -3,6 +3,7 @@ package spec
 import (
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -67,7 +68,7 @@ var utilizationPolicy = optional(object[UtilizationPolicy]{
 	name: "utilizationPolicy",
 	keys: func(p *UtilizationPolicy) []key {
 		least := field("min_gpu_utilization", &p.MinGPUUtilization, integer(0, 100, "%"), "The percentage under which a GPU is unused.")
-		least.write = func() *document.Node { return portNumber.write(p.MinGPUUtilization) } // even when 0
+		least.write = func() *document.Node { return writeBare(strconv.Itoa(p.MinGPUUtilization)) } // even when 0
 		return []key{least, field("time_window", &p.TimeWindow, duration(5*time.Minute), "How long a GPU may be unused, at least 5m.")}
 	},
 	check: func(v value, _ *UtilizationPolicy) {

@@ -55,7 +55,7 @@ func (v value) descend(o Override) (*document.Node, string) {
 		if step == "repos" && old != nil && old.Kind == document.List && len(old.Items) == 1 {
 			old = old.Items[0]
 		}
-		if old == nil && o.Value == "" {
+		if o.Value == "" && (old == nil || old.Kind != document.Map) {
 			return nil, ""
 		}
 		child := &document.Node{Kind: document.Map}

@@ -3,6 +3,7 @@ package document
 import (
 	"errors"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -148,18 +149,27 @@ func syntaxError(file, text string, err error) error {
 	if strings.Contains(load.Message, "max depth") {
 		return tooDeep(at)
 	}
-	line, _, _ := strings.Cut(newCursor(file, text).seek(Position{file, at.Line, 1}), "\n")
+	// A slip is often noticed on the line after it.
+	lines := newCursor(file, text)
+	before, _, _ := strings.Cut(lines.seek(Position{file, at.Line - 1, 1}), "\n")
+	line, _, _ := strings.Cut(lines.seek(Position{file, at.Line, 1}), "\n")
 	message := strings.ToValidUTF8(load.Message[:min(len(load.Message), 120)], "")
-	return &Error{at, "this is not valid YAML: " + message, syntaxFix(load.Message+" "+load.ContextMsg, line)}
+	return &Error{at, "this is not valid YAML: " + message, syntaxFix(load.Message+" "+load.ContextMsg, before, line)}
 }
 
-func syntaxFix(message, line string) string {
+var gluedValue = regexp.MustCompile(`^\s*\w+:\S`)
+
+func syntaxFix(message, before, line string) string {
 	indent := line[:len(line)-len(strings.TrimLeft(line, " \t\u00a0"))]
 	switch {
 	case strings.Contains(indent, "\t") || strings.Contains(message, "tab character"):
 		return "indent with spaces, not tabs"
-	case strings.Contains(line, "\u00a0"):
-		return "replace the line's no-break spaces with plain ones"
+	case strings.Contains(before+line, "\u00a0"):
+		return "replace the no-break spaces on this line or the one before with plain ones"
+	case strings.HasPrefix(line, "```"):
+		return "remove the Markdown fence around the configuration"
+	case gluedValue.MatchString(before):
+		return "put a space after the colon on the line before"
 	case containsAny(message, "anchor", "alias"):
 		return "put a value that starts with * or & in quotes"
 	case strings.Contains(message, "escape"):

@@ -1,0 +1,4 @@
+package cloud
+
+// MemoryJournal lets tests keep a rental's journal.
+type MemoryJournal = memoryJournal

@@ -5,7 +5,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"net/http"
-	"strings"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -51,7 +51,7 @@ func onlyAfterDashes(cmd *cobra.Command, args []string) error {
 	switch {
 	case len(args) == 0 || cmd.ArgsLenAtDash() == 0:
 		return nil
-	case cmd.Flags().Changed("retry") && strings.Contains(" always no-capacity never true false ", " "+args[0]+" "):
+	case cmd.Flags().Changed("retry") && slices.Contains(retryChoices, args[0]):
 		return usagef("write --retry=%s, with an equals sign", args[0])
 	case !cmd.Flags().Changed("file"):
 		return usagef("unexpected argument %q; did you mean `berth apply -f %[2]s`?", args[0], args[0])

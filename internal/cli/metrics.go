@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -28,7 +29,7 @@ func (a *app) metricsCommand() *cobra.Command {
 // drawUsage shows each job's newest reading, with a line for each of its GPUs.
 func drawUsage(p *page, usage api.List[api.Usage]) {
 	t := newTable("REPLICA", "JOB", "CPU", "MEMORY", "GPU", "GPU USE", "GPU MEMORY", "READ")
-	replicated := len(usage.Items) > 0 && usage.Items[0].Replica+usage.Items[len(usage.Items)-1].Replica > 0
+	replicated := slices.ContainsFunc(usage.Items, func(job api.Usage) bool { return job.Replica > 0 })
 	for _, job := range usage.Items {
 		if len(job.Samples) == 0 {
 			continue

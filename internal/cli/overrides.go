@@ -52,6 +52,8 @@ var offerFlags = []keyFlag{
 	{name: "min-cuda", key: "min_cuda", kind: "VERSION", usage: "the least CUDA version of a marketplace's host"},
 }
 
+var retryChoices = []string{"always", "no-capacity", "never"}
+
 // applyFlags are the rest of what apply can override.
 var applyFlags = []keyFlag{
 	{name: "name", short: "n", key: "name", kind: "NAME", usage: "the name of the run or fleet"},
@@ -64,7 +66,7 @@ var applyFlags = []keyFlag{
 	{name: "idle-duration", key: "idle_duration", kind: "DURATION", usage: "give a rented machine back once it has idled this long"},
 	{name: "rent-after", key: "rent_after", kind: "DURATION", usage: "wait this long for existing machines before renting"},
 	{name: "reuse", short: "R", key: "creation_policy", alone: "reuse", usage: "use existing machines only, and rent none"},
-	{name: "retry", key: "retry", kind: "WHEN", alone: "true", choices: []string{"always", "no-capacity", "never"},
+	{name: "retry", key: "retry", kind: "WHEN", alone: "true", choices: retryChoices,
 		usage: "retry whatever goes wrong for up to 1h; or =always, =no-capacity (wait, but rerun no failure), =never"},
 	{name: "no-retry", key: "retry", alone: "false", usage: "neither wait for capacity nor rerun"},
 	{name: "retry-duration", key: "retry.duration", kind: "DURATION", usage: "how long to wait for the next start, or off"},

@@ -131,7 +131,7 @@ func (p *pass) sitesFor(c *cursor) iter.Seq[*site] {
 
 // seats are the shape's seats at a site, on hosts in any status.
 func (v *shapeView) seats(s *site) seating {
-	return v.all.at(v.Shape, s, func(h *hostView) bool { return !h.retired })
+	return v.all.at(v.Shape, s, func(h *hostView, _ int) bool { return !h.retired })
 }
 
 // cursors merge the classes into queue order.

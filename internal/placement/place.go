@@ -7,9 +7,9 @@ func (p *pass) findRoom(c *cursor) []option {
 	}
 	var best []option
 	for s := range p.sitesFor(c) {
-		groups := c.shape.open.at(c.shape.Shape, s, func(h *hostView) bool { return h.usable && h.free > 0 })
-		c.shape.dropTaken(groups)
-		if chosen := c.choose(s, groups, tightest); better(chosen, best) {
+		groups := c.shape.open.at(c.shape.Shape, s, func(h *hostView, blocks int) bool { return h.usable && h.free >= blocks })
+		budget := s.fleet.budget(c.user)
+		if chosen := c.complete(c.tightest(groups, budget), budget); better(chosen, best) {
 			best = chosen
 		}
 	}
@@ -19,7 +19,36 @@ func (p *pass) findRoom(c *cursor) []option {
 	return best
 }
 
-func tightest(s *seat) (rank, bool) { return rank{s.tier, s.host.room()}, true }
+// tightest is shortlists for seats that are free now. It is the planner's inner loop, so it turns away most seats
+// on two comparisons, and forgets those that are gone: nothing is freed during a pass.
+func (c *cursor) tightest(groups seating, budget int) []shortlist {
+	lists := make([]shortlist, len(groups))
+	for g, seats := range groups {
+		list, allowance := &lists[g], c.allowance(g, budget)
+		list.size = c.shape.nodes
+		tier, room, price, order := never, never, 0.0, 0
+		for i := 0; i < len(seats); i++ {
+			s := &seats[i]
+			h := s.host
+			switch {
+			case s.tier > tier, s.tier == tier && (h.room > room || h.room == room && h.Price >= price && h.order > order):
+			case !c.shape.canTake(s):
+				seats[i] = seats[len(seats)-1]
+				seats, i = seats[:len(seats)-1], i-1
+			case s.gpus > allowance:
+				c.capped = true
+			default:
+				// Seats move as others are dropped, but only from behind this one.
+				if list.offer(&option{seat: s, rank: rank{s.tier, h.room}}); len(list.options) == list.size {
+					last := list.options[list.size-1]
+					tier, room, price, order = last.tier, last.host.room, last.host.Price, last.host.order
+				}
+			}
+		}
+		groups[g] = seats
+	}
+	return lists
+}
 
 // canTake reports whether the shape could have a seat this moment, were its host ready.
 func (v *shapeView) canTake(s *seat) bool {

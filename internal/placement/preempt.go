@@ -69,7 +69,7 @@ func (p *pass) preemptionAt(c *cursor, e *entry, s *site, spread bool) preemptio
 		}
 		victims := way.victims
 		if len(victims) == 0 {
-			return rank{0, bit(!s.host.isEvictingFor(e.Key)), s.tier, s.host.room()}, true
+			return rank{0, bit(!s.host.isEvictingFor(e.Key)), s.tier, s.host.room}, true
 		}
 		cost := int64(0)
 		for _, v := range victims {
@@ -109,7 +109,7 @@ func (p *pass) spare(c *cursor, s *site, found *preemption) {
 			gone[l] = true
 		}
 		chosen := c.choose(s, c.shape.seats(s), func(s *seat) (rank, bool) {
-			return rank{s.tier, s.host.room()}, s.host.isOpen() && p.roomWithout(s, gone)
+			return rank{s.tier, s.host.room}, s.host.isOpen() && p.roomWithout(s, gone)
 		})
 		if chosen != nil {
 			found.chosen, found.victims = chosen, rest

@@ -74,14 +74,16 @@ func (p *pass) barredFromRenting(c *cursor, e *entry) (renting, bool) {
 
 // comingSeats are those that have room on rented hosts that are ready or booting.
 func (v *shapeView) comingSeats(s *site) seating {
-	groups := v.coming.at(v.Shape, s, func(h *hostView) bool { return h.Rented && (h.usable || h.booting) && h.free > 0 })
+	groups := v.coming.at(v.Shape, s, func(h *hostView, blocks int) bool {
+		return h.Rented && (h.usable || h.booting) && h.free >= blocks
+	})
 	v.dropTaken(groups)
 	return groups
 }
 
 // readyFirst prefers what will be there soonest, and then the tightest fit.
 func readyFirst(s *seat) (rank, bool) {
-	return rank{bit(s.host.planned), bit(s.host.booting), s.tier, s.host.room()}, true
+	return rank{bit(s.host.planned), bit(s.host.booting), s.tier, s.host.room}, true
 }
 
 // findComing is room for a request once the machines that are booting are ready. Unlike the other steps it can

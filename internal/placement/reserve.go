@@ -78,7 +78,7 @@ func (p *pass) soonest(s *seat) (rank, bool) {
 	}
 	at, ok := p.roomAt(h, &s.share)
 	missing := int64(max(s.blocks-h.free, 0)) << 20 / int64(s.blocks)
-	return rank{at, missing, s.tier, h.room()}, ok
+	return rank{at, missing, s.tier, h.room}, ok
 }
 
 // startOf is when all the seats that soonest ranked will be free.

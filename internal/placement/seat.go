@@ -33,14 +33,6 @@ func (o *option) before(other *option) bool {
 	return o.host.order < other.host.order
 }
 
-// room is what is free on the host, GPUs first. The host with the least is the tightest fit.
-func (h *hostView) room() int64 {
-	if h.GPUs > 0 {
-		return int64(h.free*h.gpusPerBlock()) << 32
-	}
-	return int64(h.free*h.CPUs) << 8 / int64(h.Blocks)
-}
-
 func seatOn(shape *Shape, group *Group, h *hostView) (seat, bool) {
 	taken, why := fit(shape, group, h.Host, &h.site.fleet.Fleet)
 	return seat{host: h, share: taken, tier: bit(h.Rented)<<32 | int64(taken.blocks*h.gpusPerBlock())}, why == fits
@@ -56,29 +48,45 @@ type seatings struct {
 	seen   []int
 }
 
-func (all *seatings) at(shape *Shape, s *site, worthTrying func(*hostView) bool) seating {
+// hostFilter reports whether a seat of so many blocks on a host is worth keeping.
+type hostFilter func(h *hostView, blocks int) bool
+
+func (all *seatings) at(shape *Shape, s *site, worthTrying hostFilter) seating {
 	for len(all.bySite) <= s.id {
 		all.bySite, all.seen = append(all.bySite, nil), append(all.seen, 0)
 	}
 	if all.bySite[s.id] == nil {
 		all.bySite[s.id] = make(seating, len(shape.Groups))
 	}
-	groups := all.bySite[s.id]
-	for i, h := range s.hosts[all.seen[s.id]:] {
-		if !worthTrying(h) {
-			continue
-		}
-		for g := range groups {
-			if found, ok := seatOn(shape, &shape.Groups[g], h); ok {
-				if groups[g] == nil {
-					groups[g] = make([]seat, 0, len(s.hosts)-all.seen[s.id]-i)
-				}
-				groups[g] = append(groups[g], found)
-			}
-		}
+	groups, unseen := all.bySite[s.id], s.hosts[all.seen[s.id]:]
+	for g := range groups {
+		groups[g] = appendSeats(groups[g], shape, &shape.Groups[g], unseen, worthTrying)
 	}
 	all.seen[s.id] = len(s.hosts)
 	return groups
+}
+
+func appendSeats(seats []seat, shape *Shape, group *Group, hosts []*hostView, worthTrying hostFilter) []seat {
+	var found seat
+	var known, suits bool
+	for i, h := range hosts {
+		known = known && h.twin && len(shape.Instances) == 0
+		if !worthTrying(h, 1) {
+			continue
+		}
+		if !known {
+			found, suits = seatOn(shape, group, h)
+			known = true
+		}
+		if suits && worthTrying(h, found.blocks) {
+			if len(seats) == cap(seats) && len(seats) >= i/2 && i > 8 {
+				seats = slices.Grow(seats, len(hosts)-i) // Most hosts suit it, so grow just once.
+			}
+			found.host = h
+			seats = append(seats, found)
+		}
+	}
+	return seats
 }
 
 // shortlist keeps the best options of a group. No group needs more than the gang has nodes, since the
@@ -111,7 +119,7 @@ func (c *cursor) shortlists(groups seating, budget int, rate rater) []shortlist 
 	lists := make([]shortlist, len(groups))
 	for g, seats := range groups {
 		lists[g].size = c.shape.nodes
-		allowance := budget - c.shape.gpus + c.shape.Groups[g].minGPUs()
+		allowance := c.allowance(g, budget)
 		var o option
 		for i := range seats {
 			var ok bool
@@ -131,7 +139,16 @@ func (c *cursor) shortlists(groups seating, budget int, rate rater) []shortlist 
 // choose finds a seat for every rank at one site, within the user's cap, or none at all.
 func (c *cursor) choose(s *site, groups seating, rate rater) []option {
 	budget := s.fleet.budget(c.user)
-	chosen := match(c.shape.Shape, c.shortlists(groups, budget, rate))
+	return c.complete(c.shortlists(groups, budget, rate), budget)
+}
+
+// allowance is the most GPUs that one node of a group may see if the others see the least.
+func (c *cursor) allowance(group, budget int) int {
+	return budget - c.shape.gpus + c.shape.Groups[group].minGPUs()
+}
+
+func (c *cursor) complete(lists []shortlist, budget int) []option {
+	chosen := match(c.shape.Shape, lists)
 	if chosen == nil || slices.ContainsFunc(chosen, option.isEmpty) {
 		return nil
 	}

@@ -55,6 +55,10 @@ type hostView struct {
 	tenants []tenant
 	// free blocks are neither leased nor held. Freeing ones belong to evicted leases and are not yet promised.
 	free, freeing int
+	// room measures what is free, GPUs first. The host with the least is the tightest fit.
+	room int64
+	// twin means that it suits just the shapes that the host before it at its site does, names aside.
+	twin bool
 	// claims are the room that is held for waiting runs.
 	claims []claim
 	// reservation is the hold on the whole host, if any.
@@ -123,6 +127,9 @@ func (p *pass) siteAt(f *fleetView, at place) *site {
 
 func (p *pass) addHost(h *hostView, f *fleetView) {
 	h.site, h.order = p.siteAt(f, h.place()), p.hostCount
+	if n := len(h.site.hosts); n > 0 {
+		h.twin = sameKind(h.Host, h.site.hosts[n-1].Host)
+	}
 	h.site.hosts = append(h.site.hosts, h)
 	p.hostCount++
 
@@ -151,6 +158,15 @@ func (p *pass) addHost(h *hostView, f *fleetView) {
 		}
 	}
 	p.countBlocks(h)
+	h.touch()
+}
+
+// sameKind reports whether two hosts of one site differ in nothing that fit looks at but their names.
+func sameKind(a, b *Host) bool {
+	return a.Hardware == b.Hardware && a.Blocks == b.Blocks && a.Rented == b.Rented &&
+		a.Docker == b.Docker && a.Bridge == b.Bridge && a.NVCC == b.NVCC && slices.Equal(a.Pythons, b.Pythons) &&
+		a.InstanceType == b.InstanceType && a.Spot == b.Spot && a.Price == b.Price && a.Container == b.Container && a.Image == b.Image &&
+		a.Reliability == b.Reliability && a.Score == b.Score && a.DownloadMbps == b.DownloadMbps && a.CUDA == b.CUDA
 }
 
 func (h *Host) load() load { return load{machines: 1, spend: h.Price} }
@@ -211,6 +227,11 @@ func (f *fleetView) charge(user string, gpus int) {
 func (h *hostView) touch() {
 	h.changes++
 	h.ends = nil
+	if h.GPUs > 0 {
+		h.room = int64(h.free*h.gpusPerBlock()) << 32
+	} else {
+		h.room = int64(h.free*h.CPUs) << 8 / int64(max(h.Blocks, 1))
+	}
 }
 
 // idle reports whether nothing runs on the host and nobody is counting on it.

@@ -149,6 +149,13 @@ func TestAWSMovesToTheNextZoneOnlyWhenSure(t *testing.T) {
 	assert.Len(t, r.History(), 1)
 }
 
+func TestAWSPlacesAClusterTogether(t *testing.T) {
+	r := newRig(t, cloud.AWS, cloudtest.Options{})
+	r.request.Cluster, r.request.Offer.Zone = "lab", "us-east-1b"
+	r.mustAcquire()
+	assert.Regexp(t, `SecurityGroupId\.2=sg-berth-cluster-\w+&.*subnet-us-east-1b.*Placement\.GroupName=berth-cluster-\w+-us-east-1b`, r.Machines()[0].Request)
+}
+
 func TestVastNeverRaisesItsBid(t *testing.T) {
 	r := newRig(t, cloud.VastAI, cloudtest.Options{})
 	shape := oneGPU()

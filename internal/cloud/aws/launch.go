@@ -79,7 +79,7 @@ func (b *Backend) prepare(ctx context.Context, r *region, request backend.Create
 		input := b.launchInput(request, image, key)
 		input.NetworkInterfaces = []types.InstanceNetworkInterfaceSpecification{{
 			DeviceIndex: sdk.Int32(0), SubnetId: sdk.String(net.subnets[zone]), Groups: net.groups,
-			AssociatePublicIpAddress: sdk.Bool(b.options.public()), DeleteOnTermination: sdk.Bool(true),
+			AssociatePublicIpAddress: sdk.Bool(b.options.public()),
 		}}
 		if request.Cluster != "" && !strings.HasPrefix(offer.InstanceType, "t") { // burstable types cannot join one
 			group, err := r.placementGroup(ctx, request.Cluster, zone)

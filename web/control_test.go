@@ -1,0 +1,145 @@
+package web
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"sync"
+
+	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/refusal"
+	"github.com/berth-run/berth/internal/store"
+	"github.com/berth-run/berth/spec"
+	"github.com/berth-run/berth/web/internal/app"
+)
+
+// recordingControl notes what it is asked to change, so that tests see exactly what got past the rules of access.
+// internal/e2e tests the same routes with the real service behind them.
+type recordingControl struct {
+	store *store.Store
+
+	mu      sync.Mutex
+	changes []string
+	failure error
+	logs    func(ctx context.Context, query app.LogQuery, w io.Writer) error
+}
+
+func (c *recordingControl) note(format string, args ...any) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.changes = append(c.changes, fmt.Sprintf(format, args...))
+	return c.failure
+}
+
+// take returns the changes since it was last called.
+func (c *recordingControl) take() (changes []string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	changes, c.changes = c.changes, nil
+	return changes
+}
+
+func (c *recordingControl) failWith(err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.failure = err
+}
+
+func (c *recordingControl) serveLogs(logs func(context.Context, app.LogQuery, io.Writer) error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.logs = logs
+}
+
+func (c *recordingControl) Submit(ctx context.Context, project string, actor app.Actor, config *spec.Run, key string) (store.Run, error) {
+	if err := c.note("submit by %s, admin %t, key %q", actor.User, actor.Admin, key); err != nil {
+		return store.Run{}, err
+	}
+	id := store.NewID()
+	return c.store.CreateRun(ctx, store.Run{
+		ID: id, Project: project, Name: cmp.Or(config.Name, "run-"+id), Type: config.Type, User: actor.User, ByAdmin: actor.Admin,
+		IdempotencyKey: key, SubmittedAt: store.Now(),
+	}, config)
+}
+
+func (c *recordingControl) Update(_ context.Context, run store.Run, config *spec.Run) error {
+	return c.note("update %s as %s", run.Name, config.Name)
+}
+
+func (c *recordingControl) Stop(_ context.Context, run store.Run, abort bool) error {
+	return c.note("stop %s, abort %t", run.Name, abort)
+}
+
+func (c *recordingControl) RetryNow(_ context.Context, run store.Run) error {
+	return c.note("retry %s", run.Name)
+}
+
+func (c *recordingControl) SetPriority(ctx context.Context, run store.Run, priority int) error {
+	_, err := c.store.SetPriority(ctx, run.ID, priority)
+	return cmp.Or(c.note("priority %s %d", run.Name, priority), err)
+}
+
+func (c *recordingControl) DeleteRun(_ context.Context, run store.Run) error {
+	return c.note("delete %s", run.Name)
+}
+
+func (c *recordingControl) Why(context.Context, store.Run) (api.Why, error) {
+	return api.Why{Code: api.WhyNotWaiting}, nil
+}
+
+func (c *recordingControl) Queue(context.Context, string, int, int) (api.Queue, error) {
+	return api.Queue{}, nil
+}
+
+func (c *recordingControl) Plan(_ context.Context, _ string, _ app.Actor, _ spec.Config, maxOffers int) (api.Plan, error) {
+	return api.Plan{Action: api.ActionCreate, Why: &api.Why{Code: "busy"}, Offers: make([]api.Offer, min(maxOffers, 60)), TotalOffers: 60}, nil
+}
+
+func (c *recordingControl) Offers(ctx context.Context, project string, _ *spec.Run, maxOffers int) (api.Plan, error) {
+	return c.Plan(ctx, project, app.Actor{}, spec.Config{}, maxOffers)
+}
+
+func (c *recordingControl) FindJob(ctx context.Context, run store.Run, query app.JobQuery) (store.Job, error) {
+	job, found, err := c.store.FindJob(ctx, run.ID, store.JobQuery(query))
+	if err == nil && !found {
+		err = refusal.New(refusal.NotFound, "no such job")
+	}
+	return job, err
+}
+
+func (c *recordingControl) Logs(ctx context.Context, _ store.Run, query app.LogQuery, w io.Writer) error {
+	c.mu.Lock()
+	logs := c.logs
+	c.mu.Unlock()
+	if logs == nil {
+		return nil
+	}
+	return logs(ctx, query, w)
+}
+
+func (c *recordingControl) ApplyFleet(_ context.Context, _ string, config *spec.Fleet) error {
+	return c.note("apply %s", config.Name)
+}
+
+func (c *recordingControl) DeleteFleet(_ context.Context, _, name string, numbers []int) error {
+	return c.note("delete fleet %s %v", name, numbers)
+}
+
+func (c *recordingControl) Drain(_ context.Context, _, fleet, instance string, evict bool) error {
+	return c.note("drain %s %q, evict %t", fleet, instance, evict)
+}
+
+func (c *recordingControl) Undrain(_ context.Context, _, fleet, instance string) error {
+	return c.note("undrain %s %q", fleet, instance)
+}
+
+func (c *recordingControl) TrustHostKey(_ context.Context, _, fleet, instance string) error {
+	return c.note("trust %s %q", fleet, instance)
+}
+
+func (c *recordingControl) Healthy(context.Context) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.failure
+}

@@ -95,7 +95,7 @@ var rules = []rule{
 	{"PATCH /temporal/api/v1/x", "", serverAdmin, 200},
 	{"DELETE /temporal/api/v1/x", "", serverAdmin, 200},
 
-	{"GET /assets/main.js", "", anybody, 200},
+	{"GET /assets/{asset}", "", anybody, 200},
 	{"GET /signin?code={link}", "", anybody, 303},
 	{"POST /signin", "token=" + adminToken, anybody, 303},
 	{"POST /signout", "", anybody, 303},

@@ -47,7 +47,7 @@ type accessRig struct {
 
 func newAccessRig(t *testing.T, database storetest.Database) accessRig {
 	r := newRigOn(t, database)
-	clients := map[standing]client{anybody: r.nobody().with("Sec-Fetch-Site", "same-origin"), serverAdmin: r.admin}
+	clients := map[standing]client{anybody: r.nobody(), serverAdmin: r.admin}
 	for who, role := range map[standing]api.Role{signedIn: "", viewer: api.RoleViewer, user: api.RoleUser, owner: api.RoleUser, projectAdmin: api.RoleAdmin} {
 		clients[who] = r.user(userNames[who], role)
 	}
@@ -78,6 +78,8 @@ func (r accessRig) fill(text string, who standing) string {
 			return decoded[api.Token](r.admin.must(201, "POST V/users/bystander/tokens", "")).ID
 		case "{link}":
 			return strings.TrimPrefix(decoded[api.SignInLink](r.admin.must(201, "POST V/signin-links", "")).Path, "/signin?code=")
+		case "{asset}":
+			return regexp.MustCompile(`"/assets/([^"]+)"`).FindStringSubmatch(r.nobody().must(200, "GET /signin", "").text)[1]
 		case "{self}":
 			return userNames[who]
 		case "{task}":
@@ -113,11 +115,11 @@ func TestEveryRouteForEveryRole(t *testing.T) {
 			for who := anybody; who <= serverAdmin; who++ {
 				line, body := r.fill(rule.line, who), r.fill(rule.body, who)
 				if who >= rule.needs {
-					got := r.clients[who].send(line, body)
+					got := r.clients[who].with("Origin", r.url).send(line, body)
 					assert.Equal(t, rule.status, got.StatusCode, "%s as %s: %.300s", rule.line, userNames[who], got.text)
 					continue
 				}
-				got := r.expectNoEffect(r.clients[who], line, body)
+				got := r.expectNoEffect(r.clients[who].with("Origin", r.url), line, body)
 				switch {
 				case who == anybody && got.StatusCode == http.StatusSeeOther:
 					assert.True(t, strings.HasPrefix(got.Header.Get("Location"), "/signin"), rule.line)

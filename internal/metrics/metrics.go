@@ -40,6 +40,9 @@ func init() {
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 }
 
+// Process gathers all that this process has observed, of every project.
+func Process() prometheus.Gatherer { return registry }
+
 // ObserveWait records how long a run waited for capacity.
 func ObserveWait(project string, wait time.Duration) {
 	waits.WithLabelValues(project).Observe(wait.Seconds())

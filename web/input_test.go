@@ -24,7 +24,7 @@ func TestBadRequestsAreToldWhy(t *testing.T) {
 		line, body, words string
 	}{
 		{400, "POST P/runs", "type: task\ncomands: [ls]\n", "comands"},
-		{400, "POST P/runs", "", "empty"},
+		{400, "POST P/runs", "", "type is missing"},
 		{400, "POST P/runs", fleetConfig, "apply it as a fleet"},
 		{400, "POST P/runs", task + "env: [HF_TOKEN]\n", "HF_TOKEN has no value"},
 		{400, "POST P/runs", task + "files: [notes.txt]\n", "opens no path"},

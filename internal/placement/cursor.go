@@ -74,6 +74,9 @@ type cursor struct {
 	*class
 	shape *shapeView
 	next  int
+	// priority and submitted are the next entry's, kept here to spare the heap from following pointers.
+	priority  int
+	submitted int64
 	// failed holds the failures that were down to the user's cap. The shape holds the others.
 	failed failures
 	// capped means that the cap ruled something out since the present step began.
@@ -87,6 +90,10 @@ type cursor struct {
 }
 
 func (c *cursor) entry() *entry { return c.entries[c.next] }
+
+func (c *cursor) moveTo(next int) {
+	c.next, c.priority, c.submitted = next, c.entries[next].Priority, c.entries[next].submitted
+}
 
 // knownToFail begins a step.
 func (c *cursor) knownToFail(s step) bool {
@@ -137,10 +144,20 @@ func (v *shapeView) seats(s *site) seating {
 // cursors merge the classes into queue order.
 type cursors []*cursor
 
-func (q cursors) Len() int           { return len(q) }
-func (q cursors) Less(i, j int) bool { return compareEntries(q[i].entry(), q[j].entry()) < 0 }
-func (q cursors) Swap(i, j int)      { q[i], q[j] = q[j], q[i] }
-func (q *cursors) Push(c any)        { *q = append(*q, c.(*cursor)) }
+func (q cursors) Len() int      { return len(q) }
+func (q cursors) Swap(i, j int) { q[i], q[j] = q[j], q[i] }
+func (q *cursors) Push(c any)   { *q = append(*q, c.(*cursor)) }
+
+func (q cursors) Less(i, j int) bool {
+	a, b := q[i], q[j]
+	switch {
+	case a.priority != b.priority:
+		return a.priority > b.priority
+	case a.submitted != b.submitted:
+		return a.submitted < b.submitted
+	}
+	return compareEntries(a.entry(), b.entry()) < 0
+}
 
 func (q *cursors) Pop() any {
 	last := (*q)[len(*q)-1]
@@ -159,6 +176,7 @@ func (p *pass) openQueue() {
 		}
 		shape.waiting += len(c.entries)
 		all[i] = cursor{class: c, shape: shape}
+		all[i].moveTo(0)
 		p.queue[i] = &all[i]
 	}
 	heap.Init(&p.queue)
@@ -167,7 +185,7 @@ func (p *pass) openQueue() {
 // moveOn takes the first cursor to the entry at an index, or drops it if its class has no more.
 func (p *pass) moveOn(next int) {
 	if c := p.queue[0]; next < len(c.entries) {
-		c.next = next
+		c.moveTo(next)
 		heap.Fix(&p.queue, 0)
 	} else {
 		heap.Pop(&p.queue)

@@ -6,7 +6,7 @@ import (
 )
 
 // estimateWork bounds an estimate, in hosts and classes looked at, so that asking why stays quick.
-const estimateWork = 60_000
+const estimateWork = 30_000
 
 // estimate plays the queue forward with the real planner: every run takes all of its max_duration, one without
 // it never ends, and nothing arrives or is rented. It is zero if the request does not start that way.

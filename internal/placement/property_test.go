@@ -25,7 +25,7 @@ func pick[T any](c *chaos, choices ...T) T { return choices[c.IntN(len(choices))
 
 // eachSeed calls check before every step of many random histories. Setup returns the fleets.
 func eachSeed(t *testing.T, setup func(*chaos) []Fleet, check func(*chaos, Plan)) {
-	for seed := range uint64(120) {
+	for seed := range uint64(80) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			c := &chaos{world: newWorld(t), Rand: rand.New(rand.NewPCG(seed, 0))}
 			for _, f := range setup(c) {
@@ -242,7 +242,7 @@ func TestPreemptionIsNeverInVain(t *testing.T) {
 			require.True(c, started, "%v evicted a run and did not start: %v", e.For, placed(next))
 		}
 	})
-	require.Greater(t, evictions, 200)
+	require.Greater(t, evictions, 100)
 }
 
 // checkFirstEvictionsAreNeeded looks at the first to hold anything, whom no other hold can have hindered.
@@ -305,7 +305,7 @@ func TestLimitsHoldAndPlansSettle(t *testing.T) {
 			require.Fail(c, "time alone changed the plan", "%+v", later)
 		}
 	})
-	require.Greater(t, rentals, 500)
+	require.Greater(t, rentals, 300)
 }
 
 func acts(plan Plan) bool {

@@ -35,8 +35,8 @@ func (h *hostView) yield(t *tenant) int {
 
 // victim is a lease that may be evicted, and the blocks that this would free.
 type victim struct {
-	lease  *Lease
-	blocks int
+	lease            *Lease
+	priority, blocks int
 }
 
 // evictionAt is the way to make room at a seat for a priority. With spread it prefers victims of many nodes.
@@ -67,24 +67,36 @@ func (p *pass) victimsAt(s *seat, priority int, spread bool) ([]*Lease, bool) {
 	var buffer [16]victim
 	var forced []*Lease
 	candidates := buffer[:0]
-	for i := range h.tenants {
-		t := &h.tenants[i]
-		r := &t.lease.Request
-		may := r.Priority < priority && r.Shape.Preemptible
-		switch inTheWay := h.binds(t, s.ports) != 0; {
-		case !may && !inTheWay, p.evicting(t.lease):
-		case !may:
-			return nil, false
-		case inTheWay:
+	for i := 0; len(s.ports) > 0 && i < len(h.tenants); i++ {
+		if t := &h.tenants[i]; h.binds(t, s.ports) != 0 && !p.evicting(t.lease) {
+			if r := &t.lease.Request; r.Priority >= priority || !r.Shape.Preemptible {
+				return nil, false
+			}
 			forced, short = append(forced, t.lease), short-h.yield(t)
-		default:
-			candidates = append(candidates, victim{t.lease, h.yield(t)})
+		}
+	}
+	for _, v := range p.preemptible(h) {
+		if v.priority < priority && !slices.Contains(forced, v.lease) {
+			candidates = append(candidates, v)
 		}
 	}
 	victims, ok := fewest(candidates, short, spread)
 	victims = append(victims, forced...)
 	slices.SortFunc(victims, compareVictims)
 	return victims, ok && !h.portClaimed(s.ports)
+}
+
+// preemptible lists the tenants that some priority could evict.
+func (p *pass) preemptible(h *hostView) []victim {
+	if h.victims == nil {
+		h.victims = []victim{}
+		for i := range h.tenants {
+			if t := &h.tenants[i]; t.lease.Request.Shape.Preemptible && !p.evicting(t.lease) {
+				h.victims = append(h.victims, victim{lease: t.lease, priority: t.lease.Request.Priority, blocks: h.yield(t)})
+			}
+		}
+	}
+	return h.victims
 }
 
 // fewest picks as few candidates as free short blocks, and of such sets the least missed.

@@ -71,6 +71,8 @@ type hostView struct {
 	changes int
 	// ends are its tenants in the order that they will leave, once asked for.
 	ends []departure
+	// victims are its tenants that may be preempted, once asked for.
+	victims []victim
 }
 
 type claim struct {
@@ -226,7 +228,7 @@ func (f *fleetView) charge(user string, gpus int) {
 
 func (h *hostView) touch() {
 	h.changes++
-	h.ends = nil
+	h.ends, h.victims = nil, nil
 	if h.GPUs > 0 {
 		h.room = int64(h.free*h.gpusPerBlock()) << 32
 	} else {

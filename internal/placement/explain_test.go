@@ -1,0 +1,142 @@
+package placement
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestWhyNamesHostsAndWhoHoldsThem(t *testing.T) {
+	w := cluster(t, Fleet{}, 8, 8, 8, 2, 8, 8)
+	w.running("most", "a", 7)
+	w.running("some", "b", 5)
+	w.running("listener", "f", 1, ports(80))
+	w.running("elsewhere", "d", 1)
+	w.setStatus("e", Draining)
+	w.submit("ahead", 8, nodes(3), priority(1))
+	w.submit("gang", 4, nodes(2), ports(80))
+	require.Equal(t, Why{
+		Code:     CodeFragmented,
+		Message:  "Enough is free in total, but it needs room on 2 hosts at once, and fewer have it. More nodes with fewer GPUs each may fit sooner.",
+		Position: 2,
+		Blocking: keys("listener", "some", "most"),
+		Hosts: []HostReason{
+			{"c", "c", "has room for one of its 2 nodes"},
+			{"f", "f", "has port 80 in use"},
+			{"b", "b", "has 3 of 8 GPUs free, and the run takes 4"},
+			{"a", "a", "has 1 of 8 GPUs free, and the run takes 4"},
+			{"e", "e", "is draining"},
+			{"d", "d", "has 2 GPUs, and the run needs 4"},
+		},
+	}, w.why("gang"))
+	_, queued := Explain(&w.State, Key{Run: "most"}, w.now)
+	require.False(t, queued)
+}
+
+func TestWhyARunNeverFits(t *testing.T) {
+	for want, arrange := range map[string]func(*world){
+		"The project has no fleet. Apply one with berth apply.": func(w *world) {
+			w.RemoveFleet("pool")
+			w.submit("run", 1)
+		},
+		"No fleet is named lab. See berth fleet for the names.": func(w *world) {
+			w.submit("run", 1, shaped(func(s *Shape) { s.Fleets = []string{"lab"} }))
+		},
+		"It has 2 nodes, and no fleet that it may use is a cluster. Set placement: cluster on a fleet whose hosts reach each other.": func(w *world) {
+			w.PutFleet(Fleet{Name: "pool"})
+			w.submit("run", 1, nodes(2))
+		},
+		"It needs 3 hosts in one cluster, and the most that suit it is 2. Ask for fewer nodes, or add hosts.": func(w *world) {
+			w.submit("run", 1, nodes(3))
+		},
+		"No host suits it, even if all were idle: b has 8 GPUs, and the run needs 9. Ask for fewer GPUs a node, or add a fleet that has more.": func(w *world) {
+			w.submit("run", 9)
+		},
+		"No host suits it, even if all were idle: b has neither Docker nor Python 3.13. " +
+			"Install what is missing and apply the fleet again, or change the run's image, python or nvcc.": func(w *world) {
+			w.submit("run", 4, shaped(func(s *Shape) { s.Runtime.Python = "3.13" }))
+		},
+	} {
+		w := cluster(t, Fleet{}, 2, 8)
+		w.running("bystander", "b", 8)
+		arrange(w)
+		why := w.why("run")
+		require.Equal(t, Why{Code: CodeNeverFits, Message: want, Position: 1, Hosts: why.Hosts}, why)
+	}
+}
+
+func TestTheEstimateCountsThoseAheadInTheQueue(t *testing.T) {
+	w := cluster(t, Fleet{}, 2)
+	w.running("holder", "a", 2, lasts(time.Hour))
+	free := w.now.Add(time.Hour)
+	for i := range 3 {
+		w.submit(fmt.Sprint("bounded-", i), 1, lasts(2*time.Hour))
+	}
+	w.submit("unbounded", 2)
+	w.submit("last", 2)
+	require.Equal(t, free, w.why("bounded-1").EstimatedStart)
+	require.Equal(t, free.Add(2*time.Hour), w.why("bounded-2").EstimatedStart)
+	require.Equal(t, free.Add(4*time.Hour), w.why("unbounded").EstimatedStart)
+	require.Zero(t, w.why("last").EstimatedStart)
+}
+
+func TestAnOvertakenRunIsToldAboutReserveAfter(t *testing.T) {
+	w := cluster(t, Fleet{}, 8)
+	w.running("holder", "a", 1)
+	w.submit("large", 8)
+	require.NotContains(t, w.why("large").Message, "reserve_after")
+	w.submit("one", 1)
+	w.submit("two", 1)
+	w.starts("one@a", "two@a")
+	require.Contains(t, w.why("large").Message, "overtaken by 2 smaller runs that came later or rank lower. Set reserve_after on fleet pool")
+
+	w.PutFleet(Fleet{Name: "pool", ReserveAfter: time.Hour})
+	require.Contains(t, w.why("large").Message, "In 1h it may reserve hosts in fleet pool")
+}
+
+func TestPreviewOfARunThatIsNotSubmitted(t *testing.T) {
+	w := cluster(t, Fleet{}, 4)
+	w.submit("ahead", 3, priority(5))
+	before := w.encoded()
+	preview := func(gpus int, options ...runOption) Why {
+		return Preview(&w.State, w.request("", gpus, options...), nil, w.now)
+	}
+
+	why := preview(1)
+	require.Equal(t, Why{Code: CodeStarting, Message: "It has room on a.", Position: 2, EstimatedStart: w.now,
+		Nodes: []Node{{Host: "a", Of: 4, Blocks: []int{3}, GPUs: []int{3}}}}, why)
+	require.Equal(t, CodeStarting, preview(4, priority(6)).Code)
+	require.Equal(t, CodeNeverFits, preview(5).Code)
+	why = preview(2, noWait)
+	require.True(t, why.Code == CodeBusy && why.Denied, "%+v", why)
+	require.Equal(t, before, w.encoded())
+}
+
+func TestPreviewOfARunThatWouldRent(t *testing.T) {
+	w := cloud(t, Cloud{Max: 1})
+	r := w.request("", 1)
+	require.Equal(t, []string{"cloud"}, Preview(&w.State, r, nil, w.now).WantQuotes.Fleets)
+	require.Equal(t, CodeNoOffers, Preview(&w.State, r, []Quote{}, w.now).Code)
+	require.Equal(t, CodeProvisioning, Preview(&w.State, r, []Quote{offer("one", 1, 1)}, w.now).Code)
+}
+
+func TestListGivesEveryRequestInOrder(t *testing.T) {
+	w := cluster(t, Fleet{MaxGPUsPerUser: 8, ReserveAfter: time.Minute}, 8)
+	w.running("holder", "a", 4, user("user-2"))
+	w.submit("large", 8, priority(1))
+	w.wait(time.Minute)
+	w.submit("small", 1, user("user-3"))
+	w.submit("huge", 9)
+	w.submit("greedy", 6, user("user-2"))
+	w.submit("first", 1, priority(2), user("user-3"))
+	list, holds := List(&w.State, w.now)
+	var got []string
+	for _, line := range list {
+		got = append(got, fmt.Sprint(line.Request.Key.Run, " ", line.Code))
+		require.Equal(t, w.why(line.Request.Key.Run).Code, line.Code)
+	}
+	require.Equal(t, []string{"first starting", "large busy", "small reserved", "huge never_fits", "greedy quota"}, got)
+	require.Len(t, holds, 1)
+}

@@ -17,7 +17,7 @@ var (
 		`generation|blackwell|server|workstation|edition|ws|s|max|q|maxq)$`)
 	spacedSize   = regexp.MustCompile(`(?i)\b(\d+) (gi?b)\b`)
 	ampereRTX    = regexp.MustCompile(`^RTX(A\d+)$`)
-	suffixCasing = strings.NewReplacer("TITAN", "TITAN", "TI", "Ti", "ADA", "Ada")
+	suffixCasing = strings.NewReplacer("TITAN", "TITAN", "TI", "Ti", "ADA", "Ada") // the first pair shields TITAN
 	shortSuper   = regexp.MustCompile(`^(RTX\d{4})S(Ti)?$`)
 )
 

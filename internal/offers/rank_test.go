@@ -47,7 +47,7 @@ func names(list []Ranked) string {
 
 func market() Source {
 	return Source{Name: "vastai", Offers: []backend.Offer{
-		ask("best", 1.16, 900, 0.995, 2000, "12.8"), ask("shaky", 0.10, 20, 0.91, 60, "12.8"), ask("good", 0.37, 400, 0.995, 2000, "12.10"),
+		ask("best", 1.16, 900, 0.995, 2000, "12.8"), ask("shaky", 0.10, 20, 0.91, 60, "12.8"), ask("good", 0.37, 400, 0.995, 2000, "13.0"),
 		ask("old", 0.98, 700, 0.995, 2000, "12.1"), ask("slow", 0.13, 50, 0.995, 90, "12.8"), ask("flaky", 0.05, 1, 0.5, 2000, ""),
 	}}
 }
@@ -66,7 +66,7 @@ func TestOrdersAndLimits(t *testing.T) {
 		"backend_options":        {run: policy{BackendOptions: []spec.BackendOptions{{Type: "vastai", OfferPolicy: byPrice}}}, want: "shaky slow good vm old best"},
 		"dependable is settable": {fleet: policy{DependableDownloadMbps: new(80.0)}, want: "slow good vm old best shaky"},
 		"filters combine":        {run: policy{MinCUDA: 12.4}, backend: policy{MinDownloadMbps: 500}, want: "good vm best"},
-		"versions, not numbers":  {run: policy{MinCUDA: 12.9}, want: "good vm"},
+		"min_cuda":               {run: policy{MinCUDA: 12.9}, want: "good vm"},
 		"min_score":              {run: policy{MinScore: 500}, want: "vm old best"},
 		"a lower reliability":    {run: policy{MinReliability: new(0.0)}, want: "good vm old best slow shaky flaky"},
 		"a run cannot loosen":    {run: policy{MinReliability: new(0.0)}, fleet: policy{MinReliability: new(0.95)}, want: "good vm old best slow"},

@@ -33,13 +33,14 @@ func dial(address, privateKey string) (*ssh.Client, error) {
 	return ssh.Dial("tcp", address, &ssh.ClientConfig{User: me.Username, Auth: []ssh.AuthMethod{ssh.PublicKeys(signer)}, HostKeyCallback: ssh.InsecureIgnoreHostKey()})
 }
 
-// startScript runs the bootstrap as a container would, and returns where its sshd will listen.
-func startScript(t *testing.T, shell []string, env ...string) string {
+// startScript runs the bootstrap as a container would, and returns where its sshd will listen and keep its files.
+func startScript(t *testing.T, shell []string, env ...string) (address, dir string) {
+	dir = filepath.Join(t.TempDir(), "sshd")
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	require.NoError(t, listener.Close())
 	cmd := exec.Command(shell[0], append(shell[1:], "-c", Script())...)
-	cmd.Env = append(env, "PATH=/opt/image/bin:/usr/bin:/bin", "BERTH_SSHD_DIR="+filepath.Join(t.TempDir(), "sshd"),
+	cmd.Env = append(env, "PATH=/opt/image/bin:/usr/bin:/bin", "BERTH_SSHD_DIR="+dir,
 		"BERTH_SSHD_ADDRESS=127.0.0.1", "BERTH_SSHD_PORT="+strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	require.NoError(t, cmd.Start())
@@ -47,7 +48,16 @@ func startScript(t *testing.T, shell []string, env ...string) string {
 		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
 		_ = cmd.Wait()
 	})
-	return listener.Addr().String()
+	return listener.Addr().String(), dir
+}
+
+func awaitLogin(t *testing.T, address, privateKey string) (client *ssh.Client) {
+	require.EventuallyWithT(t, func(t *assert.CollectT) {
+		var err error
+		client, err = dial(address, privateKey)
+		assert.NoError(t, err)
+	}, time.Minute, 50*time.Millisecond)
+	return client
 }
 
 func TestScriptBringsUpSSHD(t *testing.T) {
@@ -56,13 +66,8 @@ func TestScriptBringsUpSSHD(t *testing.T) {
 	for name, shell := range map[string][]string{"sh": {"/bin/sh"}, "bash": {testkit.Need(t, "bash", "bash"), "--posix"}} {
 		t.Run(name, func(t *testing.T) {
 			private, public := sshtest.NewKey()
-			address := startScript(t, shell, KeyVariable+"="+public, "AWKWARD="+awkward, "RUNPOD_API_KEY=hush", "NOT.A.NAME=1")
-			var client *ssh.Client
-			require.EventuallyWithT(t, func(t *assert.CollectT) {
-				var err error
-				client, err = dial(address, private)
-				assert.NoError(t, err)
-			}, time.Minute, 50*time.Millisecond)
+			address, _ := startScript(t, shell, KeyVariable+"="+public, "AWKWARD="+awkward, "RUNPOD_API_KEY=hush", "NOT.A.NAME=1")
+			client := awaitLogin(t, address, private)
 			defer func() { _ = client.Close() }()
 
 			session, err := client.NewSession()

@@ -57,7 +57,7 @@ type Instance struct {
 	WorkflowID   string    `json:"workflow_id"`
 }
 
-// BusyBlocks counts the blocks that a job holds.
+// BusyBlocks counts the blocks that a run holds.
 func (i Instance) BusyBlocks() int {
 	busy := 0
 	for _, block := range i.Blocks {

@@ -11,7 +11,7 @@ import (
 	"github.com/berth-run/berth/internal/store"
 )
 
-// Fleets returns a project's fleets with the holder of each block, in three queries. A name selects that one.
+// Fleets returns a project's fleets with the holder of each block. A name selects that one.
 // A deleted fleet is listed for as long as it has a machine, so that none is billed unseen.
 func Fleets(ctx context.Context, s *store.Store, project, name string) ([]api.Fleet, error) {
 	rows, err := s.Fleets(ctx, project)
@@ -27,7 +27,11 @@ func Fleets(ctx context.Context, s *store.Store, project, name string) ([]api.Fl
 	if err != nil {
 		return nil, err
 	}
-	held, byFleet := byInstance(holdings), map[string][]api.Instance{}
+	leased, err := s.ListLeased(ctx, project)
+	if err != nil {
+		return nil, err
+	}
+	held, byFleet := byInstance(append(leased, holdings...)), map[string][]api.Instance{}
 	for _, instance := range instances {
 		byFleet[instance.Fleet] = append(byFleet[instance.Fleet], instanceOf(instance, held[instance.ID]))
 	}

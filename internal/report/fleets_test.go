@@ -71,6 +71,18 @@ func TestFleetsShowWhoHoldsEachBlock(t *testing.T) {
 	})
 }
 
+func TestBlocksThatAreLeasedWithoutAJobAreNotFree(t *testing.T) {
+	storetest.EachDatabase(t, func(t *testing.T, database storetest.Database) {
+		s, db := database.Open(t), database.SQL(t)
+		database.Seed(t, aDay())
+		lease := store.JSON[placement.Lease]{V: placement.Lease{Nodes: []placement.Node{{Host: "lab-0", Blocks: []int{0, 3}}}}}
+		db.MustExec(db.Rebind(`INSERT INTO leases (project, id, run_id, replica, seq, body) VALUES ('main', 1, '4', 0, 1, ?)`), lease)
+		fleets, err := Fleets(t.Context(), s, "main", "lab")
+		require.NoError(t, err)
+		assert.Equal(t, []string{"waits", "", "serve", "waits"}, convert(fleets[0].Instances[0].Blocks, func(block api.Block) string { return block.Run }))
+	})
+}
+
 func TestTimeline(t *testing.T) {
 	storetest.EachDatabase(t, func(t *testing.T, database storetest.Database) {
 		s := database.Open(t)

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/placement"
 )
 
 // Window is a stretch of time in a project, and optionally in one fleet. The zero From and To mean the present moment.
@@ -53,6 +54,24 @@ func (s *Store) ListHoldings(ctx context.Context, window Window, limit int) ([]H
 	var holdings []Holding
 	err := s.list(ctx, &holdings, `SELECT j.instance_id, j.run_id, r.name AS run, r.user_name, j.status, j.blocks, j.created_at, j.finished_at`+
 		jobsWithRuns+where.sql()+` ORDER BY j.finished_at = 0 DESC, j.finished_at DESC, j.id LIMIT ?`, append(where.args, limit)...)
+	return holdings, err
+}
+
+// ListLeased returns the blocks that runs hold by lease. A run keeps them through a short backoff, when it has no job.
+func (s *Store) ListLeased(ctx context.Context, project string) ([]Holding, error) {
+	var leases []struct {
+		Holding
+		Lease JSON[struct{ Nodes []placement.Node }] `db:"body"`
+	}
+	err := s.list(ctx, &leases, `SELECT l.run_id, r.name AS run, r.user_name, l.body FROM leases l JOIN runs r ON r.id = l.run_id
+		WHERE l.project = ? AND l.body <> '' ORDER BY l.id`, project)
+	var holdings []Holding
+	for _, lease := range leases {
+		for _, node := range lease.Lease.V.Nodes {
+			lease.InstanceID, lease.Blocks.V = node.Host, node.Blocks
+			holdings = append(holdings, lease.Holding)
+		}
+	}
 	return holdings, err
 }
 

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"strconv"
 
-	"github.com/berth-run/berth/activities/backend"
 	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/host"
 	"github.com/berth-run/berth/internal/placement"
@@ -48,8 +47,6 @@ type Instance struct {
 // Rental is the broker's order for a machine, and what came of it.
 type Rental struct {
 	wire.Rental
-	// Offer is stored before it is asked for, so that a repeat asks for the same.
-	Offer *backend.Offer `json:"offer,omitempty"`
 	// Avoid is set if the machine could not be had; see wire.HostUpdate.
 	Avoid string `json:"avoid,omitempty"`
 	// Reclaimed says that the provider took the machine back.
@@ -164,6 +161,18 @@ func (t *tx) editInstance(instance *Instance, id string, edit func(*Instance) (s
 		return err
 	}
 	return t.saveInstance(instance, event)
+}
+
+// SuspectInstance keeps new jobs off a host until it has been cleared of stale ones, and returns the row.
+// It always raises the version, so a clearing that began earlier does not count.
+func (s *Store) SuspectInstance(ctx context.Context, id, why string) (Instance, error) {
+	return s.EditInstance(ctx, id, func(i *Instance) (string, error) {
+		if i.Status != api.InstanceReady {
+			return "", nil
+		}
+		i.Status, i.Message = api.InstanceUnreachable, why
+		return "Unreachable: " + why, nil
+	})
 }
 
 // RecordRental stores a machine that a broker has ordered, unless it is stored already, and returns the row.

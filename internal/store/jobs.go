@@ -16,28 +16,29 @@ var ErrNoLease = errors.New("the job's lease is no longer held")
 
 // Job is one rank of one attempt.
 type Job struct {
-	ID         string             `db:"id"`
-	RunID      string             `db:"run_id"`
-	Replica    int                `db:"replica"`
-	Attempt    int                `db:"attempt"`
-	Rank       int                `db:"node_rank"`
-	Revision   int                `db:"revision"`
-	LeaseID    int64              `db:"lease_id"`
-	InstanceID string             `db:"instance_id"`
-	Blocks     JSON[[]int]        `db:"blocks"`
-	GPUs       int                `db:"gpus"`
-	Price      float64            `db:"price"`
-	Status     api.JobStatus      `db:"status"`
-	Ready      bool               `db:"ready"`
-	Stopping   bool               `db:"stopping"`
-	ExitCode   *int               `db:"exit_code"`
-	Message    string             `db:"message"`
-	Outcome    JSON[wire.Outcome] `db:"outcome"`
-	LogSize    int64              `db:"log_size"`
-	AttachedAt Micros             `db:"attached_at"`
-	CreatedAt  Micros             `db:"created_at"`
-	StartedAt  Micros             `db:"started_at"`
-	FinishedAt Micros             `db:"finished_at"`
+	ID          string             `db:"id"`
+	RunID       string             `db:"run_id"`
+	Replica     int                `db:"replica"`
+	Attempt     int                `db:"attempt"`
+	Rank        int                `db:"node_rank"`
+	Revision    int                `db:"revision"`
+	LeaseID     int64              `db:"lease_id"`
+	InstanceID  string             `db:"instance_id"`
+	Blocks      JSON[[]int]        `db:"blocks"`
+	GPUs        int                `db:"gpus"`
+	Price       float64            `db:"price"`
+	Status      api.JobStatus      `db:"status"`
+	Ready       bool               `db:"ready"`
+	Stopping    bool               `db:"stopping"`
+	ExitCode    *int               `db:"exit_code"`
+	Message     string             `db:"message"`
+	Outcome     JSON[wire.Outcome] `db:"outcome"`
+	SealedMasks []byte             `db:"sealed_masks"`
+	LogSize     int64              `db:"log_size"`
+	AttachedAt  Micros             `db:"attached_at"`
+	CreatedAt   Micros             `db:"created_at"`
+	StartedAt   Micros             `db:"started_at"`
+	FinishedAt  Micros             `db:"finished_at"`
 }
 
 // Job returns a job by ID.
@@ -95,9 +96,13 @@ func (t *tx) lockRun(id string) error {
 }
 
 // BeginJob records a job before its host hears of it, and returns the row, which may be an earlier call's.
-func (s *Store) BeginJob(ctx context.Context, project string, job Job) (Job, error) {
+func (s *Store) BeginJob(ctx context.Context, project string, job Job, masks []string) (Job, error) {
 	job.Status, job.CreatedAt = api.JobProvisioning, Now()
-	err := s.write(ctx, func(t *tx) error {
+	var err error
+	if job.SealedMasks, err = seal(s, "job/"+job.ID, masks); err != nil {
+		return Job{}, err
+	}
+	err = s.write(ctx, func(t *tx) error {
 		if err := t.lockRun(job.RunID); err != nil {
 			return err
 		}
@@ -116,11 +121,16 @@ func (s *Store) BeginJob(ctx context.Context, project string, job Job) (Job, err
 			return ErrNoLease
 		}
 		t.touch(RunsTopic(project), RunTopic(job.RunID), FleetsTopic(project))
-		return t.exec(`INSERT INTO jobs (id, run_id, replica, attempt, node_rank, revision, lease_id, instance_id, blocks, gpus, price, status, created_at)
-			VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, job.ID, job.RunID, job.Replica, job.Attempt, job.Rank, job.Revision,
-			job.LeaseID, job.InstanceID, job.Blocks, job.GPUs, job.Price, job.Status, job.CreatedAt)
+		return t.exec(`INSERT INTO jobs (id, run_id, replica, attempt, node_rank, revision, lease_id, instance_id, blocks, gpus, price,
+			status, sealed_masks, created_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, job.ID, job.RunID, job.Replica, job.Attempt, job.Rank, job.Revision,
+			job.LeaseID, job.InstanceID, job.Blocks, job.GPUs, job.Price, job.Status, job.SealedMasks, job.CreatedAt)
 	})
 	return job, err
+}
+
+// Masks returns the secrets that a job's log must hide.
+func (s *Store) Masks(job Job) ([]string, error) {
+	return unseal[[]string](s, "job/"+job.ID, job.SealedMasks)
 }
 
 // StartJob records that a job's command has started, and reports whether that was news.

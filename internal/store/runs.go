@@ -151,3 +151,11 @@ func (s *Store) SetPriority(ctx context.Context, id string, priority int) (Run, 
 	})
 	return run, err
 }
+
+// UnstartedRuns returns the runs submitted before a time whose workflows have never reported.
+func (s *Store) UnstartedRuns(ctx context.Context, before Micros) ([]Run, error) {
+	var runs []Run
+	err := s.list(ctx, &runs, `SELECT * FROM runs WHERE project IN (SELECT name FROM projects) AND status = 'submitted'
+		AND version = 0 AND submitted_at < ?`, before)
+	return runs, err
+}

@@ -150,10 +150,10 @@ type RunNotice struct {
 
 // Rental orders one machine.
 type Rental struct {
-	// Host is what the offer promises, with the ID, name and index that the broker gave it.
-	Host  placement.Host   `json:"host"`
-	Shape *placement.Shape `json:"shape"`
-	Group int              `json:"group,omitempty"`
+	// The quote's host has the ID, name and index that the broker gave it.
+	placement.Quote
+	// Runtime tells which revision of the run a container is to be started for.
+	Runtime placement.Runtime `json:"runtime,omitzero"`
 	// RunID is empty for a machine that keeps a fleet at its minimum.
 	RunID string `json:"run_id,omitempty"`
 }

@@ -42,6 +42,7 @@ type Stage struct {
 type BackendCall struct {
 	TaskQueue string          `json:"task_queue"`
 	Activity  string          `json:"activity"`
+	Pickup    time.Duration   `json:"pickup"`
 	Timeout   time.Duration   `json:"timeout"`
 	Input     json.RawMessage `json:"input"`
 }

@@ -156,6 +156,8 @@ CREATE TABLE jobs (
     message      TEXT NOT NULL DEFAULT '',
     -- How the job ended, as its workflow is told.
     outcome      TEXT NOT NULL DEFAULT '',
+    -- The secrets that it was given, which its log must hide even once they are changed.
+    sealed_masks BYTEA NOT NULL,
     log_size     BIGINT NOT NULL DEFAULT 0,
     -- When someone was last connected to it.
     attached_at  BIGINT NOT NULL DEFAULT 0,

@@ -1,0 +1,127 @@
+// Package admission holds the activities that prepare a hook's input and apply its amendments.
+package admission
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+
+	"github.com/berth-run/berth/activities/hook"
+	"github.com/berth-run/berth/internal/plant"
+	"github.com/berth-run/berth/internal/refusal"
+	"github.com/berth-run/berth/internal/store"
+	"github.com/berth-run/berth/internal/wire"
+	"github.com/berth-run/berth/spec"
+)
+
+// Clerk serves the activities.
+type Clerk struct{ *plant.Plant }
+
+func (c Clerk) load(ctx context.Context, ref wire.RevisionRef) (store.Run, store.Revision, error) {
+	run, err := c.Store.Run(ctx, ref.RunID)
+	if err != nil {
+		return run, store.Revision{}, err
+	}
+	revision, err := c.Store.Revision(ctx, ref.RunID, ref.Revision)
+	return run, revision, err
+}
+
+// Describe returns a run as hooks see it, without the values of its env.
+func (c Clerk) Describe(ctx context.Context, ref wire.RevisionRef) (hook.Run, error) {
+	run, revision, err := c.load(ctx, ref)
+	if err != nil {
+		return hook.Run{}, err
+	}
+	config, err := json.Marshal(revision.Config.Redacted())
+	return hook.Run{
+		ID: run.ID, Project: run.Project, Name: run.Name, Type: string(run.Type), User: run.User,
+		Priority: run.Priority, SubmittedAt: run.SubmittedAt.Time(), Config: config,
+	}, err
+}
+
+// Amend stores an admit hook's changes, if the result passes the checks of a submission.
+func (c Clerk) Amend(ctx context.Context, amendment wire.Amendment) (wire.Amended, error) {
+	run, revision, err := c.load(ctx, amendment.RevisionRef)
+	if err != nil {
+		return wire.Amended{}, err
+	}
+	config, err := amend(revision.Config, amendment.Keys)
+	if err != nil {
+		return wire.Amended{Invalid: err.Error()}, nil //nolint:nilerr // the hook's fault is the result
+	}
+	if err := c.CheckRun(ctx, run.Project, config); refusal.KindOf(err) != 0 {
+		return wire.Amended{Invalid: err.Error()}, nil
+	} else if err != nil {
+		return wire.Amended{}, err
+	}
+	if err := c.Store.ReplaceRevision(ctx, run.ID, revision.Number, config); err != nil {
+		return wire.Amended{}, err
+	}
+	if _, set := amendment.Keys["priority"]; set && config.Priority != run.Priority {
+		if run, err = c.Store.SetPriority(ctx, run.ID, config.Priority); err != nil {
+			return wire.Amended{}, err
+		}
+	}
+	return wire.Amended{
+		Terms:    wire.TermsOf(config, revision.Number, revision.Generation, run.ByAdmin),
+		Priority: wire.Priority{Value: run.Priority, Version: run.PriorityVersion},
+	}, nil
+}
+
+type object = map[string]json.RawMessage
+
+func amend(config *spec.Run, changes object) (*spec.Run, error) {
+	var keys object
+	if err := convert(config, &keys); err != nil {
+		return nil, err
+	}
+	changes = maps.Clone(changes)
+	if added, changed := changes["env"]; changed {
+		env := object{}
+		if err := convert(config.Env.Values(), &env); err != nil {
+			return nil, err
+		}
+		var variables object
+		if err := json.Unmarshal(added, &variables); err != nil {
+			return nil, errors.New("env must be an object")
+		}
+		var err error
+		if changes["env"], err = json.Marshal(patch(env, variables)); err != nil {
+			return nil, err
+		}
+	}
+	text, err := json.Marshal(patch(keys, changes))
+	if err != nil {
+		return nil, err
+	}
+	amended, _, err := spec.Parse("", text)
+	if err != nil {
+		return nil, err
+	}
+	if amended.Type() != config.Type || amended.Name() != config.Name {
+		return nil, errors.New("a hook cannot change a run's type or name")
+	}
+	return amended.Run, nil
+}
+
+// patch sets keys, and removes those that are null.
+func patch(target, changes object) object {
+	if target == nil {
+		target = object{}
+	}
+	for key, value := range changes {
+		if target[key] = value; value == nil || string(value) == "null" {
+			delete(target, key)
+		}
+	}
+	return target
+}
+
+func convert[From any](from From, to *object) error {
+	text, err := json.Marshal(from)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(text, to)
+}

@@ -1,0 +1,82 @@
+package job
+
+import (
+	"cmp"
+	"maps"
+	"strconv"
+	"strings"
+
+	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/spec"
+)
+
+// firstMasterPort is torchrun's default. Each block of the master's host has the next, so gangs that share it do not collide.
+const firstMasterPort = 29500
+
+func (p *plan) addresses() []string {
+	addresses := make([]string, len(p.instances))
+	for rank, instance := range p.instances {
+		addresses[rank] = cmp.Or(instance.InternalIP, "127.0.0.1")
+	}
+	return addresses
+}
+
+// environment is Berth's variables, then the fleet's and the run's, then those of hooks. The later wins.
+func (p *plan) environment() map[string]string {
+	order, addresses, gpus := p.order, p.addresses(), 0
+	for _, node := range order.Nodes {
+		gpus += len(node.GPUs)
+	}
+	env := map[string]string{
+		"BERTH_ATTEMPT":     strconv.Itoa(order.Attempt),
+		"BERTH_REPLICA":     strconv.Itoa(order.Replica),
+		"BERTH_MASTER_PORT": strconv.Itoa(firstMasterPort + order.Nodes[0].Blocks[0]),
+	}
+	for suffix, value := range map[string]string{
+		"RUN_NAME":       p.run.Name,
+		"RUN_ID":         p.run.ID,
+		"JOB_ID":         order.ID(),
+		"REPO_ID":        repoID(p.config),
+		"NODE_RANK":      strconv.Itoa(order.Rank),
+		"NODES_NUM":      strconv.Itoa(len(order.Nodes)),
+		"MASTER_NODE_IP": addresses[0],
+		"NODES_IPS":      strings.Join(addresses, "\n"),
+		"GPUS_PER_NODE":  strconv.Itoa(len(p.node().GPUs)),
+		"GPUS_NUM":       strconv.Itoa(gpus),
+	} {
+		env["DSTACK_"+suffix], env["BERTH_"+suffix] = value, value
+	}
+	if p.config.Type == spec.TypeService && !placement.ChoosesPort(p.config) {
+		env["BERTH_PORT"] = strconv.Itoa(p.config.Port)
+	}
+	maps.Copy(env, p.config.Env.Values())
+	maps.Copy(env, order.Env)
+	return env
+}
+
+// repoID is a repo's URL without credentials, or the hash of its upload.
+func repoID(config *spec.Run) string {
+	if len(config.Repos) == 0 {
+		return "none"
+	}
+	repo := config.Redacted().Repos[0]
+	return cmp.Or(repo.URL, repo.Upload)
+}
+
+// hostfile gives each node a slot for each of its GPUs, or one if it has none.
+func (p *plan) hostfile() string {
+	var lines strings.Builder
+	for rank, address := range p.addresses() {
+		lines.WriteString(address + " slots=" + strconv.Itoa(max(len(p.order.Nodes[rank].GPUs), 1)) + "\n")
+	}
+	return lines.String()
+}
+
+// shellWords joins words so that a shell reads each as it is.
+func shellWords(words []string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	}
+	return strings.Join(quoted, " ")
+}

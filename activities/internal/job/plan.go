@@ -1,0 +1,214 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/google/shlex"
+
+	"github.com/berth-run/berth/internal/host"
+	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/internal/plant"
+	"github.com/berth-run/berth/internal/store"
+	"github.com/berth-run/berth/internal/wire"
+	"github.com/berth-run/berth/spec"
+)
+
+// plan is what a job is to be, worked out from its order. It holds secrets, and so never leaves the activity.
+type plan struct {
+	order wire.JobOrder
+	run   store.Run
+	// instances are by rank.
+	instances []store.Instance
+	fleet     *spec.Fleet
+	// config has its references replaced, unless there is a problem.
+	config *spec.Run
+	masks  []string
+	job    host.Job
+	// problem is why the job cannot be started.
+	problem error
+}
+
+func (p *plan) node() wire.Node          { return p.order.Nodes[p.order.Rank] }
+func (p *plan) instance() store.Instance { return p.instances[p.order.Rank] }
+
+// share is the part of its host that the job has.
+func (p *plan) share() float64 {
+	return min(float64(len(p.node().Blocks))/float64(max(p.instance().Blocks, 1)), 1)
+}
+
+func (p *plan) row() store.Job {
+	order, instance := p.order, p.instance()
+	return store.Job{
+		ID: order.ID(), RunID: order.RunID, Replica: order.Replica, Attempt: order.Attempt, Rank: order.Rank, Revision: order.Revision,
+		LeaseID: order.Lease, InstanceID: instance.ID, Blocks: store.JSON[[]int]{V: p.node().Blocks},
+		GPUs:  instance.Hardware().GPUs * len(p.node().Blocks) / max(instance.Blocks, 1),
+		Price: instance.Price * p.share(),
+	}
+}
+
+func (r *Runner) planJob(ctx context.Context, order wire.JobOrder) (*plan, error) {
+	p, err := r.load(ctx, order)
+	if err != nil {
+		return nil, err
+	}
+	context := spec.JobContext{FleetEnv: p.fleet.Env, NodeIPs: p.addresses(), Rank: order.Rank}
+	if names := append(p.config.SecretNames(), spec.Run{Env: p.fleet.Env}.SecretNames()...); len(names) > 0 {
+		if context.Secrets, err = r.Store.Secrets(ctx, p.run.Project); err != nil {
+			return nil, err
+		}
+		for _, name := range names {
+			if value := context.Secrets[name]; len(value) >= shortestMasked {
+				p.masks = append(p.masks, value)
+			}
+		}
+	}
+	p.problem = r.describe(p, context)
+	return p, nil
+}
+
+func (r *Runner) load(ctx context.Context, order wire.JobOrder) (*plan, error) {
+	run, err := r.Store.Run(ctx, order.RunID)
+	if err != nil {
+		return nil, err
+	}
+	revision, err := r.Store.Revision(ctx, order.RunID, order.Revision)
+	if err != nil {
+		return nil, err
+	}
+	p := &plan{order: order, run: run, config: revision.Config}
+	for _, node := range order.Nodes {
+		instance, err := r.Store.Instance(ctx, node.InstanceID)
+		if err != nil {
+			return nil, err
+		}
+		p.instances = append(p.instances, instance)
+	}
+	fleet, err := r.Store.Fleet(ctx, run.Project, p.instance().Fleet)
+	if err != nil {
+		return nil, err
+	}
+	p.fleet, err = r.Store.FleetConfig(fleet)
+	return p, err
+}
+
+// describe fills in the job as its host is to run it.
+func (r *Runner) describe(p *plan, context spec.JobContext) error {
+	machine, fleet := p.instance().Update().Host, placement.FleetOf(p.fleet)
+	launch, err := placement.LaunchOn(placement.ShapeOf(p.config, p.run.ByAdmin), &machine, &fleet)
+	if err != nil {
+		return err
+	}
+	expanded, err := p.config.Expand(context)
+	if err != nil {
+		return err
+	}
+	config := &expanded
+	p.config = config
+	group := groupOf(config, p.order.Rank)
+	p.job = host.Job{
+		ID: p.order.ID(), Lease: host.Lease{ID: p.order.Lease, Blocks: p.node().Blocks},
+		Commands: group.Commands, Shell: config.Shell, WorkingDir: config.WorkingDir, Env: p.environment(), Hostfile: p.hostfile(),
+		KeepAlive: config.Type == spec.TypeDevEnvironment, ImageEnv: machine.Container,
+	}
+	for _, port := range group.Ports {
+		p.job.Ports = append(p.job.Ports, port.ContainerPort)
+	}
+	if config.Type == spec.TypeService {
+		p.job.Ports = []int{plant.ServicePort(config)}
+	}
+	if launch.Mode == placement.Venv || launch.Mode == placement.ServerImage {
+		p.job.Python = config.Python
+	}
+	for _, index := range p.node().GPUs {
+		gpus := p.instance().Facts.V.GPUs
+		if index >= len(gpus) {
+			return fmt.Errorf("%s no longer has GPU %d", p.instance().Name, index)
+		}
+		p.job.GPUs = append(p.job.GPUs, gpus[index])
+	}
+	r.addCode(p)
+	if image := r.Images.For(launch.Mode, config, p.fleet); image != "" && !machine.Container {
+		return p.contain(image, launch, group.Resources)
+	}
+	return p.checkUncontained(machine.Container)
+}
+
+func groupOf(config *spec.Run, rank int) spec.Group {
+	groups := config.NodeGroups()
+	for _, group := range groups {
+		if rank -= group.Nodes; rank < 0 {
+			return group
+		}
+	}
+	return groups[len(groups)-1]
+}
+
+func (r *Runner) addCode(p *plan) {
+	archive := func(hash, path string) host.Archive {
+		open := func(ctx context.Context) (io.ReadCloser, error) { return r.Store.OpenUpload(ctx, p.run.Project, hash) }
+		return host.Archive{SHA256: hash, Path: cmp.Or(path, "."), Open: open}
+	}
+	for _, repo := range p.config.Repos {
+		if repo.Upload == "" {
+			p.job.Repo = &host.Repo{
+				URL: repo.URL, Branch: repo.Branch, Hash: repo.Hash, Path: cmp.Or(repo.Path, "."),
+				IfExists: host.IfExists(repo.IfExists), SingleBranch: p.config.SingleBranchOrDefault(),
+			}
+			continue
+		}
+		code := archive(repo.Upload, repo.Path)
+		code.IsRepo, code.IfExists = true, host.IfExists(repo.IfExists)
+		p.job.Archives = append(p.job.Archives, code)
+	}
+	for _, file := range p.config.Files {
+		p.job.Archives = append(p.job.Archives, archive(file.Upload, file.Path))
+	}
+}
+
+func (p *plan) contain(image string, launch placement.Launch, resources spec.Resources) error {
+	config := p.config
+	entrypoint, err := shlex.Split(config.Entrypoint)
+	if err != nil {
+		return fmt.Errorf("entrypoint: %w", err)
+	}
+	container := &host.Container{
+		Image: image, Entrypoint: entrypoint, User: config.User, Privileged: config.Privileged, Docker: config.Docker,
+		ShmBytes: resources.ShmSize.Bytes(), HostNetwork: launch.HostNetwork || p.share() == 1, EnvIsPublic: len(p.masks) == 0,
+	}
+	if auth := config.RegistryAuth; auth != nil {
+		container.RegistryAuth = &host.RegistryAuth{Username: auth.Username, Password: auth.Password}
+	}
+	if facts := p.instance().Facts.V; p.share() < 1 {
+		container.CPUs, container.MemoryBytes = float64(facts.CPUs)*p.share(), int64(float64(facts.MemoryMiB<<20)*p.share())
+	}
+	for _, volume := range config.Volumes {
+		container.Mounts = append(container.Mounts, host.Mount{HostPath: volume.InstancePath, Path: volume.Path})
+	}
+	p.job.Container = container
+	return nil
+}
+
+// checkUncontained refuses what only a container of Berth's own making can give, so that it is not silently left out.
+func (p *plan) checkUncontained(rentedContainer bool) error {
+	config := p.config
+	for _, volume := range config.Volumes {
+		if !volume.Optional && volume.InstancePath != volume.Path {
+			return fmt.Errorf("the volume at %s needs a container, and the job runs directly on %s: give it an image", volume.Path, p.instance().Name)
+		}
+	}
+	switch {
+	case rentedContainer && config.Entrypoint != "":
+		words, err := shlex.Split(config.Entrypoint)
+		p.job.Commands = []string{shellWords(append(words, p.job.Commands...))}
+		return err
+	case rentedContainer && len(p.job.Commands) == 0 && !p.job.KeepAlive:
+		return errors.New("a rented container does not run its image's own entrypoint: give the run commands or an entrypoint")
+	case config.User != "" && config.User != "root" && config.User != "0", config.User != "" && !rentedContainer:
+		return fmt.Errorf("user needs a container of Berth's making, and the job runs directly on %s", p.instance().Name)
+	}
+	return nil
+}

@@ -1,0 +1,122 @@
+// Package job holds the activities that start, watch and stop jobs on their hosts.
+package job
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/internal/plant"
+	"github.com/berth-run/berth/internal/store"
+	"github.com/berth-run/berth/internal/wire"
+)
+
+const (
+	// linger is how long a retired replica stays up after it has left the proxy's rotation.
+	linger = 3 * time.Second
+	// hostDeadline bounds a call that a host should answer at once.
+	hostDeadline = 15 * time.Second
+)
+
+// Runner serves the activities.
+type Runner struct {
+	*plant.Plant
+	// sampling bounds what all jobs together spend on measuring their usage.
+	sampling *rate.Limiter
+	handOffs handOffs
+}
+
+// NewRunner returns a Runner.
+func NewRunner(p *plant.Plant) *Runner {
+	return &Runner{Plant: p, sampling: rate.NewLimiter(samplesPerSecond, samplesPerSecond)}
+}
+
+// Run starts a job unless it has been started, and follows it to the order's milestone.
+// Abandoning it leaves the job running.
+func (r *Runner) Run(ctx context.Context, order wire.JobOrder) (wire.JobResult, error) {
+	plan, err := r.planJob(ctx, order)
+	if err != nil {
+		return wire.JobResult{}, err
+	}
+	row, err := r.Store.BeginJob(ctx, plan.run.Project, plan.row(), plan.masks)
+	if errors.Is(err, store.ErrNoLease) {
+		return wire.JobResult{Reached: wire.Ended, Outcome: wire.Outcome{Ending: wire.Stopped, Message: "Its lease had been given back"}}, nil
+	}
+	if err != nil {
+		return wire.JobResult{}, err
+	}
+	w := &watch{Runner: r, run: plan.run, job: row, instance: plan.instance(), plan: plan, until: order.Until}
+	outcome, err := w.follow(ctx)
+	if errors.Is(err, errMilestone) {
+		return wire.JobResult{Reached: order.Until}, nil
+	}
+	if err != nil {
+		return wire.JobResult{}, err
+	}
+	return w.end(ctx, outcome, order.ReleaseOnSuccess)
+}
+
+// end records a job's outcome. A lost job's host is taken out of service before its blocks can be released.
+func (w *watch) end(ctx context.Context, outcome wire.Outcome, release bool) (wire.JobResult, error) {
+	event := fmt.Sprintf("%s ended on %s. %s", w.title(), w.instance.Name, outcome.Message)
+	outcome, err := w.Store.EndJob(ctx, w.run.Project, w.job, store.JobEnd{Outcome: outcome, Event: event, Release: release})
+	if err != nil {
+		return wire.JobResult{}, err
+	}
+	result := wire.JobResult{Reached: wire.Ended, Outcome: outcome, Released: release && outcome.Succeeded()}
+	if outcome.Ending == wire.Lost || outcome.Ending == wire.Reclaimed {
+		_, err := w.Suspect(ctx, w.instance.ID, "a job was lost on it")
+		return result, err
+	}
+	w.handOffs.ended(w.job)
+	if result.Released {
+		demand := wire.Demand{Key: placement.Key{Run: w.run.ID, Replica: w.job.Replica}, Seq: wire.LastSeq}
+		if err := w.Courier.Demand(ctx, w.run.Project, demand); err != nil {
+			return wire.JobResult{}, err
+		}
+	}
+	go w.tidy(context.WithoutCancel(ctx))
+	return result, nil
+}
+
+// tidy frees a finished job's files. What it misses, the host prunes later.
+func (w *watch) tidy(ctx context.Context) {
+	time.Sleep(time.Second) // the next job is starting now, and goes first
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	machine, err := w.Host(w.instance)
+	if err == nil {
+		err = machine.Remove(ctx, w.job.ID)
+	}
+	if err != nil {
+		slog.Debug("a finished job's files were not removed", "job", w.job.ID, "error", err)
+	}
+}
+
+// Stop asks a job's supervisor to end it, or leaves a tombstone if it has not started.
+func (r *Runner) Stop(ctx context.Context, order wire.StopOrder) (wire.None, error) {
+	if err := r.Store.SetStopping(ctx, order.JobRef); err != nil {
+		return wire.None{}, err
+	}
+	if order.Linger {
+		if err := plant.Pause(ctx, linger); err != nil {
+			return wire.None{}, err
+		}
+	}
+	grace := order.Grace.Std()
+	if order.Grace.IsOff() {
+		grace = -1
+	}
+	machine, err := r.HostByID(ctx, order.InstanceID)
+	if err != nil {
+		return wire.None{}, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, hostDeadline)
+	defer cancel()
+	return wire.None{}, machine.Stop(ctx, order.ID(), grace)
+}

@@ -1,0 +1,244 @@
+package job
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/host"
+	"github.com/berth-run/berth/internal/plant"
+	"github.com/berth-run/berth/internal/store"
+	"github.com/berth-run/berth/internal/wire"
+	"github.com/berth-run/berth/spec"
+)
+
+const reconnectPause = time.Second
+
+// errMilestone ends a watch that has seen what it was asked to wait for.
+var errMilestone = errors.New("the job has reached its milestone")
+
+// hostError is a failure to reach a job, as opposed to one of Berth's own parts.
+type hostError struct{ error }
+
+func (e hostError) Unwrap() error { return e.error }
+
+// watch is one activity's attachment to a job.
+type watch struct {
+	*Runner
+	run      store.Run
+	job      store.Job
+	instance store.Instance
+	until    wire.Milestone
+	// plan is nil for a job that is only to be killed.
+	plan *plan
+}
+
+// title names the job in its run's story.
+func (w *watch) title() string {
+	title := "Attempt " + strconv.Itoa(w.job.Attempt)
+	if w.run.Type == spec.TypeService {
+		title += " of replica " + strconv.Itoa(w.job.Replica)
+	}
+	if w.job.Rank > 0 || w.plan != nil && len(w.plan.order.Nodes) > 1 {
+		title += ", rank " + strconv.Itoa(w.job.Rank) + ","
+	}
+	return title
+}
+
+// follow attaches again after each dropped connection, until the job ends or its host has been out of
+// reach for LostAfter. That time is kept here and nowhere durable, so berthd's own downtime does not count.
+func (w *watch) follow(ctx context.Context) (wire.Outcome, error) {
+	for w.job.FinishedAt == 0 {
+		machine, err := w.Host(w.instance)
+		if err != nil {
+			return wire.Outcome{}, err
+		}
+		outcome, err := w.attach(ctx, machine)
+		if !errors.As(err, &hostError{}) {
+			return outcome, err
+		}
+		if outcome, over, err := w.awaitHost(ctx, time.Now(), err); over || err != nil {
+			return outcome, err
+		}
+		if w.job, err = w.Store.Job(ctx, w.job.ID); err != nil {
+			return wire.Outcome{}, err
+		}
+	}
+	return w.job.Outcome.V, nil
+}
+
+// awaitHost returns when the host answers again, or with the outcome of a job that must be given up.
+func (w *watch) awaitHost(ctx context.Context, since time.Time, why error) (outcome wire.Outcome, over bool, err error) {
+	outcome = wire.Outcome{Ending: wire.Lost, Ran: w.job.StartedAt != 0}
+	for why != nil {
+		if err := plant.Pause(ctx, reconnectPause); err != nil {
+			return outcome, false, err
+		}
+		if w.instance, err = w.Store.Instance(ctx, w.instance.ID); err != nil {
+			return outcome, false, err
+		}
+		switch {
+		case w.instance.Rented() && w.instance.Rental.V.Reclaimed:
+			outcome.Ending, outcome.Message = wire.Reclaimed, "The provider reclaimed "+w.instance.Name
+			return outcome, true, nil
+		case w.instance.Leaving():
+			outcome.Message = w.instance.Name + " is gone: " + w.instance.Message
+			return outcome, true, nil
+		}
+		if why = w.Probe(ctx, w.instance); why != nil && ctx.Err() == nil && time.Since(since) >= w.LostAfter {
+			outcome.Message = fmt.Sprintf("%s did not answer for %s: %v", w.instance.Name, spec.Duration(w.LostAfter), why)
+			return outcome, true, nil
+		}
+	}
+	return outcome, false, nil
+}
+
+// attach uses one connection to start the job if need be, and to follow it.
+func (w *watch) attach(ctx context.Context, machine *host.Host) (wire.Outcome, error) {
+	var unplannable error
+	var err error
+	switch {
+	case w.plan == nil:
+		err = machine.Stop(ctx, w.job.ID, 0)
+	case w.job.Status != api.JobProvisioning:
+	case w.plan.problem != nil: // an earlier try may have started it, so only the host can say that it never ran
+		unplannable, err = w.plan.problem, machine.Stop(ctx, w.job.ID, 0)
+	default:
+		err = machine.Start(ctx, w.plan.job)
+	}
+	switch {
+	case errors.Is(err, host.ErrStartFailed):
+		return startFailed(err.Error()), nil
+	case errors.Is(err, host.ErrLeaseLost):
+		return wire.Outcome{Ending: wire.Lost, Message: w.instance.Name + " no longer held its blocks"}, nil
+	case err != nil && !errors.Is(err, host.ErrStopped):
+		return wire.Outcome{}, fromHost(ctx, err)
+	}
+	exit, err := w.observe(ctx, machine)
+	switch {
+	case errors.Is(err, host.ErrUnknownJob):
+		return wire.Outcome{Ending: wire.Lost, Ran: w.job.StartedAt != 0, Message: w.instance.Name + " has no trace of it"}, nil
+	case err != nil:
+		return wire.Outcome{}, err
+	case unplannable != nil && exit.NeverStarted:
+		return startFailed(unplannable.Error()), nil
+	}
+	return w.outcomeOf(exit), nil
+}
+
+// fromHost blames the host, unless the watch was ended from this side.
+func fromHost(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return hostError{err}
+}
+
+// observe copies the job's log, and looks after the job while it runs. The log is stored before it returns.
+func (w *watch) observe(ctx context.Context, machine *host.Host) (host.Exit, error) {
+	masks, err := w.Store.Masks(w.job)
+	if err != nil {
+		return host.Exit{}, err
+	}
+	watching, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	log := newLogWriter(w.job.LogSize, masks, func(chunk store.LogChunk) error {
+		err := w.Store.AppendLog(ctx, w.job.ID, chunk, w.LogLimit)
+		if err != nil {
+			stop(err)
+		}
+		return err
+	})
+	var minders sync.WaitGroup
+	exit, err := machine.Watch(watching, w.job.ID, w.job.LogSize, host.Observer{
+		Output: func(_ int64, data []byte) error { return log.write(data) },
+		Started: func(at time.Time) error {
+			if err := w.started(ctx, at); err != nil {
+				stop(err)
+				return err
+			}
+			if w.plan != nil {
+				w.mind(watching, machine, &minders, stop)
+			}
+			return nil
+		},
+	})
+	if err != nil {
+		err = fromHost(watching, err)
+	}
+	stop(nil)
+	minders.Wait()
+	if failed := log.close(err == nil); failed != nil {
+		return exit, failed
+	}
+	return exit, err
+}
+
+func (w *watch) started(ctx context.Context, at time.Time) error {
+	if w.job.StartedAt == 0 {
+		news, err := w.Store.StartJob(ctx, w.run.Project, w.job, store.At(at), w.title()+" started on "+w.instance.Name)
+		if err != nil {
+			return err
+		}
+		if news {
+			w.handOffs.started(w.job, w.run.SubmittedAt.Time())
+		}
+		w.job.Status, w.job.StartedAt = api.JobRunning, store.At(at)
+	}
+	if w.until == wire.Started {
+		return errMilestone
+	}
+	return nil
+}
+
+// mind starts what runs beside a job's watch. One that fails ends the watch, which is then repeated.
+func (w *watch) mind(ctx context.Context, machine *host.Host, all *sync.WaitGroup, stop context.CancelCauseFunc) {
+	config := w.plan.config
+	minders := []func(context.Context, *host.Host) error{w.sampleUsage}
+	if config.Type == spec.TypeService {
+		minders = append(minders, w.probeService)
+	}
+	if config.Type == spec.TypeDevEnvironment {
+		minders = append(minders, w.awaitInactivity)
+	}
+	for _, minder := range minders {
+		all.Go(func() {
+			if err := minder(ctx, machine); err != nil {
+				stop(err)
+			}
+		})
+	}
+}
+
+func startFailed(why string) wire.Outcome {
+	return wire.Outcome{Ending: wire.StartFailed, Message: "It could not start: " + why}
+}
+
+func (w *watch) outcomeOf(exit host.Exit) wire.Outcome {
+	outcome := wire.Outcome{Ending: wire.Exited, Ran: !exit.NeverStarted, Message: "It exited with code " + strconv.Itoa(exit.Code)}
+	if exit.Code >= 0 {
+		outcome.ExitCode = &exit.Code
+	}
+	switch {
+	case exit.Stopped && outcome.ExitCode == nil:
+		outcome.Ending, outcome.Message = wire.Stopped, "It was stopped"
+	case exit.Stopped:
+		outcome.Ending, outcome.Message = wire.Stopped, "It was stopped, and exited with code "+strconv.Itoa(exit.Code)
+	case exit.Vanished:
+		outcome.Ending, outcome.Message = wire.Lost, w.instance.Name+" restarted, or the job's supervisor was killed"
+	case exit.NeverStarted:
+		return startFailed(string(mask([]byte(exit.StartError), w.secrets())))
+	}
+	return outcome
+}
+
+func (w *watch) secrets() []string {
+	if w.plan == nil {
+		return nil
+	}
+	return w.plan.masks
+}

@@ -1,0 +1,85 @@
+package machine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/plant"
+	"github.com/berth-run/berth/internal/store"
+	"github.com/berth-run/berth/internal/wire"
+	"github.com/berth-run/berth/spec"
+)
+
+const (
+	probeEvery = 15 * time.Second
+	// An unreachable host is tried at a pace that slows from firstRevive to probeEvery.
+	firstRevive = 500 * time.Millisecond
+	// abandonFactor times LostAfter is how long a rented machine that does not answer is paid for.
+	abandonFactor = 5
+)
+
+// Monitor probes a ready host, and returns when it has failed twice in a row or has left that stage.
+func (k Keeper) Monitor(ctx context.Context, in wire.InstanceInput) (wire.Stage, error) {
+	return k.during(ctx, in, func(ctx context.Context, instance store.Instance) error {
+		for {
+			if err := plant.Pause(ctx, min(probeEvery, k.LostAfter/4)); err != nil {
+				return err
+			}
+			why := k.Probe(ctx, instance)
+			if why != nil {
+				why = k.Probe(ctx, instance) // on a fresh connection
+			}
+			if why != nil && ctx.Err() == nil {
+				_, err := k.Store.SuspectInstance(ctx, instance.ID, why.Error())
+				return err
+			}
+		}
+	}, api.InstanceReady)
+}
+
+// Revive waits for an unreachable host. It takes no job until it has been detected again and cleared
+// of stale ones. A rented machine is given back if its provider has ended it, or if it stays silent.
+func (k Keeper) Revive(ctx context.Context, in wire.InstanceInput) (wire.Stage, error) {
+	return k.during(ctx, in, func(ctx context.Context, instance store.Instance) error {
+		since := time.Now()
+		for pause := firstRevive; ; pause = min(2*pause, probeEvery, k.LostAfter/4) {
+			err := k.check(ctx, instance)
+			fault, ok := errors.AsType[unfit](err)
+			if !ok {
+				return err
+			}
+			if err := k.recordFault(ctx, instance, api.InstanceUnreachable, fault); err != nil {
+				return err
+			}
+			if instance.Rented() {
+				if given, err := k.giveUpIfDead(ctx, instance, since); given || err != nil {
+					return err
+				}
+			}
+			if err := plant.Pause(ctx, pause); err != nil {
+				return err
+			}
+			if instance, err = k.Store.Instance(ctx, instance.ID); err != nil || instance.Status != api.InstanceUnreachable {
+				return err
+			}
+		}
+	}, api.InstanceUnreachable)
+}
+
+func (k Keeper) giveUpIfDead(ctx context.Context, instance store.Instance, since time.Time) (bool, error) {
+	why, reclaimed := k.ended(ctx, instance)
+	if limit := abandonFactor * k.LostAfter; why == "" && time.Since(since) >= limit {
+		why = fmt.Sprintf("it did not answer for %s", spec.Duration(limit))
+	}
+	if why == "" {
+		return false, nil
+	}
+	_, err := k.edit(ctx, instance, func(i *store.Instance) (string, error) {
+		i.Status, i.Message, i.Rental.V.Reclaimed = api.InstanceTerminating, why, reclaimed
+		return "Giving it back: " + why, nil
+	})
+	return true, err
+}

@@ -1,0 +1,181 @@
+package machine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"strings"
+	"time"
+
+	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/host"
+	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/internal/store"
+	"github.com/berth-run/berth/internal/wire"
+)
+
+// inspectDeadline bounds one look at a host, so that applying a fleet with a hung one returns.
+const inspectDeadline = 30 * time.Second
+
+// unfit is a host's own fault, in words for whoever runs it.
+type unfit struct{ error }
+
+func (u unfit) Unwrap() error { return u.error }
+
+// Inspect checks a host and makes it ready, or records what is wrong with it.
+func (k Keeper) Inspect(ctx context.Context, in wire.InstanceInput) (wire.Stage, error) {
+	return k.during(ctx, in, func(ctx context.Context, instance store.Instance) error {
+		if instance.Rented() {
+			return k.awaitLogin(ctx, instance)
+		}
+		err := k.check(ctx, instance)
+		fault, ok := errors.AsType[unfit](err)
+		if !ok {
+			return err
+		}
+		status := api.InstanceFailed
+		if errors.Is(fault, host.ErrUnreachable) && instance.Blocks > 0 {
+			status = api.InstanceUnreachable // it has worked before, so keep trying
+		}
+		return k.recordFault(ctx, instance, status, fault)
+	}, api.InstanceProvisioning, api.InstanceFailed)
+}
+
+func (k Keeper) recordFault(ctx context.Context, read store.Instance, status api.InstanceStatus, fault error) error {
+	message := fault.Error()
+	if errors.Is(fault, host.ErrHostKeyChanged) {
+		message += fmt.Sprintf("; if the host was reinstalled, run `berth fleet trust %s %s`", read.Fleet, read.Name)
+	}
+	_, err := k.edit(ctx, read, func(i *store.Instance) (string, error) {
+		if i.Version != read.Version || i.Status == status && i.Message == message {
+			return "", store.Unchanged
+		}
+		i.Status, i.Message = status, message
+		return "Its check failed: " + message, nil
+	})
+	return err
+}
+
+// check detects a host, kills what should not be running on it, and makes it ready, unless its row has changed meanwhile.
+func (k Keeper) check(ctx context.Context, instance store.Instance) error {
+	facts, err := k.detect(ctx, instance)
+	if err != nil {
+		return err
+	}
+	found := instance
+	found.Facts.V, found.Status, found.Message = facts, api.InstanceReady, lacks(facts, false)
+	if err := k.settle(ctx, &found); err != nil {
+		return err
+	}
+	_, err = k.edit(ctx, instance, func(i *store.Instance) (string, error) {
+		if i.Version != instance.Version {
+			return "", store.Unchanged
+		}
+		*i = found
+		return fmt.Sprintf("Ready: %s, in %d blocks", describe(found.Hardware()), found.Blocks), nil
+	})
+	return err
+}
+
+func (k Keeper) detect(ctx context.Context, instance store.Instance) (host.Facts, error) {
+	machine, err := k.Host(instance)
+	if err != nil {
+		return host.Facts{}, err
+	}
+	bounded, cancel := context.WithTimeout(ctx, inspectDeadline)
+	defer cancel()
+	facts, err := machine.Inspect(bounded, k.owner(instance))
+	if missing := lacks(facts, true); err == nil && missing != "" {
+		err = errors.New(missing)
+	}
+	if err == nil {
+		var live []string
+		if live, err = k.Store.LiveJobIDsOn(ctx, instance.ID); err != nil {
+			return facts, err
+		}
+		err = machine.Clear(bounded, live)
+	}
+	switch {
+	case err == nil || ctx.Err() != nil:
+		return facts, err
+	case bounded.Err() != nil:
+		return facts, unfit{fmt.Errorf("%w: its check did not end within %s", host.ErrUnreachable, inspectDeadline)}
+	default:
+		return facts, unfit{err}
+	}
+}
+
+// lacks names what a host is missing: what no job can do without, or else what only some need.
+func lacks(facts host.Facts, required bool) string {
+	var missing []string
+	for _, m := range facts.Missing {
+		if m.Required == required {
+			missing = append(missing, m.Name+" is missing: "+m.Detail)
+		}
+	}
+	return strings.Join(missing, "; ")
+}
+
+// settle works out what follows from a host's facts: its pinned keys, its blocks and its address.
+func (k Keeper) settle(ctx context.Context, instance *store.Instance) error {
+	facts := instance.Facts.V
+	target, err := k.Store.Target(*instance)
+	if err != nil {
+		return err
+	}
+	if target.HostKey = facts.HostKey; target.Jump != nil {
+		target.Jump.HostKey = facts.JumpHostKey
+	}
+	if err := k.Store.SetTarget(instance, target); err != nil {
+		return err
+	}
+	if promised := instance.Hardware().GPUs; len(facts.GPUs) < promised {
+		return unfit{fmt.Errorf("it shows %d of the %d GPUs of its offer", len(facts.GPUs), promised)}
+	}
+	if instance.Blocks, err = placement.BlockCount(instance.BlocksWanted, instance.Hardware()); err != nil {
+		return unfit{err}
+	}
+	if instance.InternalIP != "" {
+		return nil
+	}
+	fleet, err := k.Store.Fleet(ctx, instance.Project, instance.Fleet)
+	if err != nil {
+		return err
+	}
+	config, err := k.Store.FleetConfig(fleet)
+	if err != nil {
+		return err
+	}
+	var network string
+	if config.SSHConfig != nil {
+		network = config.SSHConfig.Network
+	}
+	instance.InternalIP, err = internalIP(network, instance.Hostname, facts.Addresses)
+	return err
+}
+
+// internalIP is where a host's peers reach it: its address in the fleet's network if there is one,
+// or else its hostname if that is a private address, or else its first private address, or else its hostname.
+func internalIP(network, hostname string, addresses []string) (string, error) {
+	prefix, err := netip.ParsePrefix(network)
+	inNetwork := err == nil
+	for _, text := range append([]string{hostname}, addresses...) {
+		address, err := netip.ParseAddr(text)
+		if err == nil && (inNetwork && prefix.Contains(address) || !inNetwork && (address.IsPrivate() || address.IsLoopback())) {
+			return text, nil
+		}
+	}
+	if inNetwork {
+		return "", unfit{fmt.Errorf("none of its addresses (%s) is in the fleet's network %s", strings.Join(addresses, ", "), network)}
+	}
+	return hostname, nil
+}
+
+func describe(h placement.Hardware) string {
+	text := fmt.Sprintf("%d CPUs, %.0f GB", h.CPUs, h.MemoryGB)
+	if h.GPUs > 0 {
+		text += fmt.Sprintf(", %d × %s", h.GPUs, h.GPUName)
+	}
+	return text
+}

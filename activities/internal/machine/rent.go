@@ -1,0 +1,227 @@
+package machine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/berth-run/berth/activities/backend"
+	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/cloud"
+	"github.com/berth-run/berth/internal/host"
+	"github.com/berth-run/berth/internal/offers"
+	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/internal/plant"
+	"github.com/berth-run/berth/internal/store"
+	"github.com/berth-run/berth/internal/wire"
+	"github.com/berth-run/berth/spec"
+)
+
+// bootDeadline is how long a rented machine has to let Berth in. Marketplace hosts can spend most of it pulling an image.
+const bootDeadline = 30 * time.Minute
+
+// journal keeps a rental's progress in its row.
+type journal struct {
+	store *store.Store
+	name  string
+}
+
+func (j journal) Load(ctx context.Context) (string, error) {
+	text, _, err := j.store.Journal(ctx, j.name)
+	return text, err
+}
+
+func (j journal) Swap(ctx context.Context, previous, next string) (bool, error) {
+	return j.store.SwapJournal(ctx, j.name, previous, next)
+}
+
+func (k Keeper) rental(instance store.Instance) cloud.Rental {
+	return cloud.Rental{
+		Project: instance.Project, Backend: instance.Backend, Region: instance.Region, Name: instance.MachineName,
+		Journal: journal{k.Store, instance.MachineName},
+	}
+}
+
+// Provision rents the instance's offer and waits for the machine's address.
+func (k Keeper) Provision(ctx context.Context, in wire.InstanceInput) (wire.Stage, error) {
+	return k.during(ctx, in, func(ctx context.Context, instance store.Instance) error {
+		if instance.Hostname != "" {
+			return nil
+		}
+		request, err := k.createRequest(ctx, instance)
+		if fault, ok := errors.AsType[unfit](err); ok {
+			return k.failRental(ctx, instance, backend.Invalid, fault)
+		} else if err != nil {
+			return err
+		}
+		booting, cancel := context.WithDeadline(ctx, instance.CreatedAt.Time().Add(bootDeadline))
+		defer cancel()
+		machine, err := k.boot(booting, instance, request)
+		switch kind := backend.KindOf(err); {
+		case err == nil:
+			return k.recordAddress(ctx, instance, machine)
+		case ctx.Err() != nil:
+			return err
+		case booting.Err() != nil:
+			return k.failRental(ctx, instance, backend.NoCapacity, fmt.Errorf("it did not boot within %s", spec.Duration(bootDeadline)))
+		case kind == backend.Transient, kind == backend.Unavailable:
+			return errors.Join(err, k.say(ctx, instance, err.Error()))
+		default:
+			return k.failRental(ctx, instance, kind, err)
+		}
+	}, api.InstanceProvisioning)
+}
+
+func (k Keeper) boot(ctx context.Context, instance store.Instance, request backend.CreateRequest) (backend.Machine, error) {
+	machine, err := k.Market.Acquire(ctx, k.rental(instance), request)
+	if err != nil {
+		return machine, err
+	}
+	// The machine is billed from here on, even if its instance has just been retired.
+	_, err = k.Store.EditInstance(context.WithoutCancel(ctx), instance.ID, func(i *store.Instance) (string, error) {
+		if i.RentedAt != 0 {
+			return "", store.Unchanged
+		}
+		i.RentedAt, i.Price = store.Now(), cmp.Or(machine.Price, i.Price)
+		return "Created as machine " + machine.ID, nil
+	})
+	if err != nil || machine.State == backend.Running {
+		return machine, err
+	}
+	machine, err = k.Market.AwaitAddress(ctx, k.rental(instance), func(progress backend.Machine) {
+		_ = k.say(ctx, instance, cmp.Or(progress.Message, "Booting")) // only a courtesy
+	})
+	if err == nil && machine.State != backend.Running {
+		err = backend.Errorf(backend.NoCapacity, "the machine did not start: %s", cmp.Or(machine.Message, string(machine.State)))
+	}
+	return machine, err
+}
+
+func (k Keeper) recordAddress(ctx context.Context, instance store.Instance, machine backend.Machine) error {
+	_, err := k.edit(ctx, instance, func(i *store.Instance) (string, error) {
+		i.Hostname, i.InternalIP, i.Message = machine.SSHHost, machine.InternalIP, "Waiting for SSH"
+		return "", k.Store.SetTarget(i, host.Target{
+			Hostname: machine.SSHHost, Port: machine.SSHPort, User: machine.SSHUser, PrivateKey: k.Store.Identity().SSHPrivateKey,
+		})
+	})
+	return err
+}
+
+// awaitLogin checks a new machine until it passes. Its sshd and its key often come up well after its address.
+func (k Keeper) awaitLogin(ctx context.Context, instance store.Instance) error {
+	for pause := firstRevive; ; pause = min(2*pause, 5*time.Second) {
+		err := k.check(ctx, instance)
+		fault, ok := errors.AsType[unfit](err)
+		if !ok {
+			return err
+		}
+		if early := errors.Is(fault, host.ErrUnreachable) || errors.Is(fault, host.ErrAuth); !early || time.Since(instance.CreatedAt.Time()) > bootDeadline {
+			return k.failRental(ctx, instance, backend.NoCapacity, fault)
+		}
+		if why, _ := k.ended(ctx, instance); why != "" {
+			return k.failRental(ctx, instance, backend.NoCapacity, errors.New(why))
+		}
+		if err := plant.Pause(ctx, pause); err != nil {
+			return err
+		}
+	}
+}
+
+// ended says how the provider has ended a machine, and is empty if it has not or cannot be asked.
+func (k Keeper) ended(ctx context.Context, instance store.Instance) (why string, reclaimed bool) {
+	machine, err := k.Market.Status(ctx, k.rental(instance))
+	switch {
+	case err != nil, machine.State == backend.Booting, machine.State == backend.Running:
+		return "", false
+	case machine.State == backend.Reclaimed, machine.Interrupted, instance.Spot:
+		return "the provider reclaimed it", true
+	default:
+		return "the provider reports it " + string(machine.State), false
+	}
+}
+
+// failRental gives up on a machine, and has the broker avoid whatever would fail in the same way.
+func (k Keeper) failRental(ctx context.Context, instance store.Instance, kind backend.ErrorKind, why error) error {
+	order := instance.Rental.V
+	avoid := order.OfferKey
+	switch kind {
+	case backend.Auth:
+		avoid = instance.Backend + "/"
+	case backend.Quota:
+		avoid = instance.Backend + "/" + instance.Region + "/"
+	}
+	message := fmt.Sprintf("%s from %s in %s could not be had: %v", instance.InstanceType, instance.Backend, instance.Region, why)
+	if order.RunID != "" {
+		if err := k.Store.RecordEvent(ctx, instance.Project, order.RunID, message); err != nil {
+			return err
+		}
+	}
+	_, err := k.edit(ctx, instance, func(i *store.Instance) (string, error) {
+		i.Status, i.Message, i.Rental.V.Avoid = api.InstanceTerminating, message, avoid
+		return message, nil
+	})
+	return err
+}
+
+func (k Keeper) createRequest(ctx context.Context, instance store.Instance) (backend.CreateRequest, error) {
+	order, identity := instance.Rental.V, k.Store.Identity()
+	request := backend.CreateRequest{Offer: offers.OfferOf(order.Quote), SSHPublicKey: identity.SSHPublicKey, Tags: map[string]string{}}
+	row, err := k.Store.Fleet(ctx, instance.Project, instance.Fleet)
+	if err != nil {
+		return request, err
+	}
+	fleet, err := k.Store.FleetConfig(row)
+	if err != nil {
+		return request, err
+	}
+	run, err := k.runFor(ctx, order.Rental)
+	if err != nil {
+		return request, err
+	}
+	maps.Copy(request.Tags, fleet.Tags)
+	maps.Copy(request.Tags, run.Tags)
+	if fleet.Placement == spec.PlacementCluster {
+		request.Cluster = identity.ID + "/" + instance.Project + "/" + instance.Fleet
+	}
+	if !order.Host.Container {
+		return request, nil
+	}
+	rules := placement.FleetOf(fleet)
+	launch, err := placement.LaunchOn(placement.ShapeOf(run, false), &order.Host, &rules)
+	if err != nil {
+		return request, unfit{err}
+	}
+	request.Image = k.Images.For(launch.Mode, run, fleet)
+	request.RegistryAuth, err = k.registryAuth(ctx, instance.Project, run, fleet)
+	return request, err
+}
+
+// runFor returns the configuration that a machine is rented for. A fleet's own machines get an empty one.
+func (k Keeper) runFor(ctx context.Context, order wire.Rental) (*spec.Run, error) {
+	if order.RunID == "" {
+		return &spec.Run{Type: spec.TypeTask}, nil
+	}
+	revision, err := k.Store.LatestRevision(ctx, order.RunID)
+	for err == nil && revision.Number > 1 && placement.ShapeOf(revision.Config, false).Runtime != order.Runtime {
+		revision, err = k.Store.Revision(ctx, order.RunID, revision.Number-1)
+	}
+	return revision.Config, err
+}
+
+func (k Keeper) registryAuth(ctx context.Context, project string, run *spec.Run, fleet *spec.Fleet) (*backend.RegistryAuth, error) {
+	if run.RegistryAuth == nil {
+		return nil, nil
+	}
+	secrets, err := k.Store.Secrets(ctx, project)
+	if err != nil {
+		return nil, err
+	}
+	login := spec.Run{Type: run.Type, Env: run.Env, RegistryAuth: run.RegistryAuth}
+	if login, err = login.Expand(spec.JobContext{Secrets: secrets, FleetEnv: fleet.Env}); err != nil {
+		return nil, unfit{err}
+	}
+	return &backend.RegistryAuth{Username: login.RegistryAuth.Username, Password: login.RegistryAuth.Password}, nil
+}

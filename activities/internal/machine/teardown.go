@@ -1,0 +1,44 @@
+package machine
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/store"
+	"github.com/berth-run/berth/internal/wire"
+)
+
+// disownDeadline is how long removing one of the team's own hosts waits for it to answer.
+const disownDeadline = 10 * time.Second
+
+// Teardown ends an instance. A rented one is terminated only once its provider confirms that it is gone.
+func (k Keeper) Teardown(ctx context.Context, in wire.InstanceInput) (wire.Stage, error) {
+	return k.during(ctx, in, func(ctx context.Context, instance store.Instance) error {
+		if !instance.Rented() {
+			k.disown(ctx, instance)
+		} else if err := k.Market.Release(ctx, k.rental(instance)); err != nil {
+			return errors.Join(err, k.say(ctx, instance, "It may still be billed, and Berth keeps trying to delete it: "+err.Error()))
+		}
+		_, err := k.edit(ctx, instance, func(i *store.Instance) (string, error) {
+			i.Status, i.TerminatedAt = api.InstanceTerminated, store.Now()
+			return "Terminated", nil
+		})
+		return err
+	}, api.InstanceTerminating)
+}
+
+// disown lets another fleet have the host. One that cannot be reached is removed all the same.
+func (k Keeper) disown(ctx context.Context, instance store.Instance) {
+	ctx, cancel := context.WithTimeout(ctx, disownDeadline)
+	defer cancel()
+	machine, err := k.Host(instance)
+	if err == nil {
+		err = machine.Disown(ctx, k.owner(instance))
+	}
+	if err != nil {
+		slog.Warn("a removed host still records its fleet as its owner", "instance", instance.Name, "error", err)
+	}
+}

@@ -1,0 +1,72 @@
+// Package activities holds every side effect of Berth's workflows: on hosts, in clouds and in SQL.
+// To extend Berth, see its subpackages hook and backend, and package worker.
+package activities
+
+import (
+	"context"
+	"time"
+
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/worker"
+
+	"github.com/berth-run/berth/activities/internal/admission"
+	"github.com/berth-run/berth/activities/internal/brokerage"
+	"github.com/berth-run/berth/activities/internal/job"
+	"github.com/berth-run/berth/activities/internal/machine"
+	"github.com/berth-run/berth/internal/plant"
+	"github.com/berth-run/berth/internal/wire"
+)
+
+// Register adds Berth's own activities to berthd's worker.
+func Register(registry worker.ActivityRegistry, p *plant.Plant) {
+	broker := brokerage.Desk{Plant: p}
+	register(registry, wire.Report, broker.Report)
+	register(registry, wire.RecordEvent, broker.RecordEvent)
+	register(registry, wire.Recover, broker.Recover)
+	register(registry, wire.Provision, broker.Provision)
+	register(registry, wire.FindOffers, broker.FindOffers)
+	register(registry, wire.Dispatch, broker.Dispatch)
+
+	jobs := job.NewRunner(p)
+	register(registry, wire.RunJob, jobs.Run)
+	register(registry, wire.StopJob, jobs.Stop)
+	register(registry, wire.ReapRun, jobs.Reap)
+
+	machines := machine.Keeper{Plant: p}
+	register(registry, wire.LoadInstance, machines.Load)
+	register(registry, wire.ProvisionMachine, machines.Provision)
+	register(registry, wire.InspectHost, machines.Inspect)
+	register(registry, wire.MonitorHost, machines.Monitor)
+	register(registry, wire.ReviveHost, machines.Revive)
+	register(registry, wire.Teardown, machines.Teardown)
+
+	hooks := admission.Clerk{Plant: p}
+	register(registry, wire.DescribeRun, hooks.Describe)
+	register(registry, wire.AmendRun, hooks.Amend)
+}
+
+// register ties a function to its name's types, and heartbeats for it while it runs.
+func register[In, Out any](registry worker.ActivityRegistry, name wire.Activity[In, Out], run func(context.Context, In) (Out, error)) {
+	registry.RegisterActivityWithOptions(func(ctx context.Context, in In) (Out, error) {
+		if timeout := activity.GetInfo(ctx).HeartbeatTimeout; timeout > 0 {
+			beating, stop := context.WithCancel(ctx)
+			defer stop()
+			go beat(beating, timeout/3)
+		}
+		return run(ctx, in)
+	}, activity.RegisterOptions{Name: string(name)})
+}
+
+// beat sends nothing at first, so a quick activity pays for no heartbeat.
+func beat(ctx context.Context, every time.Duration) {
+	ticker := time.NewTicker(every)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+			activity.RecordHeartbeat(ctx)
+		}
+	}
+}

@@ -1,0 +1,174 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/courier"
+	"github.com/berth-run/berth/internal/refusal"
+	"github.com/berth-run/berth/internal/store"
+	"github.com/berth-run/berth/internal/wire"
+	"github.com/berth-run/berth/spec"
+)
+
+// editFleet changes a fleet in one transaction, and then tells the broker and the instances.
+// What a crash keeps from being told, the sweep tells.
+func (s *Service) editFleet(ctx context.Context, project, name string, edit func(*store.FleetEdit) error) error {
+	done, err := s.Store.EditFleet(ctx, project, name, edit)
+	if err != nil || done.Fleet.Version == 0 {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), startDeadline)
+	defer cancel()
+	defer s.snapshots.forget(project)
+	fleet, err := done.Fleet.Update()
+	if err != nil {
+		return err
+	}
+	holdings := wire.Holdings{Fleets: []wire.FleetUpdate{fleet}}
+	for _, instance := range done.Changed {
+		holdings.Hosts = append(holdings.Hosts, instance.Update())
+	}
+	err = courier.ToBroker(ctx, s.Courier, project, wire.Capacity, holdings)
+	for _, instance := range done.Changed {
+		err = errors.Join(err, s.Courier.ToInstance(ctx, instance, wire.Refresh))
+	}
+	return err
+}
+
+// ApplyFleet creates or updates a fleet, and names one that has no name. Its hosts are checked in the background.
+func (s *Service) ApplyFleet(ctx context.Context, project string, config *spec.Fleet) error {
+	if config.Name == "" {
+		config.Name = "fleet-" + store.NewID()[:6]
+	}
+	if config.Name == localFleet {
+		return refusal.New(refusal.Invalid, "the name %s belongs to the built-in fleet, which berthd's --local-blocks sets", localFleet)
+	}
+	if err := s.CheckSecrets(ctx, project, spec.Run{Env: config.Env}.SecretNames()); err != nil {
+		return err
+	}
+	kind := api.FleetCloud
+	if config.SSHConfig != nil {
+		kind = api.FleetSSH
+	}
+	return s.editFleet(ctx, project, config.Name, func(e *store.FleetEdit) error {
+		if (e.Exists() || len(e.Instances) > 0) && e.Fleet.Kind != kind {
+			return refusal.New(refusal.Conflict, "fleet %s is of the kind %s: delete it first, or choose another name", config.Name, e.Fleet.Kind)
+		}
+		if err := e.Apply(kind, config); err != nil || kind == api.FleetCloud {
+			return err
+		}
+		var members []member
+		for _, h := range config.Hosts() {
+			members = append(members, member{target: targetOf(h), internalIP: h.InternalIP, blocks: blocksOf(h.Blocks)})
+		}
+		return s.setMembers(e, members)
+	})
+}
+
+// editInstances changes the named instance of an existing fleet, or all of them.
+func (s *Service) editInstances(ctx context.Context, project, fleet, instance string, edit func(*store.Instance) (event string, err error)) error {
+	return s.editFleet(ctx, project, fleet, func(e *store.FleetEdit) error {
+		if !e.Exists() {
+			return refusal.New(refusal.NotFound, "project %s has no fleet %q", project, fleet)
+		}
+		chosen := slices.DeleteFunc(e.Instances, func(i store.Instance) bool {
+			return i.Leaving() || instance != "" && instance != i.Name && instance != i.Hostname
+		})
+		if instance != "" && len(chosen) == 0 {
+			return refusal.New(refusal.NotFound, "fleet %s has no instance %q", fleet, instance)
+		}
+		for _, i := range chosen {
+			event, err := edit(&i)
+			if err != nil {
+				return err
+			}
+			if err := e.Save(i, event); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// Drain stops new placements on an instance, or on all of a fleet's. With evict it also interrupts their runs.
+func (s *Service) Drain(ctx context.Context, project, fleet, instance string, evict bool) error {
+	return s.editInstances(ctx, project, fleet, instance, func(i *store.Instance) (string, error) {
+		if i.Drained, i.Evicting = true, evict; evict {
+			return "Drained, and its runs are interrupted", nil
+		}
+		return "Drained", nil
+	})
+}
+
+// Undrain opens drained instances to new runs again.
+func (s *Service) Undrain(ctx context.Context, project, fleet, instance string) error {
+	return s.editInstances(ctx, project, fleet, instance, func(i *store.Instance) (string, error) {
+		i.Drained, i.Evicting = false, false
+		return "Open to new runs", nil
+	})
+}
+
+// TrustHostKey forgets pinned host keys, and pins those that the hosts show next.
+func (s *Service) TrustHostKey(ctx context.Context, project, fleet, instance string) error {
+	return s.editInstances(ctx, project, fleet, instance, func(i *store.Instance) (string, error) {
+		if i.Hostname == "" {
+			return "", nil
+		}
+		target, err := s.Store.Target(*i)
+		if err != nil {
+			return "", err
+		}
+		if target.HostKey = ""; target.Jump != nil {
+			target.Jump.HostKey = ""
+		}
+		if !i.Rented() {
+			i.Status, i.Message = api.InstanceProvisioning, ""
+		}
+		return "Its next host key will be trusted", s.Store.SetTarget(i, target)
+	})
+}
+
+// DeleteFleet removes the numbered instances, or the whole fleet if none is named. It refuses while one of them is in use.
+func (s *Service) DeleteFleet(ctx context.Context, project, name string, numbers []int) error {
+	return s.editFleet(ctx, project, name, func(e *store.FleetEdit) error {
+		switch {
+		case !e.Exists():
+			return refusal.New(refusal.NotFound, "project %s has no fleet %q", project, name)
+		case e.Fleet.Kind == api.FleetLocal:
+			return refusal.New(refusal.Conflict, "the local fleet is removed by starting berthd with --local-blocks 0")
+		}
+		for _, number := range numbers {
+			if !slices.ContainsFunc(e.Instances, func(i store.Instance) bool { return i.Number == number }) {
+				return refusal.New(refusal.NotFound, "fleet %s has no instance number %d", name, number)
+			}
+		}
+		for _, instance := range e.Instances {
+			if len(numbers) == 0 || slices.Contains(numbers, instance.Number) {
+				if err := remove(e, instance); err != nil {
+					return err
+				}
+			}
+		}
+		if len(numbers) > 0 {
+			return nil
+		}
+		return e.Delete()
+	})
+}
+
+func remove(e *store.FleetEdit, instance store.Instance) error {
+	if instance.Leaving() {
+		return nil
+	}
+	// A host that does not answer may be removed under its runs, which then count it as lost.
+	if instance.Status != api.InstanceUnreachable {
+		if err := e.RefuseIfBusy(instance, "remove"); err != nil {
+			return err
+		}
+	}
+	instance.Status, instance.Message = api.InstanceTerminating, "It was removed from its fleet"
+	return e.Save(instance, "Removed from its fleet")
+}

@@ -1,0 +1,103 @@
+package control
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/berth-run/berth/internal/refusal"
+	"github.com/berth-run/berth/internal/store"
+)
+
+// JobQuery picks one job of a run.
+type JobQuery = store.JobQuery
+
+// LogQuery picks a job's log from an offset on. With Follow, Logs waits for the job and ends with it.
+type LogQuery struct {
+	JobQuery
+	Follow bool
+	Offset int64
+}
+
+// FindJob returns the job that a query picks, or a refusal while there is none.
+func (s *Service) FindJob(ctx context.Context, run store.Run, query JobQuery) (store.Job, error) {
+	job, found, err := s.Store.FindJob(ctx, run.ID, query)
+	if err != nil || found {
+		return job, err
+	}
+	if run.Attempt == 0 {
+		return job, refusal.New(refusal.NotFound, "run %s has not started", run.Name)
+	}
+	return job, refusal.New(refusal.NotFound, "run %s has no such job; it has made %d attempts", run.Name, run.Attempt)
+}
+
+// Logs writes a job's output. Where the middle of a long log was dropped, it writes a notice in its place.
+func (s *Service) Logs(ctx context.Context, run store.Run, query LogQuery, w io.Writer) error {
+	job, found, err := s.awaitJob(ctx, run, query)
+	if err != nil || !found {
+		return err
+	}
+	changed, unsubscribe := s.Store.Subscribe(store.LogTopic(job.ID))
+	defer unsubscribe()
+	for offset := query.Offset; ; {
+		// The job is read before its log, so a finished one's log is known to be whole.
+		if job, err = s.Store.Job(ctx, job.ID); err != nil {
+			return err
+		}
+		if offset, err = s.copyLog(ctx, job, offset, w); err != nil || !query.Follow || job.FinishedAt != 0 {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-changed:
+		}
+	}
+}
+
+func (s *Service) awaitJob(ctx context.Context, run store.Run, query LogQuery) (store.Job, bool, error) {
+	changed, unsubscribe := s.Store.Subscribe(store.RunTopic(run.ID))
+	defer unsubscribe()
+	for {
+		run, err := s.Store.Run(ctx, run.ID)
+		if err != nil {
+			return store.Job{}, false, err
+		}
+		job, found, err := s.Store.FindJob(ctx, run.ID, query.JobQuery)
+		if err != nil || found || !query.Follow || run.Status.Final() {
+			return job, found, err
+		}
+		select {
+		case <-ctx.Done():
+			return job, false, ctx.Err()
+		case <-changed:
+		}
+	}
+}
+
+// copyLog writes from an offset up to the job's size as it was read, and returns the offset that it reached.
+func (s *Service) copyLog(ctx context.Context, job store.Job, offset int64, w io.Writer) (int64, error) {
+	for offset < job.LogSize {
+		chunks, err := s.Store.ReadLog(ctx, job.ID, offset)
+		if err != nil {
+			return offset, err
+		}
+		if len(chunks) == 0 {
+			_, err := fmt.Fprintf(w, "[berth: %d bytes of this log have expired]\n", job.LogSize-offset)
+			return job.LogSize, err
+		}
+		for _, chunk := range chunks {
+			if dropped := chunk.Offset - offset; dropped > 0 {
+				if _, err := fmt.Fprintf(w, "\n[berth: %d bytes were dropped here, to keep this log under the server's limit]\n", dropped); err != nil {
+					return offset, err
+				}
+				offset = chunk.Offset
+			}
+			if _, err := w.Write(chunk.Data[offset-chunk.Offset:]); err != nil {
+				return offset, err
+			}
+			offset = chunk.End()
+		}
+	}
+	return offset, nil
+}

@@ -1,0 +1,181 @@
+package control
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/offers"
+	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/internal/plant"
+	"github.com/berth-run/berth/internal/refusal"
+	"github.com/berth-run/berth/spec"
+)
+
+// Plan says what applying a configuration would do now. It changes nothing.
+func (s *Service) Plan(ctx context.Context, project string, actor Actor, config spec.Config, maxOffers int) (api.Plan, error) {
+	if config.Fleet != nil {
+		return s.planFleet(ctx, project, config.Fleet, maxOffers)
+	}
+	run := config.Run
+	if err := plant.CheckFleetNames(project, run); err != nil {
+		return api.Plan{}, err
+	}
+	state, err := s.snapshot(ctx, project, time.Now().Add(-snapshotLife))
+	if err != nil {
+		return api.Plan{}, err
+	}
+	shape, now := placement.ShapeOf(run, actor.Admin), time.Now()
+	plan := s.offerPlan(ctx, project, shape, state.Fleets(), maxOffers)
+	if err := s.CheckSecrets(ctx, project, run.SecretNames()); refusal.KindOf(err) != 0 {
+		plan.Warnings = append(plan.Warnings, err.Error())
+	}
+	if err := s.planAction(ctx, project, run, &plan); err != nil || plan.Action == api.ActionUpdate || plan.Action == api.ActionUnchanged {
+		return plan, err
+	}
+	why, planned, err := s.explain(ctx, project, state, placement.Request{
+		Key: placement.Key{Run: "planned"}, Priority: run.Priority, Submitted: now, Queued: now, User: actor.User,
+		Wait: run.Retry.Has(spec.RetryNoCapacity), Shape: shape,
+	})
+	for _, node := range planned.Nodes {
+		host, _ := state.Host(node.Host)
+		plan.Instances = append(plan.Instances, host.Name)
+	}
+	if len(plan.Instances) == 0 {
+		plan.Why = &why
+	}
+	return plan, err
+}
+
+// planAction says how a configuration relates to the active run of its name, if there is one.
+func (s *Service) planAction(ctx context.Context, project string, config *spec.Run, plan *api.Plan) error {
+	active, err := s.Store.FindRun(ctx, project, config.Name)
+	if refusal.KindOf(err) == refusal.NotFound || err == nil && active.Status.Final() {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	c, err := s.compare(ctx, active, config)
+	switch conflict := c.conflict(active); {
+	case conflict != "":
+		plan.Action, plan.Changes = api.ActionConflict, []string{conflict}
+	case len(c.keys) == 0:
+		plan.Action = api.ActionUnchanged
+	default:
+		plan.Action, plan.Changes = api.ActionUpdate, changeLines(c.keys)
+		if len(c.restarting) > 0 {
+			plan.Changes = append(plan.Changes, "replicas are replaced one at a time, which needs room for one more")
+		}
+	}
+	return err
+}
+
+func changeLines(keys []string) []string {
+	lines := make([]string, len(keys))
+	for i, key := range keys {
+		lines[i] = key + " changes"
+	}
+	return lines
+}
+
+// Offers lists what could be rented for a run, in the plan's order. With no cloud fleet it lists every backend's offers.
+func (s *Service) Offers(ctx context.Context, project string, run *spec.Run, maxOffers int) (api.Plan, error) {
+	if err := plant.CheckFleetNames(project, run); err != nil {
+		return api.Plan{}, err
+	}
+	holdings, err := s.Holdings(ctx, project)
+	if err != nil {
+		return api.Plan{}, err
+	}
+	var fleets []placement.Fleet
+	for _, fleet := range holdings.Fleets {
+		if !fleet.Gone && fleet.Cloud != nil {
+			fleets = append(fleets, fleet.Fleet)
+		}
+	}
+	shape := placement.ShapeOf(run, false)
+	for _, name := range shape.Fleets {
+		if !slices.ContainsFunc(fleets, func(f placement.Fleet) bool { return f.Name == name }) {
+			return api.Plan{}, refusal.New(refusal.NotFound, "project %s has no cloud fleet %q", project, name)
+		}
+	}
+	if len(fleets) == 0 {
+		fleets = append(fleets, offers.AnyFleet())
+	}
+	plan := s.offerPlan(ctx, project, shape, fleets, maxOffers)
+	if len(s.Market.Names(project)) == 0 {
+		plan.Warnings = append(plan.Warnings, "project "+project+" has no backend: add one to server.yml")
+	}
+	return plan, nil
+}
+
+func (s *Service) offerPlan(ctx context.Context, project string, shape *placement.Shape, fleets []placement.Fleet, maxOffers int) api.Plan {
+	list, warnings := s.Market.Search(ctx, project, shape, fleets)
+	summary := list.Summary(maxOffers)
+	plan := api.Plan{Action: api.ActionCreate, Offers: []api.Offer{}, TotalOffers: summary.Total, Warnings: warnings}
+	for _, offer := range summary.Shown {
+		plan.Offers = append(plan.Offers, shown(offer))
+	}
+	if summary.Cheapest != nil {
+		plan.Cheapest = new(shown(*summary.Cheapest))
+	}
+	return plan
+}
+
+func shown(o offers.Ranked) api.Offer {
+	known := func(figure float64) *float64 {
+		if figure == 0 {
+			return nil
+		}
+		return &figure
+	}
+	return api.Offer{
+		Backend: o.Backend, Region: o.Region, Zone: o.Zone, InstanceType: o.InstanceType, Fleet: o.Fleet, CPUs: o.CPUs, MemoryGB: o.MemoryGB,
+		GPUName: o.GPUName, GPUCount: o.GPUCount, GPUMemoryGB: o.GPUMemoryGB, Price: o.Price, Spot: o.Spot, Available: o.Available,
+		Reliability: known(o.Reliability), DownloadMbps: known(o.DownloadMbps), CUDA: o.CUDA,
+	}
+}
+
+func (s *Service) planFleet(ctx context.Context, project string, config *spec.Fleet, maxOffers int) (api.Plan, error) {
+	plan := api.Plan{Action: api.ActionCreate, Offers: []api.Offer{}}
+	if fleet := placement.FleetOf(config); fleet.Cloud != nil {
+		plan = s.offerPlan(ctx, project, fleet.Cloud.Shape, []placement.Fleet{fleet}, maxOffers)
+	}
+	existing, err := s.Store.Fleet(ctx, project, config.Name)
+	if refusal.KindOf(err) == refusal.NotFound || err == nil && existing.DeletedAt != 0 {
+		return plan, nil
+	}
+	if err != nil {
+		return plan, err
+	}
+	before, err := s.Store.FleetConfig(existing)
+	if err != nil {
+		return plan, err
+	}
+	keys, err := differingKeys(*before, *config)
+	plan.Action, plan.Changes = api.ActionUpdate, append(changeLines(keys), hostChanges(before, config)...)
+	if len(plan.Changes) == 0 {
+		plan.Action = api.ActionUnchanged
+	}
+	return plan, err
+}
+
+// hostChanges always has a line for an SSH fleet, since applying one detects its hosts again.
+func hostChanges(before, after *spec.Fleet) []string {
+	var lines []string
+	note := func(hosts, others []spec.Host, what string) {
+		for _, h := range hosts {
+			if !slices.ContainsFunc(others, func(other spec.Host) bool { return address(targetOf(other)) == address(targetOf(h)) }) {
+				lines = append(lines, h.Hostname+what)
+			}
+		}
+	}
+	note(after.Hosts(), before.Hosts(), " is added")
+	note(before.Hosts(), after.Hosts(), " is removed")
+	if after.SSHConfig != nil {
+		lines = append(lines, "every host is detected again")
+	}
+	return lines
+}

@@ -1,0 +1,112 @@
+package control
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/berth-run/berth/internal/refusal"
+	"github.com/berth-run/berth/internal/store"
+	"github.com/berth-run/berth/internal/wire"
+	"github.com/berth-run/berth/spec"
+)
+
+// inPlace lists, for each type, the keys that change without restarting anything.
+var inPlace = map[spec.Type][]string{
+	spec.TypeTask:           {"priority"},
+	spec.TypeDevEnvironment: {"priority", "inactivity_duration"},
+	spec.TypeService:        {"priority", "replicas", "retry", "auth", "strip_prefix", "tags", "stop_duration"},
+}
+
+// change is how a configuration differs from an active run's.
+type change struct {
+	latest store.Revision
+	// keys are the top-level ones that differ, and restarting those of them that need new processes.
+	keys, restarting []string
+}
+
+func (s *Service) compare(ctx context.Context, run store.Run, config *spec.Run) (change, error) {
+	latest, err := s.Store.LatestRevision(ctx, run.ID)
+	if err != nil {
+		return change{}, err
+	}
+	before, after := *latest.Config, *config
+	before.Priority, after.Name = run.Priority, run.Name
+	c := change{latest: latest}
+	c.keys, err = differingKeys(before, after)
+	c.restarting = slices.DeleteFunc(slices.Clone(c.keys), func(key string) bool { return slices.Contains(inPlace[run.Type], key) })
+	return c, err
+}
+
+// conflict says why the change cannot be applied to the active run, and is empty if it can.
+func (c change) conflict(run store.Run) string {
+	if len(c.restarting) == 0 || run.Type == spec.TypeService && !slices.Contains(c.keys, "type") && !slices.Contains(c.keys, "schedule") {
+		return ""
+	}
+	return "run " + run.Name + " is active, and its " + strings.Join(c.restarting, ", ") + " cannot be changed: stop it first, or choose another name"
+}
+
+// differingKeys compares two canonical forms.
+func differingKeys[T spec.Run | spec.Fleet](before, after T) ([]string, error) {
+	var forms [2]map[string]json.RawMessage
+	for i, config := range []T{before, after} {
+		text, err := json.Marshal(config)
+		if err != nil {
+			return nil, err
+		}
+		if err := json.Unmarshal(text, &forms[i]); err != nil {
+			return nil, err
+		}
+	}
+	all := maps.Clone(forms[0])
+	maps.Copy(all, forms[1])
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(key string) bool { return string(forms[0][key]) == string(forms[1][key]) }), nil
+}
+
+// Update applies a configuration to the active run of its name. A service replaces its replicas one at a time if it must.
+func (s *Service) Update(ctx context.Context, run store.Run, config *spec.Run) error {
+	if run.Status.Final() {
+		return refusal.New(refusal.Conflict, "run %s has finished: submit it as a new run", run.Name)
+	}
+	if config.Name != "" && config.Name != run.Name {
+		return refusal.New(refusal.Invalid, "the configuration is named %s, but the run is %s", config.Name, run.Name)
+	}
+	if err := s.CheckRun(ctx, run.Project, config); err != nil {
+		return err
+	}
+	c, err := s.compare(ctx, run, config)
+	if err != nil {
+		return err
+	}
+	if conflict := c.conflict(run); conflict != "" {
+		return refusal.New(refusal.Conflict, "%s", conflict)
+	}
+	if config.Priority != run.Priority {
+		if err := s.SetPriority(ctx, run, config.Priority); err != nil {
+			return err
+		}
+	}
+	if run.Type == spec.TypeTask {
+		return nil
+	}
+	return s.revise(ctx, run, config, c)
+}
+
+// revise stores a revision even if nothing has changed, since applying again is how failed replicas get another chance.
+func (s *Service) revise(ctx context.Context, run store.Run, config *spec.Run, c change) error {
+	named, generation := *config, c.latest.Generation
+	if named.Name = run.Name; len(c.restarting) > 0 {
+		generation = 0
+	}
+	revision, err := s.Store.AddRevision(ctx, run.ID, &named, generation)
+	if err != nil {
+		return err
+	}
+	return signal(context.WithoutCancel(ctx), s, run, wire.Update, termsOf(run, revision))
+}
+
+func termsOf(run store.Run, revision store.Revision) wire.Terms {
+	return wire.TermsOf(revision.Config, revision.Number, revision.Generation, run.ByAdmin)
+}

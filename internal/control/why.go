@@ -1,0 +1,138 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/internal/store"
+)
+
+// Why explains what a run is waiting for, by running the planner on a snapshot of its broker.
+func (s *Service) Why(ctx context.Context, run store.Run) (api.Why, error) {
+	why := api.Why{Code: api.WhyNotWaiting, Message: "It is " + string(run.Status) + ".", BlockingRuns: []string{}, Hosts: []api.HostReason{}}
+	switch {
+	case run.Status.Final() || run.Status == api.RunTerminating:
+		return why, nil
+	case run.WaitingOn != "":
+		why.Code, why.Message = run.WaitingOn, run.Message+"."
+		return why, nil
+	case run.Status == api.RunSubmitted:
+		why.Code, why.Message = api.WhySubmitted, "It is on its way to the queue."
+		return why, nil
+	}
+	asked := time.Now()
+	state, err := s.snapshot(ctx, run.Project, asked.Add(-snapshotLife))
+	request, waiting := firstWaiting(state, run.ID)
+	if err == nil && !waiting && run.Status == api.RunPending { // it joined the queue after the snapshot
+		state, err = s.snapshot(ctx, run.Project, asked)
+		request, waiting = firstWaiting(state, run.ID)
+	}
+	switch {
+	case err != nil:
+		return why, err
+	case waiting:
+		explained, _, err := s.explain(ctx, run.Project, state, request)
+		return explained, err
+	case run.Status != api.RunRunning:
+		why.Code, why.Message = api.WhyCode(placement.CodeStarting), "It has its blocks, and is starting."
+	}
+	return why, nil
+}
+
+func firstWaiting(state *placement.State, runID string) (placement.Request, bool) {
+	if state != nil {
+		for _, key := range state.Keys(runID) {
+			if request, waiting := state.Request(key); waiting {
+				return request, true
+			}
+		}
+	}
+	return placement.Request{}, false
+}
+
+// explain previews a request, with fresh offers where they bear on the answer.
+func (s *Service) explain(ctx context.Context, project string, state *placement.State, request placement.Request) (api.Why, placement.Why, error) {
+	planned := placement.Preview(state, request, nil, time.Now())
+	var warnings []string
+	if want := planned.WantQuotes; want != nil || planned.Code == placement.CodeNoOffers {
+		fleets := state.Fleets()
+		if want != nil {
+			fleets = slices.DeleteFunc(fleets, func(f placement.Fleet) bool { return !slices.Contains(want.Fleets, f.Name) })
+		}
+		list, found := s.Market.Search(ctx, project, request.Shape, fleets)
+		if warnings = found; want != nil {
+			planned = placement.Preview(state, request, append([]placement.Quote{}, list.Quotes(len(list))...), time.Now())
+		}
+	}
+	why := api.Why{
+		Code: api.WhyCode(planned.Code), Message: planned.Message, Position: planned.Position,
+		BlockingRuns: []string{}, Hosts: []api.HostReason{},
+	}
+	if len(warnings) > 0 {
+		why.Message += " Some offers are missing: " + strings.Join(warnings, "; ") + "."
+	}
+	if !planned.EstimatedStart.IsZero() {
+		why.EstimatedStart = &planned.EstimatedStart
+	}
+	if planned.RentPrice > 0 {
+		why.RentPrice = &planned.RentPrice
+	}
+	for _, host := range planned.Hosts {
+		why.Hosts = append(why.Hosts, api.HostReason{Instance: host.Name, Reason: host.Reason})
+	}
+	names, err := s.runNames(ctx, planned.Blocking)
+	for _, key := range planned.Blocking {
+		if name := names[key.Run]; name != "" && !slices.Contains(why.BlockingRuns, name) {
+			why.BlockingRuns = append(why.BlockingRuns, name)
+		}
+	}
+	return why, planned, err
+}
+
+func (s *Service) runNames(ctx context.Context, keys []placement.Key) (map[string]string, error) {
+	ids := make([]string, len(keys))
+	for i, key := range keys {
+		ids[i] = key.Run
+	}
+	return s.Store.RunNames(ctx, ids)
+}
+
+// Queue returns a page of a project's queue in the order in which it is served, and the hosts held for those in it.
+func (s *Service) Queue(ctx context.Context, project string, offset, limit int) (api.Queue, error) {
+	state, err := s.snapshot(ctx, project, time.Now().Add(-snapshotLife))
+	if err != nil {
+		return api.Queue{}, err
+	}
+	waiters, holds := placement.List(state, time.Now())
+	queue := api.Queue{Total: len(waiters), Items: []api.QueueEntry{}, Holds: []api.Hold{}}
+	offset = min(max(offset, 0), len(waiters))
+	waiters = waiters[offset:min(offset+max(limit, 0), len(waiters))]
+
+	var keys []placement.Key
+	for _, waiter := range waiters {
+		keys = append(keys, waiter.Request.Key)
+	}
+	for _, hold := range holds {
+		keys = append(keys, hold.For)
+	}
+	names, err := s.runNames(ctx, keys)
+	for i, waiter := range waiters {
+		request := waiter.Request
+		queue.Items = append(queue.Items, api.QueueEntry{
+			Position: offset + i + 1, RunID: request.Key.Run, Name: names[request.Key.Run], Replica: request.Key.Replica, User: request.User,
+			Priority: request.Priority, SubmittedAt: request.Submitted, Code: api.WhyCode(waiter.Code), Message: waiter.Message,
+		})
+	}
+	for _, hold := range holds {
+		for _, id := range hold.Hosts {
+			host, _ := state.Host(id)
+			queue.Holds = append(queue.Holds, api.Hold{Instance: cmp.Or(host.Name, id), RunID: hold.For.Run, Run: names[hold.For.Run]})
+		}
+	}
+	return queue, err
+}

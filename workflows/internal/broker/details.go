@@ -1,0 +1,50 @@
+package broker
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/berth-run/berth/internal/placement"
+)
+
+// detailRows bounds each table of the details, and so what they cost a pass.
+const detailRows = 20
+
+// details is the Markdown that Temporal UI shows on the broker's page.
+func (b *broker) details() string {
+	var text strings.Builder
+	text.WriteString("**Queue: " + strconv.Itoa(b.Plan.Waiting()) + " waiting**\n")
+	if head := b.Plan.Head(detailRows); len(head) > 0 {
+		text.WriteString("\n| Place | Run | User | Priority |\n|---|---|---|---|\n")
+		for i, request := range head {
+			writeRow(&text, strconv.Itoa(i+1), keyName(request.Key), request.User, strconv.Itoa(request.Priority))
+		}
+	}
+	leases := b.Plan.Leases()
+	text.WriteString("\n**Leases: " + strconv.Itoa(len(leases)) + " held**\n")
+	if len(leases) > 0 {
+		text.WriteString("\n| Run | User | Priority | Hosts | Blocks on each |\n|---|---|---|---|---|\n")
+	}
+	for _, lease := range leases[:min(len(leases), detailRows)] {
+		request := lease.Request
+		writeRow(&text, keyName(request.Key), request.User, strconv.Itoa(request.Priority), b.hostNames(lease), strconv.Itoa(len(lease.Nodes[0].Blocks)))
+	}
+	return text.String()
+}
+
+func writeRow(text *strings.Builder, cells ...string) {
+	text.WriteString("| " + strings.Join(cells, " | ") + " |\n")
+}
+
+func (b *broker) hostNames(lease placement.Lease) string {
+	const shown = 3
+	var names []string
+	for _, node := range lease.Nodes[:min(len(lease.Nodes), shown)] {
+		host, _ := b.Plan.Host(node.Host)
+		names = append(names, host.Name)
+	}
+	if more := len(lease.Nodes) - shown; more > 0 {
+		names = append(names, strconv.Itoa(more)+" more")
+	}
+	return strings.Join(names, ", ")
+}

@@ -1,0 +1,232 @@
+package run
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/wire"
+	"github.com/berth-run/berth/spec"
+	"github.com/berth-run/berth/workflows/internal/call"
+)
+
+// cause is what ends an attempt.
+type cause string
+
+const (
+	succeeded   cause = "succeeded"
+	errored     cause = "error"
+	interrupted cause = "interruption"
+	lost        cause = "lost"
+	halted      cause = "halted"
+)
+
+// attempt is one try of a replica, with a job for each rank.
+type attempt struct {
+	Jobs     []*job            `json:"jobs"`
+	Env      map[string]string `json:"env,omitempty"`
+	Launched time.Time         `json:"launched"`
+	// Running is when every job was known to have started.
+	Running time.Time `json:"running,omitzero"`
+	// Once there is a Cause, the remaining jobs are stopped.
+	Cause   cause  `json:"cause,omitempty"`
+	Message string `json:"message,omitempty"`
+}
+
+type job struct {
+	Launched bool           `json:"launched,omitempty"`
+	Reached  wire.Milestone `json:"reached,omitempty"`
+	Outcome  wire.Outcome   `json:"outcome,omitzero"`
+
+	abandonRun, abandonStop workflow.CancelFunc
+	// grace is that of the last stop sent.
+	grace spec.Duration
+}
+
+// detach abandons the job's activities, so that drive starts them afresh. The job itself runs on.
+func (j *job) detach() {
+	for _, abandon := range []workflow.CancelFunc{j.abandonRun, j.abandonStop} {
+		if abandon != nil {
+			abandon()
+		}
+	}
+	j.abandonRun, j.abandonStop = nil, nil
+}
+
+func (j *job) live() bool { return j.Launched && j.Reached != wire.Ended }
+
+func (r *run) launch(rep *replica, env map[string]string) {
+	rep.Attempts++
+	r.Attempts = max(r.Attempts, rep.Attempts)
+	rep.Phase, rep.Note, rep.HookMissed = running, note{}, time.Time{}
+	rep.Attempt = &attempt{Env: env, Launched: r.Now()}
+	for range rep.Lease.Nodes {
+		rep.Attempt.Jobs = append(rep.Attempt.Jobs, &job{})
+	}
+}
+
+// drive starts, watches and stops the jobs of a running replica, and concludes when none is live.
+func (r *run) drive(rep *replica) {
+	a := rep.Attempt
+	if r.due(rep.timeLimit()) {
+		rep.Halt = &wire.RunResult{Reason: api.ReasonMaxDuration, Message: "It ran for its max_duration of " + rep.Terms.MaxDuration.String()}
+	}
+	switch {
+	case rep.Halt != nil:
+		a.blame(halted, "")
+	case rep.Evicted != "":
+		a.blame(interrupted, rep.Evicted)
+	}
+	for rank, job := range a.Jobs {
+		job.Launched = job.Launched || a.Cause == "" && rep.mayStart(rank)
+		if !job.live() {
+			continue
+		}
+		if job.abandonRun == nil {
+			r.runJob(rep, rank)
+		}
+		if a.Cause != "" {
+			r.stopJob(rep, rank)
+		}
+	}
+	if !slices.ContainsFunc(a.Jobs, (*job).live) {
+		r.conclude(rep)
+	}
+}
+
+// blame keeps the first cause, except that a lost node explains the errors of its peers.
+func (a *attempt) blame(why cause, message string) {
+	if a.Cause == "" || a.Cause == errored && (why == lost || why == interrupted) {
+		a.Cause, a.Message = why, message
+	}
+}
+
+func (rep *replica) mayStart(rank int) bool {
+	jobs := rep.Attempt.Jobs
+	switch {
+	case rep.Terms.StartupOrder == spec.StartupMasterFirst && rank > 0:
+		return allStarted(jobs[:1])
+	case rep.Terms.StartupOrder == spec.StartupWorkersFirst && rank == 0:
+		return allStarted(jobs[1:])
+	default:
+		return true
+	}
+}
+
+func allStarted(jobs []*job) bool {
+	return !slices.ContainsFunc(jobs, func(j *job) bool { return j.Reached == "" })
+}
+
+// timeLimit is when max_duration runs out, which counts from the start of the commands and not of an image's pull.
+func (rep *replica) timeLimit() time.Time {
+	if a := rep.Attempt; a.Cause == "" && !a.Running.IsZero() && !rep.Terms.MaxDuration.IsOff() {
+		return a.Running.Add(rep.Terms.MaxDuration.Std())
+	}
+	return time.Time{}
+}
+
+// milestone is the next thing that the workflow needs to hear of a job. For most tasks that is only its end.
+func (rep *replica) milestone(j *job) wire.Milestone {
+	switch {
+	case j.Reached == "" && (!rep.Terms.MaxDuration.IsOff() || rep.Terms.StartupOrder != spec.StartupAny):
+		return wire.Started
+	case rep.Terms.Service && j.Reached != wire.Ready:
+		return wire.Ready
+	default:
+		return wire.Ended
+	}
+}
+
+func (r *run) jobRef(rep *replica, rank int) wire.JobRef {
+	return wire.JobRef{RunID: r.in.ID, Replica: rep.Number, Attempt: rep.Attempts, Rank: rank}
+}
+
+func (r *run) runJob(rep *replica, rank int) {
+	job := rep.Attempt.Jobs[rank]
+	order := wire.JobOrder{
+		JobRef: r.jobRef(rep, rank), Revision: rep.Terms.Revision, Lease: rep.Lease.Lease, Nodes: rep.Lease.Nodes,
+		Env: rep.Attempt.Env, Until: rep.milestone(job), ReleaseOnSuccess: len(rep.Attempt.Jobs) == 1 && !rep.Terms.Service,
+	}
+	summary := fmt.Sprintf("attempt %d, rank %d on %s, until %s", rep.Attempts, rank, rep.Lease.Nodes[rank].Instance, order.Until)
+	job.abandonRun = call.Start(r.Loop, call.Long(summary), wire.RunJob, order, func(result wire.JobResult, err error) {
+		job.abandonRun = nil
+		if err != nil {
+			r.failure = err
+			return
+		}
+		r.onMilestone(rep, rank, result)
+	})
+}
+
+func (r *run) onMilestone(rep *replica, rank int, result wire.JobResult) {
+	a := rep.Attempt
+	job := a.Jobs[rank]
+	job.Reached, job.Outcome = result.Reached, result.Outcome
+	if a.Running.IsZero() && allStarted(a.Jobs) {
+		a.Running = r.Now()
+	}
+	switch {
+	case result.Reached == wire.Ready:
+		rep.WasReady = true
+	case result.Released: // it finished before any stop or eviction reached it
+		rep.Seq, a.Cause = wire.LastSeq, succeeded
+		job.detach()
+	case result.Reached == wire.Ended:
+		job.detach()
+		if why := rep.causeOf(rank); why != "" {
+			a.blame(why, rep.explain(rank))
+		}
+	}
+}
+
+// causeOf is what one job's end means for the attempt: nothing, if the others may go on.
+func (rep *replica) causeOf(rank int) cause {
+	outcome := rep.Attempt.Jobs[rank].Outcome
+	switch {
+	case outcome.Ending == wire.Reclaimed:
+		return interrupted
+	case outcome.Ending == wire.Lost, outcome.Ending == wire.Stopped && rep.Attempt.Cause == "":
+		return lost
+	case outcome.Ending == wire.Stopped:
+		return ""
+	case !outcome.Succeeded(), rep.Terms.Service && rep.Terms.Retry.Has(spec.RetryError): // a service is not meant to end
+		return errored
+	case rank == 0 && rep.Terms.StopCriteria == spec.StopMasterDone:
+		return succeeded
+	default:
+		return ""
+	}
+}
+
+func (rep *replica) explain(rank int) string {
+	message := rep.Attempt.Jobs[rank].Outcome.Message
+	if len(rep.Attempt.Jobs) > 1 {
+		return fmt.Sprintf("Rank %d: %s", rank, message)
+	}
+	return message
+}
+
+func (r *run) stopJob(rep *replica, rank int) {
+	job, grace := rep.Attempt.Jobs[rank], rep.Terms.StopDuration
+	if rep.Halt != nil && rep.Halt.Reason == api.ReasonAbortedByUser {
+		grace = 0
+	}
+	if job.abandonStop != nil {
+		if job.grace == grace {
+			return
+		}
+		job.abandonStop()
+	}
+	order := wire.StopOrder{
+		JobRef: r.jobRef(rep, rank), InstanceID: rep.Lease.Nodes[rank].InstanceID, Grace: grace, Linger: rep.Retired && grace != 0,
+	}
+	job.grace = grace
+	job.abandonStop = call.Start(r.Loop, call.Brief(fmt.Sprintf("rank %d, within %s", rank, grace)), wire.StopJob, order, func(_ wire.None, err error) {
+		if err != nil {
+			r.failure = err
+		}
+	})
+}

@@ -1,0 +1,244 @@
+package run
+
+import (
+	"slices"
+	"time"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/internal/wire"
+	"github.com/berth-run/berth/spec"
+)
+
+type phase string
+
+const (
+	queued phase = "queued"
+	// preparing holds a lease while before_start hooks run.
+	preparing  phase = "preparing"
+	running    phase = "running"
+	backingOff phase = "backing_off"
+	over       phase = "over"
+)
+
+// replica is one copy of the run's work, with its own place in the queue, lease and retries.
+type replica struct {
+	Number int        `json:"number"`
+	Terms  wire.Terms `json:"terms"`
+	Phase  phase      `json:"phase"`
+	Note   note       `json:"note,omitzero"`
+
+	// Seq numbers its messages to the broker. Requests are odd and bare releases even, so that one
+	// sent by a discarded workflow task never ties with the other.
+	Seq int `json:"seq"`
+	// Queued is when it made its present request.
+	Queued time.Time     `json:"queued"`
+	Lease  *wire.Granted `json:"lease,omitempty"`
+	// Evicted says why the present request's lease must be given up.
+	Evicted string `json:"evicted,omitempty"`
+
+	// Patient says that it waits for room, until Deadline if that is set.
+	Patient  bool      `json:"patient,omitempty"`
+	Deadline time.Time `json:"deadline,omitzero"`
+	// Woken is when provisioning began, which pauses the deadline. Withdrawn is the last lease that failed.
+	Woken     time.Time `json:"woken,omitzero"`
+	Withdrawn int64     `json:"withdrawn,omitempty"`
+	// RetryAt is the retry timer: the end of a backoff, or the time to repeat a request.
+	RetryAt time.Time `json:"retry_at,omitzero"`
+	Repeats int       `json:"repeats,omitempty"`
+
+	Attempt  *attempt `json:"attempt,omitempty"`
+	Attempts int      `json:"attempts,omitempty"`
+	Errors   int      `json:"errors,omitempty"`
+	// Streak counts the errors since it last ran for a good while.
+	Streak int `json:"streak,omitempty"`
+	// HookMissed is when a before_start hook was first found to have no worker.
+	HookMissed time.Time `json:"hook_missed,omitzero"`
+
+	WasReady bool `json:"was_ready,omitempty"`
+	// Retired says that the service no longer needs it, so that its end is no failure.
+	Retired bool `json:"retired,omitempty"`
+	// Halt is set once it must end for good.
+	Halt *wire.RunResult `json:"halt,omitempty"`
+
+	abandonHooks workflow.CancelFunc
+}
+
+// note tells the run's owner why a replica is outside the queue.
+type note struct {
+	Code    api.WhyCode `json:"code,omitempty"`
+	Message string      `json:"message,omitempty"`
+}
+
+// addReplica puts a new replica in the queue. One that waits does so from the given time.
+func (r *run) addReplica(waits bool, since time.Time) {
+	rep := &replica{Number: r.NextReplica, Terms: r.in.Terms}
+	if !rep.Terms.Service {
+		rep.Attempts = r.Attempts // a schedule's attempts are numbered through
+	}
+	if waits {
+		rep.waitFrom(since)
+	}
+	r.NextReplica++
+	r.Replicas = append(r.Replicas, rep)
+	r.request(rep)
+}
+
+// advanceReplicas reports whether any replica ended, which may call for another.
+func (r *run) advanceReplicas() bool {
+	for _, rep := range r.Replicas {
+		if r.Stop != nil {
+			rep.Halt = (*wire.RunResult)(r.Stop)
+		}
+		for before := phase(""); before != rep.Phase; {
+			before = rep.Phase
+			r.step(rep)
+		}
+	}
+	count := len(r.Replicas)
+	r.Replicas = slices.DeleteFunc(r.Replicas, func(rep *replica) bool { return rep.Phase == over })
+	return len(r.Replicas) < count
+}
+
+func (r *run) step(rep *replica) {
+	if !rep.Woken.IsZero() && r.due(rep.Woken.Add(pauseLimit)) {
+		rep.resume(r.Now())
+	}
+	switch {
+	case rep.Phase == over:
+	case rep.Phase == running:
+		r.drive(rep)
+	case rep.Halt != nil:
+		r.end(rep, *rep.Halt)
+	case rep.Phase != preparing && r.due(rep.deadline()):
+		r.end(rep, rep.gaveUp())
+	case rep.Evicted != "" && rep.Phase == backingOff:
+		r.release(rep)
+	case rep.Evicted != "": // nothing has started, so it only loses its turn
+		r.request(rep)
+	case rep.Phase == preparing:
+		r.prepare(rep)
+	case !r.due(rep.RetryAt):
+	case rep.Phase == queued:
+		r.repeatRequest(rep)
+	case rep.Lease != nil:
+		rep.Phase, rep.Note = preparing, note{}
+		r.unsent.Restarted = append(r.unsent.Restarted, rep.Lease.Lease)
+	default:
+		r.request(rep)
+	}
+}
+
+// request joins the queue, and in the same message gives back any lease.
+func (r *run) request(rep *replica) {
+	rep.dropLease()
+	rep.Seq += 1 + rep.Seq%2
+	rep.Phase, rep.Queued, rep.Note, rep.Repeats = queued, r.Now(), note{}, 0
+	r.repeatRequest(rep)
+}
+
+func (r *run) repeatRequest(rep *replica) {
+	request := placement.Request{
+		Key: r.key(rep), Seq: rep.Seq, Priority: r.in.Priority.Value, Submitted: r.Triggered, Queued: rep.Queued,
+		User: r.in.User, Wait: rep.Patient, Shape: rep.Terms.Shape,
+	}
+	r.demand(wire.Demand{Key: request.Key, Seq: rep.Seq, Request: &request, PriorityVersion: r.in.Priority.Version})
+	rep.RetryAt = r.Now().Add(r.jitter(rep, repeatDelay(rep.Repeats)))
+	rep.Repeats++
+}
+
+// release gives back the lease and asks for nothing.
+func (r *run) release(rep *replica) {
+	rep.dropLease()
+	rep.Seq += 2 - rep.Seq%2
+	r.demand(wire.Demand{Key: r.key(rep), Seq: rep.Seq})
+}
+
+// end finishes a replica that has no live job.
+func (r *run) end(rep *replica, result wire.RunResult) {
+	if rep.Seq != wire.LastSeq {
+		r.demand(wire.Demand{Key: r.key(rep), Seq: wire.LastSeq})
+	}
+	rep.dropLease()
+	rep.Phase = over
+	if rep.Retired {
+		return
+	}
+	if r.Result.Reason == "" || result.Reason != api.ReasonAllJobsDone {
+		r.Result = result
+	}
+	if rep.Terms.Generation == r.in.Terms.Generation {
+		r.Spent++
+	}
+	if rep.Terms.Service && r.Stop == nil {
+		r.replicaEvent(rep, "Ended for good: "+describe(result))
+	}
+}
+
+func (r *run) key(rep *replica) placement.Key {
+	return placement.Key{Run: r.in.ID, Replica: rep.Number}
+}
+
+func (rep *replica) dropLease() {
+	if rep.abandonHooks != nil {
+		rep.abandonHooks()
+	}
+	rep.Lease, rep.Evicted, rep.Woken, rep.abandonHooks = nil, "", time.Time{}, nil
+}
+
+// waitLimit is retry.duration. A replica with no retry waits only where Berth itself put it in the queue.
+func (rep *replica) waitLimit() spec.Duration {
+	if rep.Terms.Retry == nil {
+		return spec.Duration(time.Hour)
+	}
+	return rep.Terms.Retry.Duration
+}
+
+// waitFrom lets the replica wait for its next start, for retry.duration from the given time.
+func (rep *replica) waitFrom(since time.Time) {
+	rep.Patient, rep.Deadline = true, time.Time{}
+	if limit := rep.waitLimit(); !limit.IsOff() {
+		rep.Deadline = since.Add(limit.Std())
+	}
+}
+
+// deadline is zero while there is none, or while it is paused.
+func (rep *replica) deadline() time.Time {
+	if !rep.Woken.IsZero() {
+		return time.Time{}
+	}
+	return rep.Deadline
+}
+
+func (rep *replica) resume(now time.Time) {
+	if !rep.Woken.IsZero() && !rep.Deadline.IsZero() {
+		rep.Deadline = rep.Deadline.Add(now.Sub(rep.Woken))
+	}
+	rep.Woken = time.Time{}
+}
+
+func (rep *replica) gaveUp() wire.RunResult {
+	message := "It did not start within " + rep.waitLimit().String() + "; raise retry.duration, or set it to off, to wait longer"
+	if rep.Note.Message != "" {
+		message = rep.Note.Message + ". " + message
+	}
+	return wire.RunResult{Reason: api.ReasonRetryLimit, Message: message}
+}
+
+func (rep *replica) alarm() alarm {
+	giveUp := alarm{rep.deadline(), "retry.duration"}
+	switch {
+	case rep.Phase == running:
+		return alarm{rep.timeLimit(), "max_duration"}
+	case rep.Phase == backingOff:
+		return giveUp.orSooner(alarm{rep.RetryAt, "backoff"})
+	case rep.Phase != queued:
+		return alarm{}
+	case !rep.Woken.IsZero():
+		return alarm{rep.Woken.Add(pauseLimit), "provisioning"}
+	default:
+		return giveUp.orSooner(alarm{rep.RetryAt, "retry timer, until woken"})
+	}
+}

@@ -1,0 +1,152 @@
+package run
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/wire"
+	"github.com/berth-run/berth/workflows/internal/call"
+)
+
+// demand adds to the next report. A replica's later demand supersedes its earlier one.
+func (r *run) demand(d wire.Demand) {
+	r.unsent.Demands = append(slices.DeleteFunc(r.unsent.Demands, func(earlier wire.Demand) bool { return earlier.Key == d.Key }), d)
+}
+
+func (r *run) event(message string) { r.unsent.Events = append(r.unsent.Events, message) }
+
+func (r *run) replicaEvent(rep *replica, message string) {
+	if rep.Terms.Service {
+		message = "Replica " + strconv.Itoa(rep.Number) + ": " + message
+	}
+	r.event(message)
+}
+
+func describe(result wire.RunResult) string {
+	words := strings.ReplaceAll(string(result.Reason), "_", " ")
+	if result.Message == "" {
+		return words
+	}
+	return words + ". " + result.Message
+}
+
+// report tells the broker and the read model what has changed, if anything has.
+func (r *run) report() error {
+	report := r.unsent
+	report.Standing = r.standing()
+	shown := r.Reported
+	if slices.ContainsFunc(r.Replicas, func(rep *replica) bool { return rep.Attempt != nil && rep.Attempt.Launched.Equal(r.Now()) }) &&
+		report.Standing == (wire.Standing{Status: api.RunProvisioning}) && shown.Status == api.RunPending {
+		shown = report.Standing // the job's first write says as much, and this is the hand-off's critical path
+	}
+	r.Reported, r.unsent = report.Standing, wire.RunReport{}
+	if err := r.advertise(); err != nil {
+		return err
+	}
+	if shown == report.Standing && len(report.Demands)+len(report.Restarted)+len(report.Events) == 0 {
+		return nil
+	}
+	r.Version++
+	report.RunID, report.Project, report.Version = r.in.ID, r.in.Project, r.Version
+	_, err := call.Local(r.Ctx, summarize(report), wire.Report, report)
+	return err
+}
+
+func summarize(report wire.RunReport) string {
+	switch {
+	case len(report.Events) > 0:
+		return truncate(report.Events[len(report.Events)-1], 180)
+	case slices.ContainsFunc(report.Demands, func(d wire.Demand) bool { return d.Request != nil }):
+		return "Ask the broker for blocks"
+	default:
+		return "Now " + string(report.Standing.Status)
+	}
+}
+
+func truncate(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit], "") + "…"
+}
+
+func (r *run) standing() wire.Standing {
+	switch {
+	case r.finished:
+		return wire.Standing{Status: r.Result.Reason.Status(), Reason: r.Result.Reason, Message: r.Result.Message}
+	case !r.Admitted:
+		return wire.Standing{Status: api.RunSubmitted, WaitingOn: api.WhyHook, Message: waitingFor(r.admitHooks()[r.Admission.Passed])}
+	case r.Triggered.IsZero():
+		return wire.Standing{Status: api.RunPending, WaitingOn: api.WhyScheduled, Message: "Next trigger at " + r.NextTrigger.Format(time.RFC3339)}
+	}
+	best := wire.Standing{}
+	order := []api.RunStatus{"", api.RunTerminating, api.RunPending, api.RunProvisioning}
+	for _, rep := range r.Replicas {
+		if s := rep.standing(); slices.Index(order, s.Status) > slices.Index(order, best.Status) {
+			best = s
+		}
+	}
+	if r.in.Terms.Service && r.Stop == nil {
+		best.Message = cmp.Or(r.rolloutMessage(), best.Message)
+	}
+	return best
+}
+
+func (rep *replica) standing() wire.Standing {
+	s := wire.Standing{Status: api.RunProvisioning, WaitingOn: rep.Note.Code, Message: rep.Note.Message}
+	switch {
+	case rep.Phase == running && rep.Attempt.Cause != "":
+		s.Status = api.RunTerminating
+	case rep.Phase == backingOff:
+		s.Status, s.Message = api.RunPending, s.Message+". Next try at "+rep.RetryAt.Format(time.RFC3339)
+	case rep.Phase == queued && rep.Woken.IsZero():
+		s.Status = api.RunPending
+	}
+	return s
+}
+
+// advertise keeps Temporal UI's details and search attributes current.
+func (r *run) advertise() error {
+	status := r.Reported.Status
+	if slices.ContainsFunc(r.Replicas, func(rep *replica) bool { return rep.Phase == running && rep.Attempt.Cause == "" }) {
+		status = api.RunRunning
+	}
+	workflow.SetCurrentDetails(r.Ctx, r.details(status))
+	if !r.in.Searchable {
+		return nil
+	}
+	var updates []temporal.SearchAttributeUpdate
+	known := workflow.GetTypedSearchAttributes(r.Ctx)
+	if shown, _ := known.GetKeyword(wire.StatusAttribute); shown != string(status) {
+		updates = append(updates, wire.StatusAttribute.ValueSet(string(status)))
+	}
+	if shown, _ := known.GetInt64(wire.PriorityAttribute); shown != int64(r.in.Priority.Value) {
+		updates = append(updates, wire.PriorityAttribute.ValueSet(int64(r.in.Priority.Value)))
+	}
+	if updates == nil {
+		return nil
+	}
+	return workflow.UpsertTypedSearchAttributes(r.Ctx, updates...)
+}
+
+// details is Markdown. It holds no message, since those can carry a job's or a hook's text.
+func (r *run) details(status api.RunStatus) string {
+	text := "**" + string(status) + "** at priority " + strconv.Itoa(r.in.Priority.Value) + "\n"
+	for _, rep := range r.Replicas {
+		text += "\n- Replica " + strconv.Itoa(rep.Number) + ": " + strings.ReplaceAll(string(rep.Phase), "_", " ") +
+			", attempts so far: " + strconv.Itoa(rep.Attempts)
+		if rep.Lease != nil {
+			for _, node := range rep.Lease.Nodes {
+				text += ", on " + node.Instance
+			}
+		}
+	}
+	return text
+}

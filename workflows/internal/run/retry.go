@@ -1,0 +1,92 @@
+package run
+
+import (
+	"fmt"
+	"hash/fnv"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/wire"
+	"github.com/berth-run/berth/spec"
+)
+
+const (
+	firstBackoff = time.Second
+	lastBackoff  = 5 * time.Minute
+	// steadyAfter is how long an attempt must run to reset the backoff.
+	steadyAfter = 10 * time.Minute
+	// keepLeaseUnder is the backoff below which a crashed job keeps its blocks.
+	keepLeaseUnder = 30 * time.Second
+
+	firstRepeat = time.Hour
+	lastRepeat  = 24 * time.Hour
+)
+
+// conclude decides what follows an attempt whose jobs have all ended.
+func (r *run) conclude(rep *replica) {
+	a, retry := rep.Attempt, rep.Terms.Retry
+	rep.Attempt = nil
+	ran := slices.ContainsFunc(a.Jobs, func(j *job) bool { return j.Outcome.Ran }) &&
+		!slices.ContainsFunc(a.Jobs, func(j *job) bool { return j.Outcome.Ending == wire.StartFailed })
+	if ran {
+		rep.waitFrom(r.Now())
+		if r.Now().Sub(a.Launched) >= steadyAfter {
+			rep.Streak = 0
+		}
+	} else if !rep.Patient {
+		rep.waitFrom(rep.Queued)
+	}
+	switch {
+	case a.Cause == "" || a.Cause == succeeded:
+		r.end(rep, wire.RunResult{Reason: api.ReasonAllJobsDone})
+	case rep.Halt != nil:
+		r.end(rep, *rep.Halt)
+	case a.Cause == errored:
+		r.afterError(rep, a.Message)
+	case retry.Has(spec.RetryInterruption), a.Cause == lost && retry.Has(spec.RetryError):
+		r.replicaEvent(rep, fmt.Sprintf("Attempt %d was interrupted, and the run is queued again. %s", rep.Attempts, a.Message))
+		r.request(rep)
+	default:
+		r.end(rep, wire.RunResult{Reason: api.ReasonInterrupted, Message: a.Message})
+	}
+}
+
+func (r *run) afterError(rep *replica, message string) {
+	retry := rep.Terms.Retry
+	rep.Errors++
+	switch {
+	case !retry.Has(spec.RetryError):
+		r.end(rep, wire.RunResult{Reason: api.ReasonJobFailed, Message: message})
+	case retry.MaxAttempts > 0 && rep.Errors >= retry.MaxAttempts:
+		r.end(rep, wire.RunResult{
+			Reason: api.ReasonRetryLimit, Message: fmt.Sprintf("%s. That was the last of its %d attempts", message, retry.MaxAttempts),
+		})
+	default:
+		delay := r.jitter(rep, doubled(firstBackoff, rep.Streak, lastBackoff))
+		rep.Streak++
+		r.backOff(rep, delay, note{api.WhyBackoff, fmt.Sprintf("Attempt %d failed. %s", rep.Attempts, message)})
+		r.replicaEvent(rep, fmt.Sprintf("Retrying in %s", delay.Round(100*time.Millisecond)))
+		if delay >= keepLeaseUnder {
+			r.release(rep)
+		}
+	}
+}
+
+func (r *run) backOff(rep *replica, delay time.Duration, why note) {
+	rep.Phase, rep.RetryAt, rep.Note = backingOff, r.Now().Add(delay), why
+}
+
+func repeatDelay(repeats int) time.Duration { return doubled(firstRepeat, repeats, lastRepeat) }
+
+func doubled(first time.Duration, times int, limit time.Duration) time.Duration {
+	return min(first<<min(times, 16), limit)
+}
+
+// jitter takes up to a fifth off a delay. It hashes the run's identity, so it replays without a marker.
+func (r *run) jitter(rep *replica, delay time.Duration) time.Duration {
+	hash := fnv.New64a()
+	_, _ = hash.Write([]byte(strconv.Itoa(rep.Number+rep.Attempts+rep.Repeats) + r.in.ID)) // never fails
+	return (delay - delay/5*time.Duration(hash.Sum64()%1000)/1000).Truncate(time.Millisecond)
+}

@@ -1,0 +1,189 @@
+// Package run is the workflow of one run. It is a state machine: handlers record what happened,
+// advance starts whatever the state calls for, and so any state can be carried into a new execution.
+package run
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/wire"
+	"github.com/berth-run/berth/workflows/internal/call"
+)
+
+// historyLimit is the number of events after which a run continues as new.
+const historyLimit = 1000
+
+// state is what a run carries across continue-as-new, besides its input's terms and priority.
+type state struct {
+	// Admitted is false until the first revision has passed the admit hooks.
+	Admitted  bool       `json:"admitted,omitempty"`
+	Admission *admission `json:"admission,omitempty"`
+	// Refused is the last revision that an admit hook turned away.
+	Refused int `json:"refused,omitempty"`
+
+	// Triggered is when the present round began: the submission, or a schedule's trigger. It is zero between rounds.
+	Triggered   time.Time `json:"triggered,omitzero"`
+	NextTrigger time.Time `json:"next_trigger,omitzero"`
+
+	Replicas    []*replica `json:"replicas,omitempty"`
+	NextReplica int        `json:"next_replica,omitempty"`
+	Attempts    int        `json:"attempts,omitempty"`
+	// Spent counts the replicas of this generation that have ended for good. Result is the worst of their ends.
+	Spent  int            `json:"spent,omitempty"`
+	Result wire.RunResult `json:"result,omitzero"`
+	// Stop ends the round, and the run too if it is the user's.
+	Stop *wire.StopRun `json:"stop,omitempty"`
+
+	Version  int           `json:"version,omitempty"`
+	Reported wire.Standing `json:"reported,omitzero"`
+}
+
+type run struct {
+	*call.Loop
+	state
+	in wire.RunInput
+	// unsent gathers the next report.
+	unsent   wire.RunReport
+	finished bool
+	// failure is an error that no retry will mend. The sweep clears up after the failed workflow.
+	failure error
+}
+
+// Workflow takes a run from submission to its end.
+func Workflow(ctx workflow.Context, in wire.RunInput) (wire.RunResult, error) {
+	r := &run{in: in}
+	if in.Carried == nil {
+		r.Admission = &admission{Terms: in.Terms}
+		r.Reported.Status = api.RunSubmitted
+	} else if err := json.Unmarshal(in.Carried, &r.state); err != nil {
+		return wire.RunResult{}, fmt.Errorf("read the carried state: %w", err)
+	}
+	r.Loop = call.NewLoop(ctx, func() { r.onStop(wire.StopRun{Reason: api.ReasonStoppedByUser, Message: "Its workflow was cancelled"}) })
+	r.listen()
+
+	for r.failure == nil {
+		r.advance()
+		if err := r.report(); err != nil {
+			return wire.RunResult{}, err
+		}
+		switch {
+		case r.finished:
+			return r.Result, afterFinish(r.Ctx, r.in.Hooks, r.revision(), r.Result, r.Attempts)
+		case r.Drain():
+		case r.Full(historyLimit) && (ctx.Err() == nil || r.Stop != nil):
+			return wire.RunResult{}, r.continueAsNew()
+		default:
+			r.Alarm(r.nextAlarm())
+			r.Wait()
+		}
+	}
+	return wire.RunResult{}, r.failure
+}
+
+func (r *run) revision() wire.RevisionRef {
+	return wire.RevisionRef{RunID: r.in.ID, Revision: r.in.Terms.Revision}
+}
+
+func (r *run) continueAsNew() error {
+	next := r.in
+	var err error
+	if next.Carried, err = json.Marshal(r.state); err != nil { //workflowcheck:ignore encoding/json sorts map keys
+		return err
+	}
+	return workflow.NewContinueAsNewError(r.Ctx, wire.RunWorkflow, next)
+}
+
+// advance does all that the state and the clock call for. It never yields.
+func (r *run) advance() {
+	r.admit()
+	if !r.Admitted {
+		return
+	}
+	if r.Triggered.IsZero() && !r.trigger() {
+		return
+	}
+	for {
+		r.scale()
+		if !r.advanceReplicas() {
+			break
+		}
+	}
+	if len(r.Replicas) == 0 {
+		r.endRound()
+	}
+}
+
+// trigger begins a round if one is due.
+func (r *run) trigger() bool {
+	schedule := r.in.Terms.Schedule
+	switch {
+	case r.stoppedByUser():
+		r.finish(wire.RunResult(*r.Stop))
+		return false
+	case schedule == nil:
+		r.Triggered = r.in.Submitted
+	case r.NextTrigger.IsZero():
+		if r.NextTrigger = schedule.Next(r.Now()); r.NextTrigger.IsZero() {
+			r.finish(wire.RunResult{Reason: api.ReasonAllJobsDone, Message: "The schedule has no further trigger"})
+		}
+		return false
+	case r.Now().Before(r.NextTrigger):
+		return false
+	default:
+		r.Triggered, r.NextTrigger = r.NextTrigger, time.Time{}
+		r.event("Triggered by its schedule")
+	}
+	r.Spent, r.Result, r.Stop = 0, wire.RunResult{}, nil
+	return true
+}
+
+// endRound follows the end of the last replica.
+func (r *run) endRound() {
+	if r.Stop != nil {
+		r.Result = wire.RunResult(*r.Stop)
+	}
+	if r.in.Terms.Schedule == nil || r.stoppedByUser() {
+		r.finish(r.Result)
+		return
+	}
+	r.event("This trigger ended: " + describe(r.Result))
+	r.Triggered, r.Stop = time.Time{}, nil
+	r.trigger()
+}
+
+func (r *run) finish(result wire.RunResult) {
+	r.Result, r.finished = result, true
+	r.event("Finished: " + describe(result))
+}
+
+func (r *run) stoppedByUser() bool {
+	return r.Stop != nil && (r.Stop.Reason == api.ReasonStoppedByUser || r.Stop.Reason == api.ReasonAbortedByUser)
+}
+
+// nextAlarm is the earliest time at which advance would do something unprompted.
+func (r *run) nextAlarm() (time.Time, string) {
+	next := alarm{r.NextTrigger, "next trigger of the schedule"}
+	for _, rep := range r.Replicas {
+		next = next.orSooner(rep.alarm())
+	}
+	return next.at, next.summary
+}
+
+type alarm struct {
+	at      time.Time
+	summary string
+}
+
+func (a alarm) orSooner(b alarm) alarm {
+	if a.at.IsZero() || !b.at.IsZero() && b.at.Before(a.at) {
+		return b
+	}
+	return a
+}
+
+// due reports whether a time is set and has come.
+func (r *run) due(at time.Time) bool { return !at.IsZero() && !r.Now().Before(at) }

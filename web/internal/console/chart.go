@@ -33,6 +33,8 @@ type measure struct {
 	floor  float64
 	read   func(sample api.UsageSample, gpu int) float64
 	format func(float64) string
+	// lacks, if set, picks the readings that do not have this measure.
+	lacks func(api.GPUUsage) bool
 }
 
 const gigabyte = 1 << 30
@@ -42,6 +44,7 @@ var measures = []measure{
 		title: "GPU", perGPU: true, floor: 100,
 		read:   func(s api.UsageSample, gpu int) float64 { return s.GPUs[gpu].Percent },
 		format: func(percent float64) string { return fmt.Sprintf("%.0f%%", percent) },
+		lacks:  func(gpu api.GPUUsage) bool { return gpu.Unmeasured },
 	},
 	{
 		title: "GPU memory", perGPU: true, floor: 1, format: gigabytes,
@@ -64,15 +67,18 @@ func usageCharts(samples []api.UsageSample) []chart {
 	for _, sample := range samples {
 		gpus = max(gpus, len(sample.GPUs))
 	}
-	// A reading of the GPUs can fail by itself, which must not be drawn as zero.
-	withGPUs := slices.DeleteFunc(slices.Clone(samples), func(s api.UsageSample) bool { return gpus == 0 || len(s.GPUs) < gpus })
 	var charts []chart
 	for _, m := range measures {
-		switch {
-		case m.perGPU && len(withGPUs) > 0:
-			charts = append(charts, m.chart(withGPUs, gpus))
-		case !m.perGPU && len(samples) > 0:
-			charts = append(charts, m.chart(samples, 1))
+		series := 1
+		if m.perGPU {
+			series = gpus
+		}
+		// What could not be measured must not be drawn as zero.
+		known := slices.DeleteFunc(slices.Clone(samples), func(s api.UsageSample) bool {
+			return m.perGPU && len(s.GPUs) < gpus || m.lacks != nil && slices.ContainsFunc(s.GPUs, m.lacks)
+		})
+		if series > 0 && len(known) > 0 {
+			charts = append(charts, m.chart(known, series))
 		}
 	}
 	return charts

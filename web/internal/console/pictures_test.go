@@ -78,6 +78,8 @@ func TestChartsOfFewSamples(t *testing.T) {
 	charts := usageCharts([]api.UsageSample{{Time: noon, CPUPercent: 50}})
 	require.Len(t, charts, 2, "a job without GPUs has no charts of them")
 	require.Equal(t, "0,50.0 1000,50.0", charts[0].Traces[0].Points)
+	charts = usageCharts([]api.UsageSample{{Time: noon, GPUs: []api.GPUUsage{{Unmeasured: true}}}})
+	require.Equal(t, "GPU memory", charts[0].Title, "a GPU that reports no load is not drawn as idle")
 }
 
 func TestFigures(t *testing.T) {

@@ -83,8 +83,6 @@ type cursor struct {
 	capped bool
 	// verdicts are the diagnoses made so far, by what kept the request from renting.
 	verdicts []verdict
-	// clustered means that it rents only machines that can join a cluster, though it is no gang.
-	clustered bool
 	// own is the request being explained.
 	own Key
 }

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 
+	"github.com/berth-run/berth/internal/gpu"
 	"github.com/berth-run/berth/spec"
 )
 
@@ -174,10 +174,8 @@ func spotPolicy(s *Shape, f *Fleet) spec.SpotPolicy {
 // meetsOfferLimits lets a figure pass that the provider did not publish.
 func meetsOfferLimits(policy spec.OfferPolicy, h *Host) bool {
 	meets := func(figure, least float64) bool { return figure == 0 || figure >= least }
-	if policy.MinCUDA > 0 {
-		if cuda, err := strconv.ParseFloat(h.CUDA, 64); err == nil && cuda < policy.MinCUDA {
-			return false
-		}
+	if policy.MinCUDA > 0 && h.CUDA != "" && gpu.CompareVersions(h.CUDA, number(policy.MinCUDA)) < 0 {
+		return false
 	}
 	return (policy.MinReliability == nil || meets(h.Reliability, *policy.MinReliability)) &&
 		meets(h.Score, policy.MinScore) && meets(h.DownloadMbps, policy.MinDownloadMbps)

@@ -57,6 +57,8 @@ func modeOn(shape *Shape, host *Host, fleet *Fleet) (Mode, misfit) {
 		return ServerImage, fits
 	case host.Container, host.Docker && mode != Direct:
 		return mode, fits
+	case shape.ForFleet:
+		return Direct, fits
 	case mode == OwnImage, mode == FleetImage, r.Docker:
 		return "", noDocker
 	case fleet.NoHostAccess && mode == Direct:

@@ -29,7 +29,7 @@ func (p *pass) orders(c *cursor, why *renting) iter.Seq[*order] {
 // be rented again and again.
 func (p *pass) usable(c *cursor, q *Quote, f *fleetView, why *renting) (share, bool) {
 	shape := c.shape
-	if q.Group < 0 || q.Group >= len(shape.Groups) || !q.CanCluster && (shape.nodes > 1 || c.clustered) {
+	if q.Group < 0 || q.Group >= len(shape.Groups) || !q.CanCluster && (shape.nodes > 1 || shape.ForFleet && f.Cluster) {
 		return share{}, false
 	}
 	if until, aside := p.state.offersAside.until(q.OfferKey, p.now); aside {

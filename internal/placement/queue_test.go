@@ -2,6 +2,9 @@ package placement
 
 import (
 	"fmt"
+	"reflect"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -254,4 +257,26 @@ func TestALeaseOutlivesItsHostAndFleet(t *testing.T) {
 	require.Equal(t, CodeNeverFits, w.why("next").Code)
 	w.finish("gang")
 	w.starts()
+}
+
+// Hosts of one kind share the answer to whether a shape suits them, so a new field must be compared or excused here.
+func TestSameKindSeesEveryFieldThatMatters(t *testing.T) {
+	excused := strings.Fields("ID Version Name Hostname Fleet Index Status Backend Region Zone OfferKey Gang IdleDuration IdleSince")
+	for _, field := range reflect.VisibleFields(reflect.TypeFor[Host]()) {
+		if field.Anonymous || slices.Contains(excused, field.Name) {
+			continue
+		}
+		var changed Host
+		switch v := reflect.ValueOf(&changed).Elem().FieldByIndex(field.Index); v.Kind() {
+		case reflect.Bool:
+			v.SetBool(true)
+		case reflect.String:
+			v.SetString("x")
+		case reflect.Slice:
+			v.Set(reflect.MakeSlice(field.Type, 1, 1))
+		default:
+			v.Set(reflect.ValueOf(1).Convert(field.Type))
+		}
+		require.False(t, sameKind(&Host{}, &changed), field.Name)
+	}
 }

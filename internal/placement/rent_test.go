@@ -12,7 +12,6 @@ import (
 
 func cloud(t testing.TB, limits Cloud) *world {
 	limits.IdleDuration = time.Hour
-	limits.Shape = &Shape{Groups: []Group{{Nodes: 1}}, Fleets: []string{"cloud"}, IdleDuration: Forever}
 	return newWorld(t, Fleet{Name: "cloud", Cluster: true, Cloud: &limits})
 }
 

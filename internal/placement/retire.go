@@ -162,7 +162,8 @@ func (p *pass) keepMinimums() {
 		if f.Cloud == nil || f.staying().machines >= f.floor() || f.all.machines >= f.Cloud.Max {
 			continue
 		}
-		c := &cursor{class: &class{}, shape: p.ownShape(f), clustered: f.Cluster}
+		own := &shapeView{shapeEntry: p.state.shapeByAddr[f.Cloud.Shape], nodes: 1, rentIn: []*fleetView{f}}
+		c := &cursor{class: &class{}, shape: own}
 		if !p.wantQuotes(c.shape) {
 			continue
 		}
@@ -174,13 +175,6 @@ func (p *pass) keepMinimums() {
 			p.book(c, &entry{}, o)
 		}
 	}
-}
-
-// ownShape is the view of what a fleet rents for itself, which no run's rules restrict.
-func (p *pass) ownShape(f *fleetView) *shapeView {
-	e := p.state.shapeByAddr[f.Cloud.Shape]
-	wanted := slices.ContainsFunc(p.shapes, func(v *shapeView) bool { return v.shapeEntry == e && v.wanted })
-	return &shapeView{shapeEntry: e, nodes: 1, rentIn: []*fleetView{f}, wanted: wanted}
 }
 
 // ownOrder is the first quote within the limits. A cluster grows only where it already has machines.

@@ -122,3 +122,14 @@ func TestAnIdleMachineIsNotGivenBackInVain(t *testing.T) {
 		})
 	}
 }
+
+func TestAFleetWithoutHostAccessKeepsItsMinimum(t *testing.T) {
+	w := cloud(t, Cloud{Min: 1, Max: 2})
+	f, _ := w.Fleet("cloud")
+	f.NoHostAccess = true
+	w.PutFleet(f)
+	w.submit("direct", 1)
+	w.quote(offer("one", 1, 1))
+	w.rents(":one")
+	require.Contains(t, w.why("direct").Message, "Give the run an image")
+}

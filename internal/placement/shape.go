@@ -34,6 +34,8 @@ type Shape struct {
 	Endless bool `json:"endless,omitempty"`
 	// Preemptible means that it retries on interruption.
 	Preemptible bool `json:"preemptible,omitempty"`
+	// ForFleet marks what a fleet rents for itself. It runs nothing, so it needs no image.
+	ForFleet bool `json:"for_fleet,omitempty"`
 }
 
 // Group is a number of nodes that ask for the same.
@@ -196,7 +198,7 @@ func FleetOf(f *spec.Fleet) Fleet {
 	}
 	own := &Shape{
 		Groups: []Group{{Nodes: 1, Resources: f.Resources}}, Fleets: []string{f.Name},
-		Selector: f.CloudSelector, Offers: f.OfferPolicy, IdleDuration: Forever,
+		Selector: f.CloudSelector, Offers: f.OfferPolicy, IdleDuration: Forever, ForFleet: true,
 	}
 	own.Selector.Tags = nil
 	fleet.Cloud = &Cloud{

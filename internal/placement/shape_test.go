@@ -54,7 +54,7 @@ func TestFleetOf(t *testing.T) {
 
 	rented := parse(t, "{type: fleet, name: sky, nodes: {min: 1, target: 2}, blocks: auto, idle_duration: off, max_hourly_spend: 9, backends: [aws]}")
 	require.Equal(t, Fleet{Name: "sky", Cloud: &Cloud{Min: 1, Target: 2, Max: Unlimited, Blocks: AutoBlocks, IdleDuration: Forever, MaxHourlySpend: 9,
-		Shape: &Shape{Groups: []Group{{Nodes: 1}}, Fleets: []string{"sky"}, Selector: spec.CloudSelector{Backends: []string{"aws"}}, IdleDuration: Forever},
+		Shape: &Shape{Groups: []Group{{Nodes: 1}}, Fleets: []string{"sky"}, Selector: spec.CloudSelector{Backends: []string{"aws"}}, IdleDuration: Forever, ForFleet: true},
 	}}, FleetOf(rented.Fleet))
 }
 
@@ -130,7 +130,7 @@ func TestDefaultsNeverRuleOutAnOwnMachine(t *testing.T) {
 
 func TestAMachineMustMeetTheRunsSelectors(t *testing.T) {
 	rented := offer("g5", 1, 2).Host
-	rented.Rented, rented.CUDA, rented.Reliability = true, "12.1", 0.95
+	rented.Rented, rented.CUDA, rented.Reliability = true, "12.10", 0.95
 	spot, own := rented, gpuHost("own", 1)
 	spot.Spot = true
 	spotFleet := Fleet{Cloud: &Cloud{Shape: &Shape{Selector: spec.CloudSelector{SpotPolicy: spec.SpotAuto}}}}
@@ -140,13 +140,13 @@ func TestAMachineMustMeetTheRunsSelectors(t *testing.T) {
 		fleet  Fleet
 		reason string
 	}{
-		{keys: "backends: [aws]\nregions: [EAST]\ninstance_types: [g5]\nmax_price: 2\nmin_download_mbps: 500", host: rented},
+		{keys: "backends: [aws]\nregions: [EAST]\ninstance_types: [g5]\nmax_price: 2\nmin_download_mbps: 500\nmin_cuda: 12.4", host: rented},
 		{keys: "backends: [lambda]", host: rented, reason: "is from aws, which is not among the run's backends"},
 		{keys: "regions: [west]", host: rented, reason: "is in east, which is not among the run's regions"},
 		{keys: "availability_zones: [east-2]", host: rented, reason: "is in east-1, which is not among the run's availability_zones"},
 		{keys: "instance_types: [p5]", host: rented, reason: "is of type g5, which is not among the run's instance_types"},
 		{keys: "max_price: 1.5", host: rented, reason: "costs $2.00 an hour, above the run's max_price of $1.50"},
-		{keys: "min_cuda: 12.4", host: rented, reason: "is below the run's min_reliability, min_score, min_download_mbps or min_cuda"},
+		{keys: "min_cuda: 13", host: rented, reason: "is below the run's min_reliability, min_score, min_download_mbps or min_cuda"},
 		{keys: "min_reliability: 0.99", host: rented, reason: "is below the run's min_reliability, min_score, min_download_mbps or min_cuda"},
 		{keys: "spot_policy: spot", host: rented, reason: "is an on-demand machine, which the run's spot_policy rules out"},
 		{host: spot, reason: "is a spot machine, which the run's spot_policy rules out"},

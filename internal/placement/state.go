@@ -67,7 +67,7 @@ func (s *State) PutFleet(f Fleet) {
 	e := &fleetEntry{Fleet: f}
 	if f.Cloud != nil {
 		cloud := *f.Cloud
-		cloud.Shape = s.intern(cmp.Or(cloud.Shape, &Shape{Groups: []Group{{Nodes: 1}}, Fleets: []string{f.Name}})).Shape
+		cloud.Shape = s.intern(cmp.Or(cloud.Shape, &Shape{Groups: []Group{{Nodes: 1}}, Fleets: []string{f.Name}, IdleDuration: Forever, ForFleet: true})).Shape
 		e.Cloud = &cloud
 		if i, found := s.findFleet(f.Name); found && s.fleets[i].Cloud != nil {
 			e.Filled = s.fleets[i].Filled && s.fleets[i].Cloud.Target == cloud.Target

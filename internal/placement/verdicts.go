@@ -42,8 +42,11 @@ func (p *pass) rentalVerdict(v *shapeView, why renting) verdict {
 		if v.nodes > 1 {
 			summary = "No backend offers " + count(v.nodes, "machine") + " that suit it in one zone."
 		}
-		return verdict{code: CodeNoOffers, summary: summary,
-			advice: "See berth offer, and loosen its resources, regions, spot_policy or max_price."}
+		advice := "See berth offer, and loosen its resources, regions, spot_policy or max_price."
+		if f := v.rentIn[0]; f.NoHostAccess && v.Runtime.imageMode(&f.Fleet) == Direct {
+			advice = "Fleet " + f.Name + " forbids running directly on a host (allow_host_access: false). " + needsImage.advice()
+		}
+		return verdict{code: CodeNoOffers, summary: summary, advice: advice}
 	case rentAtLimit, rentNoRoom:
 		var limits []string
 		for _, f := range v.rentIn {

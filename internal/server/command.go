@@ -73,6 +73,7 @@ func rootCommand(understood *bool) *cobra.Command {
 	}
 	flags.BindDataDir(root.PersistentFlags())
 	flags.Bind(root.Flags())
+	root.AddCommand(checkBackendsCommand(&flags))
 	return root
 }
 

@@ -1,0 +1,68 @@
+# Prometheus rules for berthd processes that are scraped as the job "berthd".
+# Every web process reports the same gauges, so the rules take their max and not their sum.
+groups:
+  - name: berth
+    rules:
+      - alert: BerthDown
+        expr: up{job="berthd"} == 0 or absent(up{job="berthd"})
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: berthd cannot be scraped. Jobs run on, but nothing starts and no idle machine is given back.
+
+      - alert: BerthRunsNotQueued
+        expr: max by (project) (berth_runs{status="submitted"}) > 0 and max by (project) (changes(berth_runs{status="submitted"}[10m])) == 0
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: Runs of {{ $labels.project }} do not reach the queue. Check the workers, Temporal and any admit hook.
+
+      - alert: BerthStrayMachines
+        expr: max by (project) (berth_stray_machines) > 0
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: A cloud of {{ $labels.project }} bills for machines that no instance records. Berth will not delete them.
+
+      - alert: BerthMachineNotDeleted
+        expr: max by (project, fleet) (berth_instances{status="terminating"}) > 0
+        for: 1h
+        labels: {severity: critical}
+        annotations:
+          summary: Fleet {{ $labels.fleet }} of {{ $labels.project }} has been deleting machines for an hour, and they may still be billed.
+
+      - alert: BerthPayingForIdleMachines
+        expr: max by (project, fleet) (berth_spend_dollars_per_hour) > 0 and max by (project, fleet) (berth_blocks{state="busy"}) == 0
+        for: 2h
+        labels: {severity: warning}
+        annotations:
+          summary: Fleet {{ $labels.fleet }} of {{ $labels.project }} costs {{ $value }} dollars an hour and runs nothing.
+
+      - alert: BerthHostUnreachable
+        expr: max by (project, fleet) (berth_instances{status="unreachable"}) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Fleet {{ $labels.fleet }} of {{ $labels.project }} has hosts that do not answer.
+
+      - alert: BerthLongWait
+        expr: max by (project) (berth_queue_oldest_seconds) > 6 * 3600
+        labels: {severity: warning}
+        annotations:
+          summary: A run of {{ $labels.project }} has waited for over six hours. `berth why` gives the reason.
+
+      - alert: BerthProviderErrors
+        expr: sum by (backend, kind) (rate(berth_provider_errors_total{kind!="NoCapacity"}[15m])) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Calls to {{ $labels.backend }} keep failing as {{ $labels.kind }}. Try `berthd check-backends`.
+
+      - alert: BerthServerErrors
+        expr: |
+          sum(rate(berth_http_request_seconds_count{code=~"5..", route=~"/api/.*"}[5m]))
+            / sum(rate(berth_http_request_seconds_count{route=~"/api/.*"}[5m])) > 0.05
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Over 5% of API requests fail. Check the database, its disk and berthd's log.

@@ -8,10 +8,10 @@ import (
 	"sync"
 
 	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/control"
 	"github.com/berth-run/berth/internal/refusal"
 	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/spec"
-	"github.com/berth-run/berth/web/internal/app"
 )
 
 // recordingControl notes what it is asked to change, so that tests see exactly what got past the rules of access.
@@ -22,7 +22,7 @@ type recordingControl struct {
 	mu      sync.Mutex
 	changes []string
 	failure error
-	logs    func(ctx context.Context, query app.LogQuery, w io.Writer) error
+	logs    func(ctx context.Context, query control.LogQuery, w io.Writer) error
 }
 
 func (c *recordingControl) note(format string, args ...any) error {
@@ -46,13 +46,13 @@ func (c *recordingControl) failWith(err error) {
 	c.failure = err
 }
 
-func (c *recordingControl) serveLogs(logs func(context.Context, app.LogQuery, io.Writer) error) {
+func (c *recordingControl) serveLogs(logs func(context.Context, control.LogQuery, io.Writer) error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.logs = logs
 }
 
-func (c *recordingControl) Submit(ctx context.Context, project string, actor app.Actor, config *spec.Run, key string) (store.Run, error) {
+func (c *recordingControl) Submit(ctx context.Context, project string, actor control.Actor, config *spec.Run, key string) (store.Run, error) {
 	if err := c.note("submit by %s, admin %t, key %q", actor.User, actor.Admin, key); err != nil {
 		return store.Run{}, err
 	}
@@ -92,23 +92,23 @@ func (c *recordingControl) Queue(context.Context, string, int, int) (api.Queue, 
 	return api.Queue{}, nil
 }
 
-func (c *recordingControl) Plan(_ context.Context, _ string, _ app.Actor, _ spec.Config, maxOffers int) (api.Plan, error) {
+func (c *recordingControl) Plan(_ context.Context, _ string, _ control.Actor, _ spec.Config, maxOffers int) (api.Plan, error) {
 	return api.Plan{Action: api.ActionCreate, Why: &api.Why{Code: "busy"}, Offers: make([]api.Offer, min(maxOffers, 60)), TotalOffers: 60}, nil
 }
 
 func (c *recordingControl) Offers(ctx context.Context, project string, _ *spec.Run, maxOffers int) (api.Plan, error) {
-	return c.Plan(ctx, project, app.Actor{}, spec.Config{}, maxOffers)
+	return c.Plan(ctx, project, control.Actor{}, spec.Config{}, maxOffers)
 }
 
-func (c *recordingControl) FindJob(ctx context.Context, run store.Run, query app.JobQuery) (store.Job, error) {
-	job, found, err := c.store.FindJob(ctx, run.ID, store.JobQuery(query))
+func (c *recordingControl) FindJob(ctx context.Context, run store.Run, query control.JobQuery) (store.Job, error) {
+	job, found, err := c.store.FindJob(ctx, run.ID, query)
 	if err == nil && !found {
 		err = refusal.New(refusal.NotFound, "no such job")
 	}
 	return job, err
 }
 
-func (c *recordingControl) Logs(ctx context.Context, _ store.Run, query app.LogQuery, w io.Writer) error {
+func (c *recordingControl) Logs(ctx context.Context, _ store.Run, query control.LogQuery, w io.Writer) error {
 	c.mu.Lock()
 	logs := c.logs
 	c.mu.Unlock()

@@ -12,10 +12,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/control"
 	"github.com/berth-run/berth/internal/refusal"
 	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/internal/testkit/storetest"
-	"github.com/berth-run/berth/web/internal/app"
 )
 
 func TestRequestsReachTheControlServiceAndTheAuditTrail(t *testing.T) {
@@ -98,7 +98,7 @@ func TestALogSaysWhereItStarts(t *testing.T) {
 	since := time.Now().Add(time.Microsecond).UTC().Format(time.RFC3339Nano)
 	time.Sleep(time.Millisecond)
 	appendLog(6, "after")
-	r.control.serveLogs(func(_ context.Context, query app.LogQuery, w io.Writer) error {
+	r.control.serveLogs(func(_ context.Context, query control.LogQuery, w io.Writer) error {
 		_, err := fmt.Fprintf(w, "\xff\x1b[0m attempt %d from %d", *query.Attempt, query.Offset)
 		return err
 	})
@@ -112,7 +112,7 @@ func TestALogSaysWhereItStarts(t *testing.T) {
 
 func TestALogThatBreaksDoesNotLookWhole(t *testing.T) {
 	r := newRig(t)
-	r.control.serveLogs(func(_ context.Context, _ app.LogQuery, w io.Writer) error {
+	r.control.serveLogs(func(_ context.Context, _ control.LogQuery, w io.Writer) error {
 		_, _ = io.WriteString(w, "the first half")
 		return errors.New("the database has gone")
 	})
@@ -120,15 +120,26 @@ func TestALogThatBreaksDoesNotLookWhole(t *testing.T) {
 	assert.Equal(t, "the first half", string(text))
 	assert.ErrorIs(t, err, io.ErrUnexpectedEOF)
 
-	r.control.serveLogs(func(context.Context, app.LogQuery, io.Writer) error {
-		return refusal.New(refusal.NotFound, "no rank 9")
+	r.control.serveLogs(func(context.Context, control.LogQuery, io.Writer) error {
+		return refusal.New(refusal.NotFound, "it has gone")
 	})
-	r.admin.refused(404, "GET P/runs/theirs/logs?job=9", "", "no rank 9")
+	r.admin.refused(404, "GET P/runs/theirs/logs", "", "it has gone")
+}
+
+func TestAJobThatHasYetToStartIsNotAMistake(t *testing.T) {
+	r := newRig(t)
+	r.admin.must(201, "POST P/runs", task+"name: waits\nnodes: 2\n")
+	for query, status := range map[string]int{
+		"waits/logs": 200, "waits/logs?job=1": 200, "theirs/logs?attempt=2&follow=true": 200,
+		"waits/logs?job=2": 404, "waits/logs?job=2&follow=true": 404, "theirs/logs?attempt=2": 404, "theirs/logs?replica=1": 404,
+	} {
+		r.admin.must(status, "GET P/runs/"+query, "")
+	}
 }
 
 func TestAFollowedLogEndsWithItsReadersRights(t *testing.T) {
 	r := newRig(t)
-	r.control.serveLogs(func(ctx context.Context, _ app.LogQuery, _ io.Writer) error {
+	r.control.serveLogs(func(ctx context.Context, _ control.LogQuery, _ io.Writer) error {
 		<-ctx.Done() // a silent job
 		return nil
 	})

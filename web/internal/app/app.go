@@ -7,9 +7,9 @@ package app
 import (
 	"context"
 	"io"
-	"time"
 
 	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/control"
 	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/spec"
 )
@@ -22,30 +22,11 @@ type App struct {
 	MaxUploadBytes int64
 }
 
-// Actor is the user on whose behalf Control acts.
-type Actor struct {
-	User  string
-	Admin bool
-}
+var _ Control = (*control.Service)(nil)
 
-// JobQuery picks one job of a run. Nil picks the default.
-type JobQuery struct {
-	Replica, Attempt *int
-	Rank             int
-}
-
-// LogQuery picks part of a job's log.
-type LogQuery struct {
-	JobQuery
-	Follow bool
-	Offset int64
-	Since  time.Time
-	Tail   int64
-}
-
-// Control operates on runs and fleets, and checks no rights.
+// Control is what the app uses of control.Service, which checks no rights.
 type Control interface {
-	Submit(ctx context.Context, project string, actor Actor, config *spec.Run, idempotencyKey string) (store.Run, error)
+	Submit(ctx context.Context, project string, actor control.Actor, config *spec.Run, idempotencyKey string) (store.Run, error)
 	Update(ctx context.Context, run store.Run, config *spec.Run) error
 	Stop(ctx context.Context, run store.Run, abort bool) error
 	RetryNow(ctx context.Context, run store.Run) error
@@ -53,10 +34,10 @@ type Control interface {
 	DeleteRun(ctx context.Context, run store.Run) error
 	Why(ctx context.Context, run store.Run) (api.Why, error)
 	Queue(ctx context.Context, project string, offset, limit int) (api.Queue, error)
-	Plan(ctx context.Context, project string, actor Actor, config spec.Config, maxOffers int) (api.Plan, error)
+	Plan(ctx context.Context, project string, actor control.Actor, config spec.Config, maxOffers int) (api.Plan, error)
 	Offers(ctx context.Context, project string, config *spec.Run, maxOffers int) (api.Plan, error)
-	FindJob(ctx context.Context, run store.Run, query JobQuery) (store.Job, error)
-	Logs(ctx context.Context, run store.Run, query LogQuery, w io.Writer) error
+	FindJob(ctx context.Context, run store.Run, query control.JobQuery) (store.Job, error)
+	Logs(ctx context.Context, run store.Run, query control.LogQuery, w io.Writer) error
 	ApplyFleet(ctx context.Context, project string, config *spec.Fleet) error
 	DeleteFleet(ctx context.Context, project, name string, instanceNumbers []int) error
 	Drain(ctx context.Context, project, fleet, instance string, evict bool) error

@@ -2,11 +2,14 @@ package app
 
 import (
 	"context"
+	"encoding/json"
 	"io"
 	"time"
 
+	"github.com/berth-run/berth/internal/control"
 	"github.com/berth-run/berth/internal/refusal"
 	"github.com/berth-run/berth/internal/store"
+	"github.com/berth-run/berth/spec"
 )
 
 // LogRequest picks a job and a part of its log. A nil Replica or Attempt means the present one.
@@ -28,7 +31,7 @@ type Log struct {
 
 	project *Project
 	run     store.Run
-	query   LogQuery
+	query   control.LogQuery
 }
 
 // OpenLog settles which bytes a request means, so that a reader who is cut off can resume.
@@ -38,7 +41,7 @@ func (p *Project) OpenLog(ctx context.Context, run string, request LogRequest) (
 		return nil, err
 	}
 	log := &Log{Attempt: 1, Offset: request.Offset, project: p, run: row}
-	log.query = LogQuery{JobQuery: JobQuery{Replica: request.Replica, Attempt: request.Attempt, Rank: request.Rank}, Follow: request.Follow}
+	log.query = control.LogQuery{JobQuery: control.JobQuery{Replica: request.Replica, Attempt: request.Attempt, Rank: request.Rank}, Follow: request.Follow}
 	job, err := p.control.FindJob(ctx, row, log.query.JobQuery)
 	switch {
 	case err == nil:
@@ -46,7 +49,7 @@ func (p *Project) OpenLog(ctx context.Context, run string, request LogRequest) (
 		if log.Offset, err = p.startOf(ctx, job, request); err != nil {
 			return nil, err
 		}
-	case refusal.KindOf(err) != refusal.NotFound: // a job that has yet to start is for Copy to wait for
+	case refusal.KindOf(err) != refusal.NotFound || !mayBeEmpty(row, request):
 		return nil, err
 	}
 	if log.query.Replica != nil {
@@ -57,6 +60,15 @@ func (p *Project) OpenLog(ctx context.Context, run string, request LogRequest) (
 	}
 	log.query.Offset = log.Offset
 	return log, nil
+}
+
+// mayBeEmpty tells a job that has yet to start, whose log is empty or worth waiting for, from a mistaken request.
+func mayBeEmpty(run store.Run, request LogRequest) bool {
+	var config spec.Run
+	if json.Unmarshal([]byte(run.Config), &config) == nil && request.Rank >= config.NodeCount() {
+		return false
+	}
+	return request.Follow || request.Attempt == nil && request.Replica == nil
 }
 
 func (p *Project) startOf(ctx context.Context, job store.Job, request LogRequest) (int64, error) {

@@ -7,13 +7,16 @@ import (
 	"math"
 
 	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/control"
 	"github.com/berth-run/berth/internal/refusal"
 	"github.com/berth-run/berth/internal/report"
 	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/spec"
 )
 
-func (p *Project) actor() Actor { return Actor{User: p.caller.Name(), Admin: p.caller.Admin()} }
+func (p *Project) actor() control.Actor {
+	return control.Actor{User: p.caller.Name(), Admin: p.caller.Admin()}
+}
 
 func checkRun(config spec.Config) error {
 	if config.Run == nil {

@@ -14,8 +14,12 @@ import (
 	"github.com/berth-run/berth/internal/client"
 )
 
-// maxHiddenInput is more than the server takes in a secret, so that it is the one to refuse.
-const maxHiddenInput = 48 << 10
+const (
+	// maxHiddenInput is more than the server takes in a secret, so that it is the one to refuse.
+	maxHiddenInput = 48 << 10
+	// maxTypedLine is where x/term stops taking keys.
+	maxTypedLine = 4096
+)
 
 func (a *app) secretCommand() *cobra.Command {
 	list := view(a, "list", "List secrets, without their values",
@@ -79,13 +83,23 @@ func (a *app) readHidden(ctx context.Context, prompt string) (string, error) {
 		}
 		return string(data), err
 	}
-	state, err := term.GetState(fd)
+	state, err := term.MakeRaw(fd) // before the prompt, so that not even a quick paste is echoed
 	if err != nil {
 		return "", err
 	}
-	defer func() { _ = term.Restore(fd, state) }() // Ctrl-C must not leave the echo off
-	a.writeStderr(plain(prompt) + " ")
-	defer a.writeStderr("\n")
-	data, err := await(ctx, func() ([]byte, error) { return term.ReadPassword(fd) })
-	return string(data), err
+	defer func() { _ = term.Restore(fd, state) }()
+	line, err := await(ctx, func() (string, error) {
+		return term.NewTerminal(struct {
+			io.Reader
+			io.Writer
+		}{a.Stdin, a.Stderr}, "").ReadPassword(plain(prompt) + " ")
+	})
+	switch {
+	case errors.Is(err, io.EOF): // Ctrl-C or Ctrl-D
+		a.writeStderr("\r\n")
+		return "", exitCode(exitInterrupted)
+	case utf8.RuneCountInString(line) >= maxTypedLine:
+		return "", errors.New("that is too long to type, and was cut short; give it on stdin, as in `< FILE`")
+	}
+	return line, err
 }

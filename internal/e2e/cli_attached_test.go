@@ -115,7 +115,7 @@ func TestCLICtrlC(t *testing.T) {
 	t.Run("a typed secret is not shown", func(t *testing.T) {
 		r := rig.For(t)
 		term := cliOnTerminal(t, r, "secret", "set", "TYPED")
-		term.answer("Value of TYPED:", "hunter2\n")
+		term.answer("Value of TYPED:", "hunter2\r")
 		require.Zero(t, term.exitCode())
 		require.NotContains(t, term.shown(), "hunter2")
 	})

@@ -44,12 +44,12 @@ func (d Database) Seed(t testing.TB, rows Rows) {
 	tx, err := db.Beginx()
 	require.NoError(t, err)
 	for _, fleet := range rows.Fleets {
-		fleet.Project, fleet.Kind, fleet.SealedConfig = cmp.Or(fleet.Project, Project), cmp.Or(fleet.Kind, api.FleetSSH), []byte{0}
+		fleet.Project, fleet.Kind = cmp.Or(fleet.Project, Project), cmp.Or(fleet.Kind, api.FleetSSH)
 		fleet.Config, fleet.CreatedAt = cmp.Or(fleet.Config, `{"type":"fleet"}`), cmp.Or(fleet.CreatedAt, store.Now())
 		insert(t, tx, "fleets", fleet)
 	}
 	for _, instance := range rows.Instances {
-		instance.Project, instance.Name, instance.SealedTarget = cmp.Or(instance.Project, Project), cmp.Or(instance.Name, instance.ID), []byte{0}
+		instance.Project, instance.Name = cmp.Or(instance.Project, Project), cmp.Or(instance.Name, instance.ID)
 		instance.Status, instance.CreatedAt = cmp.Or(instance.Status, api.InstanceReady), cmp.Or(instance.CreatedAt, store.Now())
 		insert(t, tx, "instances", instance)
 	}
@@ -82,7 +82,10 @@ func completeRun(run store.Run) store.Run {
 func insert[Row any](t testing.TB, tx *sqlx.Tx, table string, row Row, generated ...string) {
 	t.Helper()
 	var columns []string
-	for field := range reflect.TypeFor[Row]().Fields() {
+	for field, value := range reflect.ValueOf(&row).Elem().Fields() {
+		if field.Type == reflect.TypeFor[[]byte]() && value.IsNil() {
+			value.SetBytes([]byte{0}) // nil would be NULL
+		}
 		if column := field.Tag.Get("db"); column != "" && column != "-" && !slices.Contains(generated, column) {
 			columns = append(columns, column)
 		}

@@ -7,8 +7,10 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"time"
 
 	"github.com/berth-run/berth/internal/cli"
+	"github.com/berth-run/berth/internal/control"
 )
 
 // checkApplyFile refuses a bad file before anything is started or written.
@@ -22,9 +24,19 @@ func (d *daemon) checkApplyFile(ctx context.Context) error {
 	return nil
 }
 
+// awaitHealthy gives the local fleet time for its check. If that fails, the plan will say why.
+func (d *daemon) awaitHealthy(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	for d.control.Healthy(ctx) != nil && ctx.Err() == nil {
+		time.Sleep(20 * time.Millisecond)
+	}
+}
+
 // apply runs `berth apply` in this process. It reaches the API through a loopback port of its own,
 // since the public URL may lead to a proxy, or to a certificate that this machine does not trust.
 func (d *daemon) apply(ctx context.Context) {
+	d.awaitHealthy(ctx)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		d.log.Error("--apply: listen on loopback", "error", err)
@@ -39,7 +51,7 @@ func (d *daemon) apply(ctx context.Context) {
 	code := cli.Run(ctx, []string{"apply", "--yes", "--file=" + d.flags.Apply}, cli.Process{
 		Stdout:    os.Stdout,
 		Stderr:    os.Stderr,
-		Environ:   append(os.Environ(), "BERTH_URL="+d.publicURL(), "BERTH_TOKEN="+d.adminToken, "BERTH_PROJECT="+mainProject),
+		Environ:   append(os.Environ(), "BERTH_URL="+d.publicURL(), "BERTH_TOKEN="+d.adminToken, "BERTH_PROJECT="+control.MainProject),
 		Transport: transport,
 	})
 	if code != 0 && ctx.Err() == nil {

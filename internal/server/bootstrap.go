@@ -11,15 +11,14 @@ import (
 	"golang.org/x/term"
 
 	berthclient "github.com/berth-run/berth/internal/client"
+	"github.com/berth-run/berth/internal/control"
 	"github.com/berth-run/berth/internal/durable"
 	"github.com/berth-run/berth/internal/store"
 )
 
-const mainProject = "main"
-
 // ensureProjects creates main and those that server.yml lists.
 func (d *daemon) ensureProjects(ctx context.Context) error {
-	for _, name := range append([]string{mainProject}, slices.Sorted(maps.Keys(d.file.Backends))...) {
+	for _, name := range append([]string{control.MainProject}, slices.Sorted(maps.Keys(d.file.Backends))...) {
 		if err := d.store.EnsureProject(ctx, name); err != nil {
 			return fmt.Errorf("create the project %s: %w", name, err)
 		}
@@ -79,10 +78,10 @@ func (d *daemon) writeClientConfig(previousToken string) error {
 		address = d.publicURL() // the name in the certificate
 	}
 	return berthclient.UpdateConfig(d.dir.Path(berthclient.ConfigFile), func(config *berthclient.Config) error {
-		if entry, ok := config.Find(mainProject); ok && entry.URL != address && entry.Token != previousToken && entry.Token != d.adminToken {
-			return fmt.Errorf("its project %s is on another server, %s", mainProject, entry.URL)
+		if entry, ok := config.Find(control.MainProject); ok && entry.URL != address && entry.Token != previousToken && entry.Token != d.adminToken {
+			return fmt.Errorf("its project %s is on another server, %s", control.MainProject, entry.URL)
 		}
-		config.Put(berthclient.Entry{Name: mainProject, URL: address, Token: d.adminToken})
+		config.Put(berthclient.Entry{Name: control.MainProject, URL: address, Token: d.adminToken})
 		return nil
 	})
 }

@@ -16,6 +16,7 @@ import (
 	"go.temporal.io/sdk/client"
 
 	"github.com/berth-run/berth/internal/cluster"
+	"github.com/berth-run/berth/internal/control"
 	"github.com/berth-run/berth/internal/server/datadir"
 	"github.com/berth-run/berth/internal/server/settings"
 	"github.com/berth-run/berth/internal/store"
@@ -44,6 +45,7 @@ type daemon struct {
 	temporal         client.Client
 	searchAttributes bool
 
+	control *control.Service
 	handler http.Handler
 
 	fail     func(error) // shuts berthd down with an error
@@ -79,7 +81,8 @@ func (d *daemon) start(ctx context.Context) error {
 	// What can be refused comes before what writes.
 	for _, step := range []func(context.Context) error{
 		d.checkApplyFile, d.loadFile, d.openDataDir, d.bindMain, d.serveProfiler,
-		d.openStore, d.startTemporal, d.dialTemporal, d.ensureProjects, d.ensureAdmin, d.startRoles,
+		d.openStore, d.startTemporal, d.dialTemporal, d.ensureProjects, d.ensureAdmin,
+		d.assemble, d.startWorker, d.startWeb,
 	} {
 		if err := step(ctx); err != nil {
 			return err

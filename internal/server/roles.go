@@ -4,24 +4,80 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/berth-run/berth/activities"
+	"github.com/berth-run/berth/activities/backend"
+	"github.com/berth-run/berth/internal/cloud"
+	"github.com/berth-run/berth/internal/control"
+	"github.com/berth-run/berth/internal/courier"
 	"github.com/berth-run/berth/internal/embedded"
+	"github.com/berth-run/berth/internal/host"
+	"github.com/berth-run/berth/internal/metrics"
+	"github.com/berth-run/berth/internal/plant"
+	"github.com/berth-run/berth/web"
+	"github.com/berth-run/berth/workflows"
 )
 
-// startRoles serves last, so that /healthz answers only once a submitted run could start.
-func (d *daemon) startRoles(ctx context.Context) error {
-	if d.flags.Roles.Worker {
-		w := d.newWorker()
-		if err := w.Start(); err != nil {
-			return fmt.Errorf("start the worker: %w", err)
-		}
-		d.atExit(w.Stop)
+// assemble makes the control service, which both roles work through.
+func (d *daemon) assemble(ctx context.Context) error {
+	messenger := &courier.Courier{Client: d.temporal, Hooks: d.file.Hooks, Searchable: d.searchAttributes}
+	market, err := cloud.NewMarket(d.file.Backends, cloud.Options{
+		Custom: func(project string, config cloud.Config) (backend.Backend, error) {
+			return messenger.CustomBackend(project, config.BackendName(), config.TaskQueue, config.TimeoutOrDefault()), nil
+		},
+		OnError: func(_, name string, kind backend.ErrorKind) { metrics.ProviderError(name, string(kind)) },
+	})
+	if err != nil {
+		return err
+	}
+	market.Warm(ctx)
+	hosts := host.NewPool(host.Options{})
+	d.atExit(hosts.Close)
+	d.control = control.New(control.Config{
+		Plant: &plant.Plant{
+			Store: d.store, Courier: messenger, Hosts: hosts, Market: market, LocalDir: d.dir.Path("local"),
+			Images: d.flags.Images, LogLimit: int64(d.flags.LogLimit), LostAfter: d.flags.LostAfter,
+		},
+		LocalBlocks: int(d.flags.LocalBlocks),
+		Retention:   d.flags.Retention,
+		SweepEvery:  d.flags.SweepInterval,
+	})
+	return nil
+}
+
+func (d *daemon) startWorker(ctx context.Context) error {
+	if !d.flags.Roles.Worker {
+		return nil
+	}
+	w := d.newWorker()
+	workflows.Register(w)
+	activities.Register(w, d.control.Plant)
+	if err := w.Start(); err != nil {
+		return fmt.Errorf("start the worker: %w", err)
+	}
+	d.atExit(w.Stop)
+	if err := d.control.Start(ctx); err != nil {
+		return err
+	}
+	d.background(d.control.Maintain)
+	return nil
+}
+
+func (d *daemon) startWeb(context.Context) error {
+	if !d.flags.Roles.Web {
+		d.atExit(d.serveHTTP(d.listener, d.workerHandler(), d.tls))
+		return nil
 	}
 	ui, err := embedded.NewUI(d.endpoint)
 	if err != nil {
 		return err
 	}
 	d.atExit(func() { _ = ui.Close() })
-	d.handler = d.workerHandler()
+	d.handler, err = web.New(web.Config{
+		Store: d.store, Control: d.control, TemporalUI: ui, TemporalEnv: d.temporalEnv(), MaxUploadBytes: int64(d.flags.UploadLimit),
+	})
+	if err != nil {
+		return err
+	}
 	d.atExit(d.serveHTTP(d.listener, d.handler, d.tls))
 	return nil
 }

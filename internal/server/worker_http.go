@@ -35,12 +35,13 @@ func (d *daemon) workerHealth(w http.ResponseWriter, r *http.Request) {
 	printf(w, "ok\n")
 }
 
-// workerMetrics is for server admins, since the labels name every project.
+// workerMetrics is for server admins, since the labels name every project. Failures are not
+// throttled here, so it does not take --admin-token, which a person may have chosen.
 func (d *daemon) workerMetrics(w http.ResponseWriter, r *http.Request) {
 	bearer, err := d.store.Authenticate(r.Context(), strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
-	if err != nil || !bearer.Admin || (bearer.Kind != store.TokenAPI && bearer.Kind != store.TokenBootstrap) {
-		http.Error(w, "send a server admin's token as Authorization: Bearer TOKEN", http.StatusUnauthorized)
+	if err != nil || !bearer.Admin || bearer.Kind != store.TokenAPI {
+		http.Error(w, "send a token that a server admin made with `berth user token create`, as Authorization: Bearer TOKEN", http.StatusUnauthorized)
 		return
 	}
-	promhttp.HandlerFor(metrics.Gatherer(nil), promhttp.HandlerOpts{}).ServeHTTP(w, r)
+	promhttp.HandlerFor(metrics.Process(), promhttp.HandlerOpts{}).ServeHTTP(w, r)
 }

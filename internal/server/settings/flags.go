@@ -11,10 +11,12 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/pflag"
 
-	"github.com/berth-run/berth/spec"
+	"github.com/berth-run/berth/internal/control"
+	"github.com/berth-run/berth/internal/plant"
 )
 
 // Flags are berthd's settings. Each is also BERTH_<FLAG> in the environment.
@@ -31,9 +33,12 @@ type Flags struct {
 	Roles             Roles
 	LocalBlocks       Blocks
 	Apply             string
-	DefaultImage      string
+	Images            plant.Images
+	UploadLimit       Size
+	LostAfter         time.Duration
+	SweepInterval     time.Duration
 	LogLimit          Size
-	Retention         spec.Duration
+	Retention         time.Duration // 0 is for ever
 	LogFormat         LogFormat
 	LogLevel          slog.Level
 	DebugListen       string
@@ -46,7 +51,8 @@ func (f *Flags) BindDataDir(set *pflag.FlagSet) {
 
 // Bind declares the other flags, and sets their defaults.
 func (f *Flags) Bind(set *pflag.FlagSet) {
-	f.Roles, f.LocalBlocks, f.LogLimit, f.Retention, f.LogFormat = Roles{Web: true, Worker: true}, AutoBlocks, 128<<20, spec.Off, TextLog
+	f.Roles, f.LocalBlocks, f.LogFormat = Roles{Web: true, Worker: true}, AutoBlocks, TextLog
+	f.LogLimit, f.UploadLimit, f.LostAfter, f.SweepInterval = plant.DefaultLogLimit, 100<<20, plant.DefaultLostAfter, control.DefaultSweepEvery
 	set.SortFlags = false
 	set.StringVar(&f.Listen, "listen", "127.0.0.1:7070", "`address` of the pages, the API and Temporal UI")
 	set.StringVar(&f.PublicURL, "public-url", "", "the `URL` at which users reach berthd, if not the address above")
@@ -56,9 +62,14 @@ func (f *Flags) Bind(set *pflag.FlagSet) {
 	set.StringVar(&f.EncryptionKeyFile, "encryption-key-file", "", "`file` with the key that seals secrets (default: generated in the data folder)")
 	set.StringVar(&f.Apply, "apply", "", "submit this `file` once ready, print its output and result, and keep serving")
 	set.Var(&f.LocalBlocks, "local-blocks", "blocks of the built-in fleet on this machine; 0, the default with --temporal-address, removes it")
-	set.StringVar(&f.DefaultImage, "default-image", "", "`image` for runs that need a container and name none")
+	set.StringVar(&f.Images.Default, "default-image", plant.DefaultImages.Default, "`image` of a run that needs a container and names none; {python} stands for its version")
+	set.StringVar(&f.Images.NVCC, "default-nvcc-image", plant.DefaultImages.NVCC, "the `image` for nvcc: true")
+	set.StringVar(&f.Images.Docker, "default-docker-image", plant.DefaultImages.Docker, "the `image` for docker: true")
+	set.Var(&f.UploadLimit, "upload-limit", "the largest archive of files or repos that a run may bring")
 	set.Var(&f.LogLimit, "log-limit", "how much of each job's output is kept")
 	set.Var((*duration)(&f.Retention), "retention", "delete finished runs and their logs after this long, such as 90d")
+	set.Var((*duration)(&f.LostAfter), "lost-after", "how long a host may be unreachable before its jobs count as lost")
+	set.Var((*duration)(&f.SweepInterval), "sweep-interval", "the pause between looks for workflows that were terminated in Temporal")
 	set.StringVar(&f.DatabaseURL, "database-url", "", "PostgreSQL `URL`, for Berth's tables and the embedded Temporal (default: SQLite)")
 	set.Var(&f.Roles, "roles", "what this process does: web, worker or both")
 	f.Temporal.bind(set)
@@ -116,6 +127,8 @@ func (f *Flags) Resolve(set *pflag.FlagSet) error {
 		{f.DatabaseURL != "" && !isPostgresURL(f.DatabaseURL), "--database-url must be postgres://USER:PASSWORD@HOST/DATABASE, with special characters percent-encoded"},
 		{split && (f.DatabaseURL == "" || f.Temporal.Address == ""), "--roles " + f.Roles.String() + " needs --database-url and --temporal-address, which it shares with the other role"},
 		{split && f.LocalBlocks != 0 && f.Temporal.Address != "", "--local-blocks needs both roles in one process: add this machine to an SSH fleet instead"},
+		{f.LostAfter == 0 || f.SweepInterval == 0, "--lost-after and --sweep-interval cannot be off"},
+		{f.Images.Default == "" || f.Images.NVCC == "" || f.Images.Docker == "", "a default image cannot be empty"},
 		{f.Apply != "" && !f.Roles.Web, "--apply needs the web role"},
 		{f.DebugListen != "" && !isLoopback(f.DebugListen), "--debug-listen must be a loopback address, such as 127.0.0.1:6060"},
 	}...))

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/pflag"
 	"github.com/stretchr/testify/require"
 
-	"github.com/berth-run/berth/spec"
+	"github.com/berth-run/berth/internal/plant"
 )
 
 func bound() (*Flags, *pflag.FlagSet) {
@@ -37,7 +37,8 @@ func TestDefaults(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, Flags{
 		DataDir: "/home/user-1/.berth", Listen: "127.0.0.1:7070", Temporal: Temporal{Namespace: "default"},
-		Roles: Roles{Web: true, Worker: true}, LocalBlocks: AutoBlocks, LogLimit: 128 << 20, Retention: spec.Off, LogFormat: TextLog,
+		Roles: Roles{Web: true, Worker: true}, LocalBlocks: AutoBlocks, LogLimit: 128 << 20, LogFormat: TextLog,
+		Images: plant.DefaultImages, UploadLimit: 100 << 20, LostAfter: 2 * time.Minute, SweepInterval: 15 * time.Second,
 	}, flags)
 }
 
@@ -49,7 +50,8 @@ func TestAFlagBeatsItsVariableAndAnEmptyVariableIsUnset(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, Flags{
 		DataDir: "/home/user-1/elsewhere", Listen: ":1", PublicURL: "https://berth.example.com", Temporal: Temporal{Namespace: "default"},
-		Roles: Roles{Web: true, Worker: true}, LocalBlocks: AutoBlocks, LogLimit: 1536 << 20, Retention: spec.Duration(60 * time.Hour),
+		Roles: Roles{Web: true, Worker: true}, LocalBlocks: AutoBlocks, LogLimit: 1536 << 20, Retention: 60 * time.Hour,
+		Images: plant.DefaultImages, UploadLimit: 100 << 20, LostAfter: 2 * time.Minute, SweepInterval: 15 * time.Second,
 		LogFormat: TextLog, LogLevel: slog.LevelDebug,
 	}, flags)
 
@@ -92,6 +94,7 @@ func TestMistakesAreNamedAndSecretsAreNot(t *testing.T) {
 		"--retention 30":                              "such as 90d",
 		"--retention -1h":                             "such as 90d",
 		"--retention 999999999d":                      "such as 90d",
+		"--lost-after off":                            "cannot be off",
 		"--log-format xml":                            "write text or json",
 		"--log-level loud":                            "write debug, info, warn or error",
 		"--debug-listen :6060":                        "must be a loopback address",

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/berth-run/berth/internal/placement"
 	"github.com/berth-run/berth/spec"
 )
 
@@ -48,7 +49,7 @@ func (*Roles) Type() string { return "list" }
 type Blocks int
 
 // AutoBlocks leaves the number to the machine's size.
-const AutoBlocks Blocks = -1
+const AutoBlocks Blocks = placement.AutoBlocks
 
 const maxBlocks = 1024
 
@@ -99,25 +100,31 @@ func (s *Size) String() string { return spec.Size(float64(*s) / (1 << 30)).Strin
 // Type names the value in --help.
 func (*Size) Type() string { return "size" }
 
-// duration is a flag that takes days and "off" as well as Go's units.
-type duration spec.Duration
+// duration is a flag that takes days as well as Go's units, and "off" for zero.
+type duration time.Duration
 
 // Set needs a unit, lest a retention of 30 be taken for seconds where days were meant.
 func (d *duration) Set(text string) error {
 	if strings.EqualFold(text, "off") {
-		*d = duration(spec.Off)
+		*d = 0
 		return nil
 	}
 	length, ok := parseDuration(text)
 	if !ok {
-		return errors.New("write off, or a duration of at least a second, such as 90d or 12h")
+		return errors.New("write a duration of at least a second with its unit, such as 90d, 12h or 30s")
 	}
 	*d = duration(length)
 	return nil
 }
 
-func (d *duration) String() string { return spec.Duration(*d).String() }
-func (*duration) Type() string     { return "duration" }
+func (d *duration) String() string {
+	if *d == 0 {
+		return "off"
+	}
+	return spec.Duration(*d).String()
+}
+
+func (*duration) Type() string { return "duration" }
 
 var daysPattern = regexp.MustCompile(`^(\d{1,4})d`)
 

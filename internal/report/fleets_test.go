@@ -15,11 +15,12 @@ import (
 	"github.com/berth-run/berth/internal/placement"
 	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/internal/testkit/storetest"
-	"github.com/berth-run/berth/internal/wire"
 )
 
 func rental(gpus int) store.JSON[*store.Rental] {
-	return store.JSON[*store.Rental]{V: &store.Rental{Rental: wire.Rental{Host: placement.Host{Hardware: placement.Hardware{GPUs: gpus}}}}}
+	var order store.Rental
+	order.Host.Hardware.GPUs = gpus
+	return store.JSON[*store.Rental]{V: &order}
 }
 
 // aDay has an own host with 4 GPUs from hour 0 on, and a rented one with 2 from hour 2 to hour 8 at $4 an hour.

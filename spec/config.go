@@ -7,6 +7,7 @@
 package spec
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -53,12 +54,18 @@ func (c Config) Name() string {
 	return ""
 }
 
-// MarshalJSON writes the canonical form.
+// MarshalJSON writes the canonical form. Whether &, < and > are escaped is left to the caller's encoder.
 func (c Config) MarshalJSON() ([]byte, error) {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	var err error
 	if c.Run != nil {
-		return json.Marshal(c.Run)
+		err = encoder.Encode(c.Run)
+	} else {
+		err = encoder.Encode(c.Fleet)
 	}
-	return json.Marshal(c.Fleet)
+	return bytes.TrimSpace(out.Bytes()), err
 }
 
 // UnmarshalJSON reads the canonical form.

@@ -102,6 +102,12 @@ func TestCanonicalFormLeavesUnsetKeysOut(t *testing.T) {
 	require.JSONEq(t, `{"type": "task", "commands": ["ls"]}`, string(canonical))
 }
 
+func TestCanonicalFormNeedNotEscapeShellOperators(t *testing.T) {
+	canonical, err := mustParse(t, dev+"init: a && b > c").MarshalJSON()
+	require.NoError(t, err)
+	require.Contains(t, string(canonical), `"a && b > c"`)
+}
+
 type spellings struct {
 	want  string
 	typed []string

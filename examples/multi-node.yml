@@ -13,7 +13,7 @@ commands:
     --node-rank "$BERTH_NODE_RANK"
     --nproc-per-node "$BERTH_GPUS_PER_NODE"
     --master-addr "$BERTH_MASTER_NODE_IP"
-    --master-port 29500
+    --master-port "$BERTH_MASTER_PORT"
     train.py
 resources:
   gpu: H100:8

@@ -81,7 +81,7 @@ func (f *Fleet) cloudKeys() []key {
 	return slices.Concat([]key{
 		field("nodes", &f.Nodes, fleetNodes, "How many machines to rent, such as 2 or 0..8. This makes it a cloud fleet."),
 		field("resources", &f.Resources, resources, "What each machine must have."),
-		field("retry", &f.Retry, retryForm, "Whether to keep trying when nothing can be rented."),
+		field("retry", &f.Retry, retryForm, "Has no effect: a fleet always keeps trying to rent its nodes."),
 		legacyRetryKey,
 		field("idle_duration", &f.IdleDuration, anyLimit, "How long a machine may idle before it is given back. The default is 3d."),
 		field("max_hourly_spend", &f.MaxHourlySpend, dollars, "The most dollars an hour for all of the fleet's machines."),
@@ -97,6 +97,9 @@ var fleetObject = object[Fleet]{
 			v.exclude("ssh_config", "remove it, as it is for cloud fleets", keyNames(new(Fleet).cloudKeys())...)
 		case v.has("nodes"):
 			v.exclude("nodes", "set it on runs, as only SSH fleets have env", "env")
+			if v.has("retry") {
+				v.get("retry").key().warn("retry has no effect on a fleet, which always keeps trying to rent its nodes", "remove it")
+			}
 		case v.lacks("ssh_config"):
 			v.require("nodes", "add nodes, such as 0..4, to rent machines, or ssh_config for your own hosts")
 		}

@@ -111,7 +111,7 @@ func (r *Run) keys() []key {
 	default:
 		own = []key{
 			field("ide", &r.IDE, ide, "The editor to make a link for."),
-			field("version", &r.Version, ideBuild, "The editor's version."),
+			field("version", &r.Version, ideBuild, "Has no effect: the editor installs its own server."),
 			field("init", &r.Init, commands, "Commands to run at the start."),
 			field("inactivity_duration", &r.InactivityDuration, positiveLimit, "How long it may go without a connection. The default is off."),
 			forwarded,
@@ -181,6 +181,7 @@ func checkRun(v value, r *Run) {
 	case r.Type == TypeDevEnvironment:
 		if r.Version != "" {
 			v.require("ide", "name the editor that version is for")
+			v.get("version").key().warn("version has no effect: the editor installs its own server when it connects", "remove it")
 		}
 	case len(r.Groups) > 0:
 		checkGroups(v, r)

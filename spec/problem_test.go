@@ -168,6 +168,8 @@ func TestWarnings(t *testing.T) {
 	for text, want := range map[string]string{
 		task + "resources: {gpu: A100:80}":                          "asks for 80 GPUs on one machine; write 80GB",
 		task + "backends: [runpood]":                                "did you mean runpod?",
+		cloud + "retry: true":                                       "retry has no effect on a fleet",
+		dev + "ide: vscode\nversion: 1.2.3":                         "version has no effect",
 		task + "home_dir: /root":                                    "obsolete",
 		task + "setup: [make]":                                      "is not run",
 		task + "image: a\nnvcc: true":                               "no effect beside image",
@@ -176,8 +178,9 @@ func TestWarnings(t *testing.T) {
 		dev + "init: ['echo ${{ secrets.key }}']":                   "not replaced in commands; set it in env and use $KEY",
 		"type: task\nimage: a\nresources: {cpu: 1}\ngroups: [{}]\n": "do not inherit",
 	} {
-		_, warnings, err := Parse("f.yml", []byte(text))
+		config, warnings, err := Parse("f.yml", []byte(text))
 		require.NoError(t, err, text)
+		requireRoundTrips(t, config)
 		require.Len(t, warnings, 1, text)
 		require.Contains(t, warnings[0].String(), want)
 	}

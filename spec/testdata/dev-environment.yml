@@ -1,7 +1,6 @@
 type: dev-environment
 docker: true
 ide: cursor
-version: 1.2.3
 init: [make]
 inactivity_duration: 2h
 repos: [{local_path: ., upload: 0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef}]

@@ -3,6 +3,7 @@ package host
 import (
 	"errors"
 	"fmt"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -54,12 +55,18 @@ func (j Job) check() error {
 			return fmt.Errorf("%q is not a SHA-256", archive.SHA256)
 		}
 	}
+	if err := j.Container.check(); err != nil {
+		return err
+	}
 	for _, port := range j.Ports {
 		if port < 0 || port > 65535 {
 			return fmt.Errorf("%d is not a port", port)
 		}
 	}
 	for _, gpu := range j.GPUs {
+		if j.Container != nil && gpu.Vendor == AMD && gpu.RenderNode == "" {
+			return fmt.Errorf("GPU %s has no render node under /dev/dri/by-path, so no container can have it", gpu.ID)
+		}
 		if !gpuIDPattern.MatchString(gpu.ID + gpu.RenderNode) {
 			return fmt.Errorf("%q is not a GPU's ID", gpu.ID)
 		}
@@ -69,10 +76,24 @@ func (j Job) check() error {
 		return fmt.Errorf("%q is not a Python version", j.Python)
 	case j.Repo != nil && strings.HasPrefix(j.Repo.Hash, "-"):
 		return fmt.Errorf("%q is not a commit", j.Repo.Hash)
-	case j.Container != nil && j.Container.Image == "":
-		return errors.New("the container has no image")
 	case strings.ContainsRune(j.spec(), 0):
 		return errors.New("a command, path or name has a NUL byte")
+	}
+	return nil
+}
+
+func (c *Container) check() error {
+	if c == nil {
+		return nil
+	}
+	if c.Image == "" {
+		return errors.New("the container has no image")
+	}
+	for _, mount := range c.Mounts {
+		// Docker would take anything else for the name of a volume.
+		if !path.IsAbs(mount.HostPath) || !path.IsAbs(mount.Path) {
+			return fmt.Errorf("both paths of volume %s:%s must be absolute", mount.HostPath, mount.Path)
+		}
 	}
 	return nil
 }

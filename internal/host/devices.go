@@ -29,8 +29,10 @@ func deviceVariables(j Job) map[string]string {
 		switch {
 		case gpu.MIG:
 			return gpu.ID
-		case j.Container != nil: // it has no other devices
+		case j.Container != nil && !j.Container.privileged(): // it has no other devices
 			return strconv.Itoa(position)
+		case j.Container != nil && gpu.Vendor == NVIDIA:
+			return gpu.ID
 		default:
 			return strconv.Itoa(gpu.Index)
 		}

@@ -12,6 +12,7 @@ import (
 // Inspect records the owner, or checks it, and detects what the machine has. A host that lacks
 // something is not an error: see Facts.Missing.
 func (h *Host) Inspect(ctx context.Context, owner Owner) (Facts, error) {
+	h.logInAgain()
 	var got reply
 	err := h.withShell(ctx, func(s *shell) (err error) {
 		if got, err = s.call(ctx, script("inspect")+"own "+quote(owner.line())); err != nil {

@@ -110,7 +110,8 @@ type Mount struct {
 	Optional bool
 }
 
-// Observer receives a job's progress, one call at a time. Either field may be nil.
+// Observer receives a job's progress, one call at a time. Either field may be nil, and without Output
+// the log is not read.
 // An error ends the watch and is returned from it.
 type Observer struct {
 	// Started is called once per watch, when the command has started.
@@ -126,6 +127,8 @@ type Exit struct {
 	// Stopped says that a stop arrived before the job ended by itself.
 	Stopped      bool
 	NeverStarted bool
+	// OutOfMemory says that a container failed after the kernel killed something at its memory limit.
+	OutOfMemory bool
 	// StartError says why preparing the job failed: a pull, a clone, a missing shell.
 	StartError string
 	// Vanished says that the host rebooted or that the supervisor was killed.

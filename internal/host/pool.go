@@ -52,7 +52,7 @@ func (p *Pool) Host(target Target) *Host {
 	defer p.mu.Unlock()
 	h := p.hosts[identity]
 	if h == nil {
-		h = &Host{pool: p, target: target, transport: localTransport{}, shellPath: "/bin/sh"}
+		h = &Host{pool: p, target: target, transport: localTransport{}, shellPath: "/bin/sh", routes: map[string]route{}}
 		if !target.local() {
 			h.transport = newSSHTransport(p, target)
 		}
@@ -81,6 +81,8 @@ func (p *Pool) Close() { p.cancel() }
 type transport interface {
 	// open runs a shell that reads commands from its input.
 	open(ctx context.Context, shellPath string) (channel, error)
+	// run runs a shell command to its end, and returns its exit code.
+	run(ctx context.Context, command string, request ExecRequest) (int, error)
 	// dial connects to an address as the host sees it.
 	dial(ctx context.Context, address string) (net.Conn, error)
 }
@@ -96,7 +98,9 @@ type Host struct {
 	mu       sync.Mutex
 	idle     []*shell // the most recently used is last
 	trimmer  *time.Timer
+	loginAt  time.Time // shells from before it are not reused
 	prunedAt time.Time
+	routes   map[string]route // by job
 }
 
 // withShell lends use a shell. If one that sat idle turns out to be dead, use runs again on another,
@@ -106,7 +110,8 @@ func (h *Host) withShell(ctx context.Context, use func(*shell) error) error {
 		return gaveUp(ctx)
 	}
 	if s := h.takeIdle(); s != nil {
-		if err := h.lend(s, use); !errors.Is(err, errShellGone) {
+		heard := s.heard.Load()
+		if err := h.lend(s, use); !errors.Is(err, errShellGone) || s.heard.Load() > heard {
 			return err
 		}
 	}
@@ -125,6 +130,10 @@ func (h *Host) lend(s *shell, use func(*shell) error) error {
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	if s.openedAt.Before(h.loginAt) {
+		s.close()
+		return nil
+	}
 	s.idleFrom = time.Now()
 	if h.idle = append(h.idle, s); len(h.idle) > maxIdleShells {
 		h.idle[0].close()
@@ -171,6 +180,19 @@ func (h *Host) takeIdle() *shell {
 		}
 	}
 	return nil
+}
+
+// logInAgain makes later calls see what only a new login does: groups, PATH and the host's key.
+func (h *Host) logInAgain() {
+	if t, ok := h.transport.(*sshTransport); ok {
+		t.admitNoSessions()
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, s := range h.idle {
+		s.close()
+	}
+	h.idle, h.loginAt = nil, time.Now()
 }
 
 func (h *Host) trim() {

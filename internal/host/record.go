@@ -16,6 +16,7 @@ type record struct {
 	refusal   error // why the lease did not allow the start
 	container string
 	bridged   bool
+	plain     bool // the container has no shell
 	anyPort   int
 	published map[int]string // a bridged container's ports, and their addresses on the host
 
@@ -73,6 +74,10 @@ func (r *record) apply(key, value string) {
 		}
 	case "container":
 		r.container = value
+	case "oom":
+		r.exit.OutOfMemory = true
+	case "plain":
+		r.plain = true
 	case "bridge":
 		r.bridged = true
 	case "any":

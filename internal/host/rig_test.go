@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -66,7 +67,7 @@ func sshRig(t testing.TB, config sshtest.Config) *rig {
 func busyboxRig(t testing.TB) *rig {
 	busybox, bin := testkit.Need(t, "busybox", "busybox-static"), t.TempDir()
 	for tool := range strings.FieldsSeq("sh cat tail grep sed tr sleep mkdir mkfifo rm env tar gzip setsid uname stat df nproc " +
-		"find cp ls mv touch chmod head seq date true timeout wc dd") {
+		"find cp ls mv touch chmod head seq date true timeout wc dd stty") {
 		require.NoError(t, os.Symlink(busybox, filepath.Join(bin, tool)))
 	}
 	r := sshRig(t, sshtest.Config{Env: []string{"PATH=" + bin}})
@@ -215,13 +216,14 @@ func procStat(pid string) []string {
 	return fields
 }
 
-// commandLines lists the processes whose arguments contain text.
-func commandLines(text string) []string {
+// commandLines finds the processes whose arguments contain text.
+func commandLines(text string) map[int]string {
 	files, _ := filepath.Glob("/proc/[0-9]*/cmdline")
-	var lines []string
+	lines := map[int]string{}
 	for _, file := range files {
 		if data, _ := os.ReadFile(file); strings.Contains(string(data), text) {
-			lines = append(lines, string(data))
+			pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(file)))
+			lines[pid] = string(data)
 		}
 	}
 	return lines

@@ -9,6 +9,7 @@ import (
 	"io"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -34,7 +35,10 @@ type shell struct {
 	once     sync.Once
 	written  chan struct{} // closed when the latest command has been written
 
+	heard atomic.Int64 // counts messages
+
 	root     string // the host's state folder
+	openedAt time.Time
 	uses     int
 	idleFrom time.Time
 }
@@ -54,7 +58,7 @@ func (f *failure) Error() string {
 
 // startShell loads the library. stateDir is empty for the usual folder.
 func startShell(ctx context.Context, c channel, stateDir string) (*shell, error) {
-	s := &shell{channel: c, messages: make(chan message), closed: make(chan struct{})}
+	s := &shell{channel: c, messages: make(chan message), closed: make(chan struct{}), openedAt: time.Now()}
 	nonce := rand.Text()
 	go s.read([]byte("\x1e" + nonce + " "))
 
@@ -93,6 +97,7 @@ func (s *shell) close() {
 func (s *shell) read(marker []byte) {
 	defer close(s.messages)
 	deliver := func(m message) bool {
+		s.heard.Add(1)
 		select {
 		case s.messages <- m:
 			return true

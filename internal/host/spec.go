@@ -33,7 +33,11 @@ func (j Job) setting() string {
 	var s source
 	s.set("shell", j.Shell)
 	s.set("python", j.Python)
-	s.function("choose_work", "work="+location(j.WorkingDir))
+	choose := []string{"work=" + location(j.WorkingDir)}
+	if j.Container != nil && j.WorkingDir == "" && j.hasRepo() && path.Clean(j.repoPath()) == "." {
+		choose = append(choose, "leave_root")
+	}
+	s.function("choose_work", choose...)
 	s.function("place_files", j.placeSteps()...)
 	s.line("export_env() {\n" + j.exports() + "}")
 	return s.String()
@@ -106,6 +110,10 @@ func (j Job) placeSteps() []string {
 		}
 	}
 	return steps
+}
+
+func (j Job) hasRepo() bool {
+	return j.Repo != nil || slices.ContainsFunc(j.Archives, func(a Archive) bool { return a.IsRepo })
 }
 
 func (j Job) repoPath() string {

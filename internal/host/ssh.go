@@ -16,6 +16,8 @@ import (
 const (
 	// maxSessions is sshd's default for one connection. Forwarded ports do not count.
 	maxSessions = 10
+	// maxLogins is how many new connections one call tries, as others may take their sessions first.
+	maxLogins = 5
 	// unusedFor is how long a connection without channels stays open.
 	unusedFor = time.Minute
 )
@@ -103,6 +105,15 @@ func (t *sshTransport) release(c *connection, session bool) {
 	c.count(session, -1)
 }
 
+// admitNoSessions lets the open connections run down.
+func (t *sshTransport) admitNoSessions() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, c := range t.conns {
+		c.limit = 0
+	}
+}
+
 func (t *sshTransport) drop(c *connection) {
 	t.mu.Lock()
 	t.conns = slices.DeleteFunc(t.conns, func(other *connection) bool { return other == c })
@@ -155,7 +166,7 @@ type session struct {
 
 // start opens a session and runs begin on it, which must start a command.
 func (t *sshTransport) start(ctx context.Context, begin func(*session) error) (*session, error) {
-	for {
+	for logins := 0; ; {
 		c, fresh, err := t.reserve(ctx, true)
 		if err != nil {
 			return nil, err
@@ -167,15 +178,18 @@ func (t *sshTransport) start(ctx context.Context, begin func(*session) error) (*
 			return s, nil
 		case ctx.Err() != nil:
 			return nil, gaveUp(ctx)
-		case fresh:
-			t.drop(c)
-			return nil, fmt.Errorf("%w: %s gave no session: %w", ErrUnreachable, t.target, err)
 		case errors.As(err, &refused): // this sshd allows fewer sessions
 			t.mu.Lock()
 			c.limit = min(c.limit-1, c.sessions)
 			t.mu.Unlock()
 		default:
 			t.drop(c)
+		}
+		if fresh {
+			logins++
+		}
+		if logins == maxLogins {
+			return nil, fmt.Errorf("%w: %s gave no session: %w", ErrUnreachable, t.target, err)
 		}
 	}
 }

@@ -217,12 +217,14 @@ func TestOldRecordsAndArchivesArePruned(t *testing.T) {
 	require.FileExists(t, record(running))
 }
 
+var benchmarkRigs = map[string]func(testing.TB) *rig{
+	"local": localRig,
+	"ssh":   func(t testing.TB) *rig { return sshRig(t, sshtest.Config{}) },
+}
+
 // BenchmarkJob is all that a host does for one trivial job.
 func BenchmarkJob(b *testing.B) {
-	for name, start := range map[string]func(testing.TB) *rig{
-		"local": localRig,
-		"ssh":   func(t testing.TB) *rig { return sshRig(t, sshtest.Config{}) },
-	} {
+	for name, start := range benchmarkRigs {
 		b.Run(name, func(b *testing.B) {
 			r := start(b)
 			r.output(r.job("true"))

@@ -14,9 +14,6 @@ import (
 // pruneEvery is how often a host is searched for old records and archives.
 const pruneEvery = time.Hour
 
-// pastAnyLog is an offset that skips the log, and that file systems can still seek to.
-const pastAnyLog = 1 << 40
-
 // Stop returns at once, and leaves the host to send SIGINT, SIGTERM halfway through the grace and
 // SIGKILL at its end. A grace of 0 kills, and a negative one sends SIGINT alone. Of several stops,
 // the earliest deadline wins. A job that has not started yet never will.
@@ -47,7 +44,7 @@ func (h *Host) Clear(ctx context.Context, keep []string) error {
 		}
 	}
 	for _, id := range stale {
-		if _, err := h.Watch(ctx, id, pastAnyLog, Observer{}); err != nil && !errors.Is(err, ErrUnknownJob) {
+		if _, err := h.Watch(ctx, id, 0, Observer{}); err != nil && !errors.Is(err, ErrUnknownJob) {
 			return err
 		}
 	}

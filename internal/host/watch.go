@@ -13,6 +13,11 @@ import (
 // followAfter is how long a job must last before its log is followed. A shorter one's is read at its end.
 const followAfter = 100 * time.Millisecond
 
+// keepAlivesPerCheck is how many keep-alives pass between checks that a watch's own processes live.
+const keepAlivesPerCheck = 3
+
+var errWatchBroken = fmt.Errorf("%w: a process that follows the job died", ErrUnreachable)
+
 // Watch gives the observer a job's log from offset on, and returns after its last byte, once all of the
 // job's processes are dead. After ErrUnreachable, watch again from the offset reached. Any number may
 // watch one job, also after its end; after Remove the log is empty.
@@ -20,23 +25,28 @@ func (h *Host) Watch(ctx context.Context, jobID string, offset int64, observer O
 	if err := checkIDs(jobID); err != nil {
 		return Exit{}, err
 	}
-	w := &watcher{jobID: jobID, offset: max(0, offset), observer: observer}
-	err := h.withShell(ctx, func(s *shell) error {
+	w := &watcher{jobID: jobID, offset: max(0, offset), observer: observer, checkEvery: keepAlivesPerCheck * h.pool.keepAlive}
+	watch := func(s *shell) error {
 		if err := w.untilEnd(ctx, s); err != nil {
 			return err
 		}
 		// Only now is the offset final, as `tail` may have been in mid-stream.
-		if err := w.stream(ctx, s, "unwatch; :"); err != nil {
+		if err := w.stream(ctx, s, "unwatch; :"); err != nil || observer.Output == nil {
 			return err
 		}
 		if h.target.local() {
 			return w.readFile(ctx, filepath.Join(s.root, "jobs", jobID, "log"))
 		}
 		return w.stream(ctx, s, fmt.Sprint("read_log ", w.offset+1))
-	})
+	}
+	err := h.withShell(ctx, watch)
+	if errors.Is(err, errWatchBroken) {
+		err = h.withShell(ctx, watch)
+	}
 	if err != nil {
 		return Exit{}, err
 	}
+	h.forgetRoute(jobID)
 	if w.exit.EndedAt.IsZero() {
 		w.exit.EndedAt = time.Now()
 	}
@@ -44,16 +54,22 @@ func (h *Host) Watch(ctx context.Context, jobID string, offset int64, observer O
 }
 
 type watcher struct {
-	jobID     string
-	offset    int64
-	observer  Observer
-	announced bool
-	exit      Exit
+	jobID      string
+	offset     int64
+	observer   Observer
+	checkEvery time.Duration
+	announced  bool
+	exit       Exit
 }
 
 func (w *watcher) untilEnd(ctx context.Context, s *shell) error {
 	s.send("watch " + w.jobID)
-	follow := time.After(followAfter)
+	var follow <-chan time.Time
+	if w.observer.Output != nil {
+		follow = time.After(followAfter)
+	}
+	check := time.NewTicker(w.checkEvery)
+	defer check.Stop()
 	var lines []string
 	for {
 		select {
@@ -61,11 +77,15 @@ func (w *watcher) untilEnd(ctx context.Context, s *shell) error {
 			return gaveUp(ctx)
 		case <-follow:
 			s.send(fmt.Sprint("follow ", w.offset+1))
+		case <-check.C:
+			s.send("check_watch")
 		case m, ok := <-s.messages:
 			var err error
 			switch {
 			case !ok:
 				return errShellGone
+			case m.event == "broken":
+				return errWatchBroken
 			case m.event == "unknown":
 				return fmt.Errorf("%w: %s", ErrUnknownJob, w.jobID)
 			case m.event == "record":

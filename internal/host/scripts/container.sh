@@ -1,3 +1,149 @@
-# Jobs with an image.
+# Jobs with an image: the host's side.
 
-container_runs() { [ -n "$container" ] && [ "$(docker inspect -f '{{.State.Running}}' "$container")" = true ]; }
+run_container() {
+	prepare_container || return
+	container=berth-$id-${mark%"${mark#??????}"}
+	note container "$container"
+	if create_container -i --entrypoint /bin/sh -- "$image" -s; then
+		start_container || start_without_shell
+	fi
+	load
+	if [ -n "$started" ]; then
+		if code=$(docker wait "$container"); then
+			[ "$code" = 0 ] || [ "$(ask_docker .State.OOMKilled)" != true ] || note oom
+			note ended "$code"
+		else
+			note vanished
+		fi
+	fi
+	remove_container
+}
+
+prepare_container() {
+	command -v docker || fail 'the host has no Docker' || return
+	write_share && pull && fetch_files || return
+	printf '%s\n' "$init" >"$d/share/init"
+	if [ -n "$own_command" ]; then
+		word="'{{join (split . \"'\") \"'\\\\''\"}}' "
+		program=$(docker image inspect -f "{{range .Config.Entrypoint}}$word{{end}}{{range .Config.Cmd}}$word{{end}}" -- "$image")
+		[ -n "$program" ] || fail "there are no commands, and $image has none of its own" || return
+	fi
+	# The state folder keeps other users out; this lets the container's user in.
+	chmod a+rX "$d/share" "$d/share"/*
+	if [ -d "$d/share/files" ]; then
+		case ${user:-$(docker image inspect -f '{{.Config.User}}' -- "$image")} in
+		'' | 0 | 0:* | root | root:*) ;;
+		*) chmod -R a+rX "$d/share/files" ;;
+		esac
+	fi
+	bridge=''
+	[ -n "$host_network" ] || ! docker network inspect bridge || { bridge=1; note bridge; }
+}
+
+# pull fetches an image that the host lacks, or whose tag is expected to move.
+pull() {
+	present=''
+	! docker image inspect -f . -- "$image" || present=1
+	[ -z "$present" ] || [ -n "$moving_tag" ] || return 0
+	set -- docker
+	if [ -n "$registry" ]; then
+		(umask 077 && mkdir "$d/registry" && printf '%s' "$registry" >"$d/registry/config.json")
+		# Another configuration folder would lose the user's choice of daemon.
+		daemon=${DOCKER_HOST:-$(docker context inspect -f '{{.Endpoints.docker.Host}}')}
+		set -- docker --config "$d/registry" ${daemon:+-H "$daemon"}
+	fi
+	step "$@" pull -- "$image"
+	set -- $?
+	rm -rf "$d/registry"
+	[ "$1" != 0 ] || return 0
+	[ -n "$present" ] && [ ! -e "$d/share/stop" ] || fail "cannot pull $image" || return
+	echo "Using the copy of $image that is on the host." >&3
+}
+
+# create_container is not a step: killing the client would leave the daemon to make a container later.
+create_container() {
+	[ ! -e "$d/share/stop" ] || return
+	if [ -n "$bridge" ]; then
+		for number in $ports ${any_port:+$port}; do set -- -p "127.0.0.1::$number" "$@"; done
+	else
+		set -- --network host "$@"
+	fi
+	[ ! -d /dev/infiniband ] || set -- --device /dev/infiniband --ulimit memlock=-1:-1 --cap-add IPC_LOCK "$@"
+	for device in $devices; do set -- --device "$device" --group-add "$(stat -c %g "$device" || echo 0)" "$@"; done
+	set -- --name "$container" --label "run.berth.job=$id" --log-driver none -v "$d/share:/.berth/share:ro,z" "$@"
+	(exec 2>"$d/errors" 3>&- 7>&- 8>&-; with_options "$@") || fail 'cannot create the container'
+}
+
+# start_container gives the container's shell the job over its input, which Docker keeps no copy of.
+# The job writes to stderr alone, so that its output stays in order. Stdout has one line, the verdict.
+start_container() {
+	mkfifo "$d/verdict" 2>"$d/errors" || { fail "cannot write to $d"; return 0; }
+	(
+		exec 7>&- 8>&- 2>&3 3>&- >"$d/verdict"
+		printf '%s\n' "{ $inside" "port=$port; set -- $program; enter_container \"\$@\"; exit; }" 2>/dev/null |
+			docker start -ai "$container"
+	) &
+	client=$!
+	read -r verdict why <"$d/verdict"
+	[ "$verdict" != ready ] || announce_container
+	wait $client
+	case $verdict in
+	ready) ;;
+	error) true >"$d/errors"; fail "$why"; return 0 ;;
+	*) return 1 ;;
+	esac
+}
+
+announce_container() {
+	if [ -n "$bridge" ]; then
+		docker port "$container" | while read -r number _ address; do note port "${number%/*}" "$address"; done
+	fi
+	began
+	exec 7>&-
+}
+
+# start_without_shell makes the container again if what it lacked was /bin/sh.
+start_without_shell() {
+	ask_docker .State.Error >"$d/errors"
+	grep -q '"/bin/sh"' "$d/errors" || fail 'cannot start the container' || return
+	true >"$d/errors"
+	[ -z "$needs_shell" ] || fail "$image has no /bin/sh, which $needs_shell" || return
+	remove_container
+	note plain
+	eval "set -- $program"
+	entrypoint=$1
+	shift
+	with_variables ${any_port:+-e "BERTH_PORT=$port"} --entrypoint "$entrypoint" -- "$image" "$@" || return
+	(exec 7>&- 8>&- >&3 2>&3 3>&-; exec docker start -a "$container") &
+	client=$!
+	while [ "$(ask_docker .State.Status)" = created ] && kill -0 $client; do sleep 0.05; done
+	if [ "$(ask_docker .State.Status)" = created ]; then
+		ask_docker .State.Error >"$d/errors"
+		fail 'cannot start the container'
+	else
+		announce_container
+	fi
+	wait $client
+}
+
+ask_docker() { docker container inspect -f "{{$1}}" "$container"; }
+
+container_runs() { [ -n "$container" ] && [ "$(ask_docker .State.Running)" = true ]; }
+
+# remove_container waits out a daemon that is down, since its containers may not be.
+remove_container() {
+	until docker rm -fv "$container" >/dev/null; do
+		left=$(docker ps -aq --filter "name=$container") && [ -z "$left" ] && return
+		[ "$its_boot" = "$this_boot" ] || return 0
+		sleep 1
+	done
+}
+
+# signal_container reaches every process: in there, -1 means all but process 1 and the sender.
+signal_container() {
+	if [ "$1" = KILL ] || [ -n "$plain" ]; then
+		docker kill -s "$1" "$container"
+	else
+		docker exec -u 0 "$container" /bin/sh -c "kill -s $1 -1"
+	fi
+}

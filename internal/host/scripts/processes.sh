@@ -49,7 +49,7 @@ adopt() {
 	procs="$procs $1" parents="$parents|$1" more=1
 	stat_of "$1" || return 0
 	set -- $stat
-	case "|$sessions|" in *"|$4|"*) ;; *) [ "$4" -le 1 ] || sessions=${sessions:+$sessions|}$4 ;; esac
+	case "|$sessions|$our_session|" in *"|$4|"*) ;; *) [ "$4" -le 1 ] || sessions=${sessions:+$sessions|}$4 ;; esac
 }
 
 # recent sets $candidates to the processes made since process $copier, and fails unless they are
@@ -85,19 +85,22 @@ sweep() {
 	done
 }
 
-# evict kills the processes that hid from scan but still write to the job's output.
+# evict kills the processes that hid from scan but have the job's output open as a descriptor
+# that matches $1. It succeeds if there were any.
 evict() {
-	for file in /proc/[0-9]*/fd/[1-9]*; do
+	evicted=''
+	for file in /proc/[0-9]*/fd/$1; do
 		[ "$file" -ef "$d/out" ] || continue
 		file=${file#/proc/}
-		kill -9 "${file%%/*}"
+		kill -9 "${file%%/*}" && evicted=1
 	done
+	[ -n "$evicted" ]
 }
 
 # signal sends $1 to each of the job's processes, once.
 signal() {
 	load
-	if [ -n "$container" ] && [ -n "$started" ]; then
+	if [ -n "$container" ]; then
 		signal_container "$1"
 		return
 	fi

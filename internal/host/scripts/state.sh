@@ -41,6 +41,7 @@ find_tools() {
 		linux=1
 		read -r this_boot </proc/sys/kernel/random/boot_id
 		stat_of 1 && set -- $stat && this_boot=$this_boot.${20}
+		stat_of $$ && set -- $stat && our_session=$4
 	else
 		this_boot=$(sysctl -n kern.bootsessionuuid)
 	fi
@@ -65,13 +66,14 @@ note() { printf '%s\n' "$*" >>"$record"; }
 
 # load reads the record. Its first line, a start or a stop, is the one that won.
 load() {
-	first='' mark='' its_boot='' container='' started='' stopped='' ended='' over='' session=''
+	first='' mark='' its_boot='' container='' plain='' started='' stopped='' ended='' over='' session=''
 	[ -s "$record" ] || return
 	while read -r key value rest; do
 		case $first:$key in
 		:start) first=start mark=$value its_boot=${rest##* } ;;
 		:stop) first=stop over=1 ;;
 		start:container) container=$value ;;
+		start:plain) plain=1 ;;
 		start:started) started=1 ;;
 		start:stop) [ -n "$ended" ] || stopped=1 ;;
 		start:ended) ended=1 ;;
@@ -96,7 +98,8 @@ finish() {
 # hold waits until nobody has the named pipe $1 open for writing. Call it in a subshell.
 hold() {
 	[ -p "$1" ] || return 0
-	command exec 5<>"$1" 6<"$1" 5>&- && read -r _ <&6
+	command exec 5<>"$1" 6<"$1" 5>&- || { [ ! -p "$1" ]; return; }
+	read -r _ <&6
 	return 0
 }
 
@@ -104,9 +107,10 @@ hold() {
 outlives() {
 	sleep "$1" &
 	timer=$!
-	(hold "$d/alive"; kill -9 $timer) &
+	(hold "$d/alive" && kill -9 $timer) &
 	holder=$!
-	wait $timer || return 1
+	wait $timer
+	[ $? != 137 ] || return 1
 	kill -9 $holder
 	return 0
 }
@@ -117,6 +121,8 @@ settle() {
 	note vanished
 	[ -z "$container" ] || remove_container
 	sweep
+	while evict '[12]'; do sleep 0.05; done
+	sleep 0.05 # for the last output to reach the log
 	rm -rf "$d/registry" "$d"/exec-*
 	finish
 }

@@ -176,21 +176,17 @@ clean_up() {
 	load
 	[ -z "$stopped" ] || [ -z "$session" ] || linger
 	for file in "$d"/exec-*; do [ ! -e "$file" ] || rm -f "$file"; done
-	if ! recent; then
-		exec 3>&-
-		sweep
-	elif [ -n "$candidates" ]; then
-		exec 3>&-
-		sweep $candidates
-	else
-		exec 3>&-
+	if recent; then young=1; else young='' candidates=''; fi
+	exec 3>&-
+	if [ -n "$young" ] && [ -z "$candidates" ]; then
 		wait "$copier"
 		return
 	fi
+	sweep $candidates
 	tries=0
 	while kill -0 "$copier"; do
 		sleep 0.005
-		[ $((tries += 1)) -lt 100 ] || { evict; tries=0; }
+		[ $((tries += 1)) -lt 100 ] || { evict '[1-9]*'; tries=0; }
 	done
 }
 

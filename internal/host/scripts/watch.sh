@@ -9,10 +9,10 @@ watch() {
 await() {
 	load || { say unknown; return; }
 	if [ -z "$over" ]; then
-		hold "$d/starting"
+		hold "$d/starting" || { say broken; return; }
 		report
 		say progress
-		hold "$d/alive"
+		hold "$d/alive" || { say broken; return; }
 		settle
 	fi
 	report
@@ -23,6 +23,12 @@ await() {
 follow() {
 	tail -c "+$1" -f "$d/log" &
 	follower=$!
+}
+
+# check_watch notices if something on the host has killed the watch's processes.
+check_watch() {
+	jobs >/dev/null
+	for pid in $waiter $follower; do kill -0 "$pid" || say broken; done
 }
 
 unwatch() {

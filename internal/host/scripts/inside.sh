@@ -1,0 +1,67 @@
+# Jobs with an image: what the container's first shell does. "$@" is the program, or empty for the commands.
+
+enter_container() {
+	exec </dev/null 4>&1 >&2
+	share=/.berth/share work=$PWD
+	why=$(enter_work 2>&1) && enter_work || refuse "cannot use the working folder: $why"
+	if [ $# = 0 ]; then
+		shell=${shell:-sh}
+		find_shell || refuse "the image has no shell named $shell"
+		set -- "$shell" "$share/commands" /.berth
+	fi
+	why=$(place_files 2>&1) || refuse "cannot place the files: $why"
+	if [ -n "$python" ]; then
+		# With the job's variables, which may name a proxy or an index.
+		(set -- "$python"; export_env; make_python "$1") 4>&- || refuse "cannot supply Python $python: see the log"
+		export VIRTUAL_ENV=/tmp/berth-venv
+	fi
+	[ -z "$nested" ] || start_docker || refuse 'the nested Docker did not start: see the log'
+	[ ! -e "$share/stop" ] || refuse stopped
+	export_env
+	echo ready >&4
+	# A new program, so that /proc/1/environ has the job's variables for those who join it.
+	exec /bin/sh /.berth/share/init "$@" 4>&-
+}
+
+refuse() {
+	set -f
+	echo error $1 >&4
+	exit 1
+}
+
+# leave_root finds a repository a folder in an image that names none.
+leave_root() {
+	[ "$work" = / ] || return 0
+	if mkdir -p /workspace 2>/dev/null && [ -w /workspace ]; then work=/workspace; else work=/tmp/workspace; fi
+}
+
+has() { command -v "$1" >/dev/null; }
+
+# make_python makes a virtual environment with Python $1, pip and uv, from whichever of them the image has.
+make_python() {
+	venv=/tmp/berth-venv
+	if "python$1" -m venv --system-site-packages $venv >/dev/null 2>&1; then
+		has uv || $venv/bin/pip install -q --disable-pip-version-check --retries 1 uv || echo 'uv could not be installed.'
+		return 0
+	fi
+	rm -rf $venv
+	if ! has uv; then
+		python3 -m pip --version >/dev/null 2>&1 ||
+			{ apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qqy --no-install-recommends python3-pip; } >/dev/null || return
+		python3 -m pip install -q --disable-pip-version-check --target /tmp/berth-uv uv || return
+		PATH=/tmp/berth-uv/bin:$PATH
+	fi
+	uv venv -q --seed --python "$1" $venv || return
+	[ ! -d /tmp/berth-uv ] || ln -s /tmp/berth-uv/bin/uv* $venv/bin/
+}
+
+start_docker() {
+	has dockerd || { echo 'The image has no dockerd.'; return 1; }
+	# dind, where the image has it, readies the cgroups and mounts first.
+	$(command -v dind) dockerd >/tmp/dockerd.log 2>&1 4>&- &
+	tries=0
+	until docker info >/dev/null 2>&1; do
+		kill -0 $! 2>/dev/null && [ $((tries += 1)) -le 120 ] || { tail -n 20 /tmp/dockerd.log; return 1; }
+		sleep 0.5
+	done
+}

@@ -1,0 +1,190 @@
+package host_test
+
+import (
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/berth-run/berth/internal/host"
+)
+
+// program is a command that runs a script as a process of its own, as a trainer would be.
+func program(script string) string { return "sh -c '" + script + "' 2>/dev/null" }
+
+const forever = "while :; do sleep 0.05; done"
+
+func testCheckpoint(t *testing.T, r *rig, job host.Job) {
+	job.Commands = []string{program(`trap "echo saving; sleep 0.5; echo saved; exit 0" INT; echo up; ` + forever), "echo next"}
+	w := r.start(job).await("up\n")
+	require.NoError(t, r.Stop(r.ctx, job.ID, time.Hour))
+	w.await("saving\n")
+	require.NoError(t, r.Stop(r.ctx, job.ID, time.Hour))
+	exit, log := w.end()
+	require.Equal(t, "up\nsaving\nsaved\n", log)
+	require.Equal(t, host.Exit{Code: 130, Stopped: true}, timeless(exit))
+}
+
+func TestAStopLeavesTimeToCheckpoint(t *testing.T) {
+	everywhere(t, func(t *testing.T, r *rig) { testCheckpoint(t, r, r.job()) })
+}
+
+func testEscalation(t *testing.T, r *rig, job host.Job) {
+	const grace = 6 * time.Second
+	job.Commands = []string{program(`trap "echo int" INT; trap "echo term" TERM; echo up; ` + forever)}
+	w := r.start(job).await("up\n")
+	asked := time.Now()
+	require.NoError(t, r.Stop(r.ctx, job.ID, grace))
+	w.await("term\n")
+	require.GreaterOrEqual(t, time.Since(asked), grace/2)
+	exit, log := w.end()
+	require.GreaterOrEqual(t, time.Since(asked), grace)
+	require.Equal(t, "up\nint\nterm\n", log)
+	require.Equal(t, host.Exit{Code: 137, Stopped: true}, timeless(exit))
+}
+
+func TestAStopEscalates(t *testing.T) {
+	t.Parallel()
+	r := busyboxRig(t)
+	testEscalation(t, r, r.job())
+}
+
+func TestAShorterGraceWins(t *testing.T) {
+	everywhere(t, func(t *testing.T, r *rig) {
+		job := r.job(program(`trap "echo int" INT; echo up; ` + forever))
+		w := r.start(job).await("up\n")
+		require.NoError(t, r.Stop(r.ctx, job.ID, -1))
+		w.await("int\n")
+		require.NoError(t, r.Stop(r.ctx, job.ID, 7777*2*time.Second))
+		require.NoError(t, r.Stop(r.ctx, job.ID, 0))
+		exit, log := w.end()
+		require.Equal(t, "up\nint\n", log)
+		require.Equal(t, host.Exit{Code: 137, Stopped: true}, timeless(exit))
+		eventually(t, "the longer timer to go", func() bool { return len(commandLines("sleep\x007777.000")) == 0 })
+	})
+}
+
+func TestTheGraceOutlastsTheShell(t *testing.T) {
+	everywhere(t, func(t *testing.T, r *rig) {
+		job := r.job(program(`trap "" INT; echo up; `+gate+`; echo finished`)+" &", "wait")
+		w := r.start(job).await("up\n")
+		require.NoError(t, r.Stop(r.ctx, job.ID, time.Hour))
+		eventually(t, "the shell to end", func() bool {
+			record, _ := os.ReadFile(filepath.Join(r.state, "records", job.ID))
+			return strings.Contains(string(record), "\nended ")
+		})
+		require.ErrorIs(t, r.Claim(r.ctx, host.Lease{ID: 99, Blocks: job.Lease.Blocks}), host.ErrBlocksBusy)
+		r.open()
+		_, log := w.end()
+		require.Equal(t, "up\nfinished\n", log)
+	})
+}
+
+// escapees each hide in another way, and write their process IDs to $DIR/pids.
+var escapees = []string{
+	`hide='echo $$ >>"$0/pids"; exec sleep 600'; : >"$DIR/pids"`,
+	`sh -c "$hide" "$DIR" &`,
+	`(setsid sh -c "$hide" "$DIR" >/dev/null 2>&1 &)`,
+	`(env -i PATH="$PATH" sh -c "$hide" "$DIR" >/dev/null 2>&1 &)`,
+	`(env -i PATH="$PATH" setsid sh -c "$hide" "$DIR" &)`,
+	`until [ $(wc -l <"$DIR/pids") = 4 ]; do sleep 0.01; done; echo up`,
+}
+
+func requireDead(t *testing.T, pids string) {
+	require.NotEmpty(t, pids)
+	for pid := range strings.FieldsSeq(pids) {
+		require.Empty(t, procStat(pid), "process %s of %q lives", pid, pids)
+	}
+}
+
+func TestNoDescendantOutlivesAJob(t *testing.T) {
+	everywhere(t, func(t *testing.T, r *rig) {
+		r.output(r.job(escapees...))
+		requireDead(t, r.read("pids"))
+
+		job := r.job(append(escapees[:len(escapees):len(escapees)], "sleep 1; echo old", "sleep 600")...)
+		w := r.start(job).await("old\n")
+		require.NoError(t, r.Stop(r.ctx, job.ID, 0))
+		w.end()
+		requireDead(t, r.read("pids"))
+	})
+}
+
+func TestAKilledSupervisorLeavesNoProcesses(t *testing.T) {
+	everywhere(t, func(t *testing.T, r *rig) {
+		job := r.job(append(escapees[:len(escapees):len(escapees)], `echo $PPID >"$DIR/supervisor"; echo $$ >>"$DIR/pids"; echo told`, "exec sleep 600")...)
+		require.NoError(t, r.Start(r.ctx, job))
+		eventually(t, "the job", func() bool { return len(strings.Fields(r.read("pids"))) == 5 })
+		supervisor, err := strconv.Atoi(strings.TrimSpace(r.read("supervisor")))
+		require.NoError(t, err)
+		require.NoError(t, syscall.Kill(supervisor, syscall.SIGKILL))
+
+		next := host.Lease{ID: 99, Blocks: job.Lease.Blocks}
+		require.ErrorIs(t, r.Claim(r.ctx, next), host.ErrBlocksBusy)
+		exit, _ := r.watch(job.ID).end()
+		require.Equal(t, host.Exit{Code: -1, Vanished: true}, timeless(exit))
+		requireDead(t, r.read("pids"))
+		require.NoError(t, r.Claim(r.ctx, next))
+	})
+}
+
+func TestAStopBeforeTheStartLeavesATombstone(t *testing.T) {
+	everywhere(t, func(t *testing.T, r *rig) {
+		job := r.job("echo ran")
+		_, err := r.Watch(r.ctx, job.ID, 0, host.Observer{})
+		require.ErrorIs(t, err, host.ErrUnknownJob)
+		require.NoError(t, r.Stop(r.ctx, job.ID, time.Minute))
+		require.NoError(t, r.Remove(r.ctx, job.ID))
+		require.ErrorIs(t, r.Start(r.ctx, job), host.ErrStopped)
+		exit, log := r.watch(job.ID).end()
+		require.Equal(t, host.Exit{Code: -1, Stopped: true, NeverStarted: true}, timeless(exit))
+		require.Empty(t, log)
+
+		job = r.job("true")
+		r.output(job)
+		require.NoError(t, r.Stop(r.ctx, job.ID, 0))
+		require.Empty(t, r.output(job), "a stop after the end changes nothing")
+	})
+}
+
+func TestAStopThatRacesAStartAlwaysEndsTheJob(t *testing.T) {
+	everywhere(t, func(t *testing.T, r *rig) {
+		for round := range 15 {
+			job := r.job("echo ran", "sleep 600")
+			stopped := make(chan error)
+			go func() {
+				time.Sleep(time.Duration(round*round) * 50 * time.Microsecond)
+				stopped <- r.Stop(r.ctx, job.ID, time.Duration(round%2)*time.Second)
+			}()
+			if err := r.Start(r.ctx, job); err != nil {
+				assert.ErrorIs(t, err, host.ErrStopped)
+			}
+			require.NoError(t, <-stopped)
+			exit, log := r.watch(job.ID).end()
+			require.True(t, exit.Stopped && !exit.Vanished && exit.StartError == "", "round %d: %+v", round, exit)
+			require.False(t, exit.NeverStarted && log != "", "round %d: %q", round, log)
+		}
+	})
+}
+
+func TestClearKillsAllButThoseKept(t *testing.T) {
+	everywhere(t, func(t *testing.T, r *rig) {
+		kept, stale := r.job("echo up", gate), r.job(`trap "" INT TERM; echo $$ >"$DIR/pids"; echo up`)
+		stale.KeepAlive = true
+		keeper := r.start(kept).await("up")
+		w := r.start(stale).await("up")
+		require.NoError(t, r.Clear(r.ctx, []string{kept.ID}))
+		requireDead(t, r.read("pids"))
+		exit, _ := w.end()
+		require.True(t, exit.Stopped)
+		r.open()
+		exit, _ = keeper.end()
+		require.Equal(t, host.Exit{}, timeless(exit))
+	})
+}

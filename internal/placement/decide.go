@@ -114,14 +114,8 @@ func (p *pass) serve(c *cursor, e *entry) outcome {
 	if len(p.stuck) > 0 && p.stuck[0].entry.Priority > e.Priority {
 		p.replaceIdle()
 	}
-	if chosen := p.findRoom(c); chosen != nil {
-		if p.spend() {
-			p.lease(e, chosen)
-		}
-		return outcome{result: gotLease, chosen: chosen}
-	}
-	if chosen := p.preempt(c, e); chosen != nil {
-		return outcome{result: gotPreemption, chosen: chosen}
+	if out := p.useExisting(c, e); out.result != gotNothing {
+		return out
 	}
 	chosen, why := p.rent(c, e)
 	if chosen != nil {
@@ -140,6 +134,29 @@ func (p *pass) serve(c *cursor, e *entry) outcome {
 		return outcome{result: gotReservation, chosen: chosen, start: start, renting: why}
 	}
 	return outcome{renting: why}
+}
+
+// useExisting finds a request room on hosts that are ready: now, or else by preemption.
+func (p *pass) useExisting(c *cursor, e *entry) outcome {
+	promised := p.promisedSeats(c, e)
+	room := promised
+	if !allFree(promised) {
+		room = p.findRoom(c)
+	}
+	if room != nil {
+		if p.spend() {
+			p.lease(e, room)
+		}
+		return outcome{result: gotLease, chosen: room}
+	}
+	if promised != nil {
+		p.hold(e, promised, HoldPreemption)
+		return outcome{result: gotPreemption, chosen: promised}
+	}
+	if chosen := p.preempt(c, e); chosen != nil {
+		return outcome{result: gotPreemption, chosen: chosen}
+	}
+	return outcome{}
 }
 
 func (p *pass) denyUnlessHopeful(c *cursor, e *entry, why renting) {

@@ -62,6 +62,9 @@ func (d *decoder) state() State {
 			s.Enqueue(r)
 		})
 	}
+	for _, p := range d.Promises {
+		s.putPromise(p)
+	}
 	for i, e := range shapes {
 		s.putQuotes(e, d.Shapes[i].Quotes)
 		s.release(e.Shape)

@@ -21,9 +21,10 @@ type encodedState struct {
 	Names  []string `json:"names,omitempty"`
 	Leases table    `json:"leases,omitzero"`
 
-	HostsAside   asides `json:"hosts_aside,omitempty"`
-	OffersAside  asides `json:"offers_aside,omitempty"`
-	RentingAside asides `json:"renting_aside,omitempty"`
+	Promises     []promise `json:"promises,omitempty"`
+	HostsAside   asides    `json:"hosts_aside,omitempty"`
+	OffersAside  asides    `json:"offers_aside,omitempty"`
+	RentingAside asides    `json:"renting_aside,omitempty"`
 }
 
 type encodedShape struct {
@@ -79,7 +80,7 @@ func appendList(row []int64, list []int) []int64 {
 // MarshalJSON encodes the State compactly. Equal states give equal bytes.
 func (s State) MarshalJSON() ([]byte, error) {
 	out := encodedState{
-		Version: stateVersion, Fleets: s.fleets,
+		Version: stateVersion, Fleets: s.fleets, Promises: s.promises,
 		HostsAside: s.hostsAside, OffersAside: s.offersAside, RentingAside: s.rentingAside,
 	}
 	for _, e := range s.shapes {

@@ -80,6 +80,9 @@ func (s *State) Clone() *State {
 			out.Enqueue(e.Request)
 		}
 	}
+	for _, p := range s.promises {
+		out.putPromise(p)
+	}
 	for _, e := range s.shapes {
 		if e.quotes != nil {
 			out.SetQuotes(e.key, e.quotes.Quotes, e.quotes.At)

@@ -10,7 +10,7 @@ type Plan struct {
 	Denied []Denial
 	// Evict are leases to interrupt. Pass each to MarkEvicting.
 	Evict []Eviction
-	// Holds are only for display: every pass works them out afresh.
+	// Holds are worked out afresh in every pass. Pass them to KeepHolds.
 	Holds []Hold
 	// Rentals are in queue order. Give each host an ID, name and index, and pass it to PutHost.
 	Rentals []Rental

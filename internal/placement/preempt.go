@@ -88,7 +88,7 @@ func (p *pass) preemptionAt(c *cursor, e *entry, s *site, spread bool) preemptio
 	}
 	slices.SortFunc(found.victims, compareVictims)
 	found.victims = slices.Compact(found.victims)
-	if len(chosen) > 1 && slices.ContainsFunc(found.victims, func(l *Lease) bool { return len(l.Nodes) > 1 }) {
+	if len(c.shape.Groups) > 1 || len(chosen) > 1 && slices.ContainsFunc(found.victims, func(l *Lease) bool { return len(l.Nodes) > 1 }) {
 		p.spare(c, s, &found)
 	}
 	return found
@@ -100,7 +100,8 @@ func (h *hostView) isEvictingFor(key Key) bool {
 	return h.freeing > 0 && slices.ContainsFunc(h.tenants, func(t tenant) bool { return t.lease.EvictedFor == key })
 }
 
-// spare lets off each victim that a gang can do without, because another victim frees several hosts.
+// spare lets off each victim that a gang can do without, because another victim frees several hosts, or because its
+// groups can change places.
 func (p *pass) spare(c *cursor, s *site, found *preemption) {
 	for i := len(found.victims) - 1; i >= 0; i-- {
 		rest := slices.Delete(slices.Clone(found.victims), i, i+1)

@@ -112,3 +112,26 @@ func TestARunIsEvictedForItsPort(t *testing.T) {
 	w.finish("listener")
 	w.starts("urgent@a")
 }
+
+func TestGroupsChangePlacesToSpareAVictim(t *testing.T) {
+	w := cluster(t, Fleet{Preemption: true}, 4, 4)
+	w.running("small", "a", 1, preemptible)
+	w.running("large", "b", 4, preemptible)
+	w.MarkEvicting(w.lastID, Key{Run: "mixed"})
+	w.submit("mixed", 1, priority(5), shaped(func(s *Shape) { s.Groups = append(s.Groups, Group{Nodes: 1, Resources: gpuResources(4)}) }))
+	require.Empty(t, w.starts().Evict)
+	w.finish("large")
+	w.starts("mixed@a,b")
+}
+
+func TestAPreemptorKeepsToTheRoomThatWasClearedForIt(t *testing.T) {
+	w := cluster(t, Fleet{Preemption: true}, 2, 2)
+	w.edit("b", func(h *Host) { h.GPUName = "A100" })
+	w.running("old", "a", 2, preemptible)
+	w.running("young", "b", 2, preemptible)
+	w.submit("easy", 2, priority(6))
+	w.submit("picky", 2, priority(5), shaped(func(s *Shape) { s.Groups[0].Resources.GPU.Name = []string{"H100"} }))
+	require.Equal(t, []string{"young", "old"}, w.victims(w.starts()))
+	w.finish("young", "old")
+	w.starts("easy@b", "picky@a")
+}

@@ -104,6 +104,7 @@ func (s *State) Dequeue(key Key) bool {
 		return false
 	}
 	delete(s.waiting, key)
+	s.dropPromise(key)
 	s.size -= requestSize(&e.Request)
 	e.class.remove(e)
 	if len(e.class.entries) == 0 {

@@ -12,11 +12,12 @@ import (
 // lookups return shares slices and shapes with the State, and must not be changed in place.
 type State struct {
 	// Every slice is kept sorted, so that the order of past changes cannot affect a decision.
-	fleets  []*fleetEntry
-	hosts   []*hostEntry
-	leases  []*Lease
-	classes []*class
-	shapes  []*shapeEntry
+	fleets   []*fleetEntry
+	hosts    []*hostEntry
+	leases   []*Lease
+	classes  []*class
+	shapes   []*shapeEntry
+	promises []promise
 
 	hostByID    map[string]*hostEntry
 	leaseByKey  map[Key]*Lease

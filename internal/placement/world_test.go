@@ -152,6 +152,7 @@ func (w *world) apply(plan Plan) {
 	for _, e := range plan.Evict {
 		w.MarkEvicting(e.Lease, e.For)
 	}
+	w.KeepHolds(plan.Holds)
 	for _, r := range plan.Retire {
 		w.setStatus(r.Host, Retiring)
 	}

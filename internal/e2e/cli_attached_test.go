@@ -54,7 +54,8 @@ func (c *cliTerminal) shown() string {
 // answer waits for new text, and then types.
 func (c *cliTerminal) answer(text, keys string) {
 	c.t.Helper()
-	c.rig.Until(text, func() bool { return strings.Contains(c.shown()[c.read:], text) })
+	c.rig.Until(text, func() bool { return len(c.exited) > 0 || strings.Contains(c.shown()[c.read:], text) })
+	require.Contains(c.t, c.shown()[c.read:], text)
 	c.read += strings.Index(c.shown()[c.read:], text) + len(text)
 	if keys != "" {
 		_, err := c.keys.WriteString(keys)

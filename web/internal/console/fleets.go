@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/berth-run/berth/internal/api"
 )
@@ -21,6 +22,7 @@ type fleetsPage struct {
 	Waiting  int
 	Strays   []api.Stray
 	Warnings []string
+	Hues     palette
 }
 
 type fleetView struct {
@@ -36,9 +38,16 @@ type hostView struct {
 	Hold api.Hold
 }
 
+// Working reports whether the host is up and inspected.
+func (h hostView) Working() bool { return h.Status == api.InstanceIdle || h.Status == api.InstanceBusy }
+
 // Closed reports whether the host's free blocks take no jobs.
-func (h hostView) Closed() bool {
-	return h.Drained || h.Status != api.InstanceIdle && h.Status != api.InstanceBusy
+func (h hostView) Closed() bool { return h.Drained || !h.Working() }
+
+// Gist is the first clause of the host's message.
+func (h hostView) Gist() string {
+	gist, _, _ := strings.Cut(h.Message, ":")
+	return gist
 }
 
 // Columns is how many blocks stand in one row.
@@ -112,6 +121,7 @@ func showFleets(v *visit) error {
 }
 
 func (p *fleetsPage) draw(fleets []api.Fleet, holds []api.Hold) {
+	p.Hues = palette{}
 	holdOn := map[string]api.Hold{}
 	for _, hold := range holds {
 		holdOn[hold.Instance] = hold
@@ -121,6 +131,9 @@ func (p *fleetsPage) draw(fleets []api.Fleet, holds []api.Hold) {
 		for _, instance := range fleet.Instances {
 			view.Total.add(instance)
 			p.Total.add(instance)
+			for _, block := range instance.Blocks {
+				p.Hues.add(block.RunID)
+			}
 			if len(view.Hosts) < maxHostsShown || p.Query.Get("fleet") == fleet.Name {
 				view.Hosts = append(view.Hosts, hostView{instance, holdOn[instance.Name]})
 			}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"html/template"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -38,7 +39,23 @@ var formats = template.FuncMap{
 	"hardware":  hardware,
 	"summary":   summary,
 	"join":      func(items []string) string { return strings.Join(items, ", ") },
-	"hue":       func(id string) uint32 { return crc32.ChecksumIEEE([]byte(id)) % hues },
+	"hue":       hueOf,
+}
+
+func hueOf(runID string) int { return int(crc32.ChecksumIEEE([]byte(runID)) % hues) }
+
+// palette gives each run its own hue, or the next free one, for as long as there are free ones.
+type palette map[string]int
+
+func (p palette) add(runID string) {
+	if _, known := p[runID]; known || runID == "" {
+		return
+	}
+	hue := hueOf(runID)
+	for len(p) < hues && slices.Contains(slices.Collect(maps.Values(p)), hue) {
+		hue = (hue + 1) % hues
+	}
+	p[runID] = hue
 }
 
 // elapsed writes the two largest units. time.js counts on in the same form.

@@ -1,6 +1,8 @@
 package console
 
 import (
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -28,6 +30,16 @@ func TestTilesJoinOnlyNeighboursOfOneRun(t *testing.T) {
 		held = append(held, labels)
 	}
 	require.Equal(t, [][]string{{"a: Blocks 0 to 1", "a: Block 4", "b: Block 5", "c: Block 15"}, {"c: Blocks 16 to 17"}}, held)
+}
+
+func TestRunsShareAHueOnlyOnceAllAreTaken(t *testing.T) {
+	p := palette{}
+	for _, run := range "abacdefgh" {
+		p.add(string(run))
+	}
+	require.Equal(t, []int{0, 1, 2, 3, 4, 5, 6, 7}, slices.Sorted(maps.Values(p)))
+	p.add("i")
+	require.Equal(t, hueOf("i"), p["i"])
 }
 
 func TestCapacityCountsTheGPUsOfBusyBlocks(t *testing.T) {

@@ -58,7 +58,7 @@ func (a *app) awaitFleet(ctx context.Context, c *client.Client, fleet api.Fleet,
 	told := map[string]string{}
 	for {
 		for _, instance := range fleet.Instances {
-			state := joinNonEmpty(": ", instanceStatus(instance), instance.Message)
+			state := joinNonEmpty(": ", instanceStatus(instance), onlyIf(instance.Status == api.InstanceProvisioning, instance.Message))
 			if told[instance.ID] != state && !fleet.Settled() {
 				a.notef("%s: %s", instanceLabel(instance), state)
 				told[instance.ID] = state

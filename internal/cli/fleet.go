@@ -45,7 +45,7 @@ func (a *app) fleetCommand() *cobra.Command {
 }
 
 func drawFleets(p *page, fleets []api.Fleet, verbose bool) {
-	t := newTable("FLEET", "INSTANCE", "NUMBER", "HOST", "INTERNAL IP", "GPU", "CPU", "MEMORY", "DISK", "PRICE", "STATUS", "BLOCKS", "RUNS", "CREATED", "MESSAGE")
+	t := newTable("FLEET", "INSTANCE", "NUMBER", "HOST", "INTERNAL IP", "GPU", "CPU", "MEMORY", "DISK", "PRICE", "STATUS", "BLOCKS", "RUNS", "CREATED")
 	for _, fleet := range fleets {
 		name := fleet.Name + onlyIf(fleet.Deleting, " (deleting)")
 		if len(fleet.Instances) == 0 {
@@ -60,10 +60,28 @@ func drawFleets(p *page, fleets []api.Fleet, verbose bool) {
 				gpus(i.GPUName, i.GPUMemoryGB, i.GPUCount), countIfAny(i.CPUs), gigabytes(i.MemoryGB), onlyIf(verbose, gigabytes(i.DiskGB)),
 				priceIfAny(i.Price)+onlyIf(i.Spot, " spot"), instanceStatus(i),
 				onlyIf(len(i.Blocks) > 0, fmt.Sprintf("%d/%d", i.BusyBlocks(), len(i.Blocks))), brief(runs, 2),
-				onlyIf(verbose, ago(i.CreatedAt, p.now)), i.Message)
+				onlyIf(verbose, ago(i.CreatedAt, p.now)))
 		}
 	}
 	p.tableOr(t, "No fleets. Add one with `berth apply -f FLEET.yml`.")
+	drawInstanceMessages(p, fleets)
+}
+
+// drawInstanceMessages says each thing once below the table, since hosts that are alike have the same long message.
+func drawInstanceMessages(p *page, fleets []api.Fleet) {
+	var messages []string
+	names := map[string][]string{}
+	for _, fleet := range fleets {
+		for _, i := range fleet.Instances {
+			if i.Message != "" && names[i.Message] == nil {
+				messages = append(messages, i.Message)
+			}
+			names[i.Message] = append(names[i.Message], i.Name)
+		}
+	}
+	for n, message := range messages {
+		p.linef("%s%s: %s", onlyIf(n == 0, "\n"), brief(names[message], 6), plain(message))
+	}
 }
 
 func instanceHost(i api.Instance, verbose bool) string {

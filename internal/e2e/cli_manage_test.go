@@ -4,6 +4,7 @@ import (
 	"encoding/csv"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"os"
 	"strings"
 	"testing"
@@ -54,7 +55,7 @@ func TestCLIManagesRuns(t *testing.T) {
 
 	require.Regexp(t, `^NAME .*\nlate +admin +done .*\n$`, r.CLI("ps"), "with nothing active, the last run")
 	require.Regexp(t, `(?s)Status +done.*job=0 +1 +done.*type: task`, r.CLI("run", "get", "late"))
-	require.Equal(t, r.Run("late"), cliJSON[api.Run](t, r, "run", "get", "late"))
+	require.JSONEq(t, string(r.Send(http.MethodGet, "runs/late", nil).Body), r.CLI("run", "get", "late", "--json"))
 	r.CLI("delete", "-y", "late")
 	require.NotContains(t, r.CLI("ps", "-a", "-v"), "late")
 	require.Regexp(t, `(?s)\nlate +admin .*Total`, r.CLI("cost"), "a deleted run stays on the bill")

@@ -67,6 +67,8 @@ func (r accessRig) fill(text string, who standing) string {
 		switch word {
 		case "{secret}":
 			r.admin.must(200, "PUT P/secrets/"+fresh, `{"value":"old"}`)
+		case "{service}":
+			r.admin.must(201, "POST P/runs", "type: service\ncommands: [ls]\nport: 8000\nname: "+fresh)
 		case "{member}":
 			r.user(fresh, api.RoleViewer)
 		case "{empty-project}":
@@ -125,7 +127,7 @@ func TestEveryRouteForEveryRole(t *testing.T) {
 					assert.True(t, strings.HasPrefix(got.Header.Get("Location"), "/signin"), rule.line)
 				case who == anybody:
 					assert.Equal(t, 401, got.StatusCode, "%s without a token", rule.line)
-				case who == signedIn && (strings.Contains(line, " P/") || strings.Contains(line, "project=main")):
+				case who == signedIn && (strings.Contains(line, " P/") || strings.Contains(line, " /proxy/") || strings.Contains(line, "project=main")):
 					assert.Equal(t, 404, got.StatusCode, "%s as an outsider", rule.line)
 				default:
 					assert.Equal(t, 403, got.StatusCode, "%s as %s", rule.line, userNames[who])
@@ -146,7 +148,7 @@ func TestNoOtherSiteCanUseASession(t *testing.T) {
 		"no evidence":              cookie,
 	}
 	for _, rule := range rules {
-		if strings.HasPrefix(rule.line, "GET") || strings.HasPrefix(rule.line, "HEAD") {
+		if strings.HasPrefix(rule.line, "GET") || strings.HasPrefix(rule.line, "HEAD") || strings.HasPrefix(rule.line, "OPTIONS") {
 			continue
 		}
 		line, body := r.fill(rule.line, serverAdmin), r.fill(rule.body, serverAdmin)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/control"
+	"github.com/berth-run/berth/internal/host"
 	"github.com/berth-run/berth/internal/refusal"
 	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/spec"
@@ -136,6 +137,10 @@ func (c *recordingControl) Undrain(_ context.Context, _, fleet, instance string)
 
 func (c *recordingControl) TrustHostKey(_ context.Context, _, fleet, instance string) error {
 	return c.note("trust %s %q", fleet, instance)
+}
+
+func (c *recordingControl) HostByID(context.Context, string) (*host.Host, error) {
+	return nil, host.ErrUnreachable
 }
 
 func (c *recordingControl) Healthy(context.Context) error {

@@ -15,6 +15,7 @@ import (
 	"github.com/berth-run/berth/web/internal/auth"
 	"github.com/berth-run/berth/web/internal/console"
 	"github.com/berth-run/berth/web/internal/rest"
+	"github.com/berth-run/berth/web/internal/traffic"
 )
 
 const defaultMaxUploadBytes = 100 << 20
@@ -48,6 +49,7 @@ func New(config Config) (http.Handler, error) {
 	e.Use(observe, recoverPanics, protect)
 	rest.Mount(e, a, gate)
 	console.Mount(e, gate, config.TemporalEnv.Namespace)
+	traffic.Mount(e, a, gate)
 	mountTemporalUI(e, gate, config.TemporalUI)
 	return e, nil
 }

@@ -75,6 +75,9 @@ const (
 	HeaderLogOffset  = "Berth-Offset"
 )
 
+// HeaderHostKey, in the reply that opens a connection to a job, is the key that berthd's SSH server will show.
+const HeaderHostKey = "Berth-Host-Key"
+
 // RunPatch changes an active run.
 type RunPatch struct {
 	Priority *int `json:"priority"`

@@ -10,6 +10,7 @@ import (
 
 	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/control"
+	"github.com/berth-run/berth/internal/host"
 	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/spec"
 )
@@ -43,5 +44,6 @@ type Control interface {
 	Drain(ctx context.Context, project, fleet, instance string, evict bool) error
 	Undrain(ctx context.Context, project, fleet, instance string) error
 	TrustHostKey(ctx context.Context, project, fleet, instance string) error
+	HostByID(ctx context.Context, instanceID string) (*host.Host, error)
 	Healthy(ctx context.Context) error
 }

@@ -76,6 +76,7 @@ func routes(a *app.App) []route {
 		{"POST", run + "/stop", in(stopRun)},
 		{"POST", run + "/retry", in(retryRun)},
 		{"GET", run + "/logs", in(getLogs)},
+		{"GET", run + "/ssh", in(enterJob)},
 		{"GET", run + "/why", in(getWhy)},
 		{"GET", run + "/jobs", in(listJobs)},
 		{"GET", run + "/usage", in(getUsage)},

@@ -1,0 +1,167 @@
+package proxy
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/berth-run/berth/internal/refusal"
+)
+
+const (
+	// maxHeldBody is the size up to which a request's body is read before it is sent on.
+	maxHeldBody = 256 << 10
+	// idleFor is shorter than common servers keep a connection (gunicorn: 2 s), so that a POST does not race with its closing.
+	idleFor = 1500 * time.Millisecond
+)
+
+// ErrNoReply means that a replica may have got the request, but did not answer it.
+var ErrNoReply = errors.New("the service gave no valid reply")
+
+type replicaKey struct{}
+
+// newTransport has no timeout on replies: a model may think for minutes before its first byte.
+func newTransport() *http.Transport {
+	return &http.Transport{
+		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+			return ctx.Value(replicaKey{}).(*replica).dial(ctx)
+		},
+		DisableCompression: true, MaxIdleConnsPerHost: 256, IdleConnTimeout: idleFor, MaxResponseHeaderBytes: 1 << 20,
+	}
+}
+
+// Serve passes on a request whose escaped path starts with prefix. If it returns an error, it has written nothing.
+// The caller must have removed Berth's credentials.
+func (s *Service) Serve(w http.ResponseWriter, request *http.Request, prefix string) error {
+	x := &exchange{service: s, replicas: s.ready}
+	path := request.URL.EscapedPath()
+	if s.config.StripPrefixOrDefault() {
+		x.stripped, path = prefix, strings.TrimPrefix(path, prefix)
+	}
+	x.path = func(*replica) string { return path }
+	if request.ContentLength >= 0 && request.ContentLength <= maxHeldBody {
+		var err error
+		if x.body, err = io.ReadAll(request.Body); err != nil {
+			return refusal.New(refusal.Invalid, "the request's body was cut short")
+		}
+		return x.serve(w, request)
+	}
+	x.streamed = true
+	_ = http.NewResponseController(w).EnableFullDuplex() // the reply may begin before the body has ended
+	return x.serve(w, request)
+}
+
+// exchange is one request on its way to whichever replica takes it.
+type exchange struct {
+	service  *Service
+	replicas []*replica
+	// path gives the escaped path that a replica is to see, and stripped is what was taken off its front.
+	path     func(*replica) string
+	stripped string
+	// body is the request's, unless that is streamed.
+	body     []byte
+	streamed bool
+}
+
+func (x *exchange) serve(w http.ResponseWriter, request *http.Request) (err error) {
+	if len(x.replicas) == 0 {
+		return refusal.New(refusal.Unavailable, "service %s has no ready replica; the run is %s", x.service.run.Name, x.service.run.Status)
+	}
+	reverse := httputil.ReverseProxy{
+		Transport: x, Rewrite: x.rewrite, FlushInterval: -1, BufferPool: buffers{},
+		ErrorLog:     slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
+		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, cause error) { err = x.explain(request.Context(), cause) },
+		ModifyResponse: func(reply *http.Response) error {
+			confine(reply.Header, x.service.Open())
+			keepUnder(x.stripped, request.Host, reply.Header)
+			return nil
+		},
+	}
+	reverse.ServeHTTP(finalOnly{w}, request)
+	return err
+}
+
+// explain keeps the cause from the client, who may be anybody: it names hosts.
+func (x *exchange) explain(ctx context.Context, cause error) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	run := x.service.run
+	slog.DebugContext(ctx, "a service did not answer", "project", run.Project, "run", run.Name, "error", cause)
+	if errors.As(cause, &dialError{}) {
+		return refusal.New(refusal.Unavailable, "no replica of service %s accepts connections; see `berth logs %[1]s`", run.Name)
+	}
+	return fmt.Errorf("%w; see `berth logs %s`", ErrNoReply, run.Name)
+}
+
+func (x *exchange) rewrite(r *httputil.ProxyRequest) {
+	header := r.Out.Header
+	r.Out.URL.RawQuery = r.In.URL.RawQuery // even where Go could not parse it
+	header["X-Forwarded-For"] = r.In.Header["X-Forwarded-For"]
+	r.SetXForwarded()
+	if r.In.Header.Get("X-Forwarded-Proto") == "https" {
+		header.Set("X-Forwarded-Proto", "https")
+	}
+	header.Del("X-Forwarded-Prefix")
+	if x.stripped != "" {
+		header.Set("X-Forwarded-Prefix", x.stripped)
+	}
+	header.Del("Expect")
+	// After an upgrade to HTTP/2 the service would write headers of its own choosing.
+	if !strings.EqualFold(header.Get("Upgrade"), "websocket") {
+		header.Del("Upgrade")
+		header.Del("Connection")
+	}
+}
+
+// RoundTrip tries the replicas in turn, for as long as the request is sure to do no harm by being sent again.
+func (x *exchange) RoundTrip(request *http.Request) (reply *http.Response, err error) {
+	repeatable := !x.streamed && (request.Method == http.MethodGet || request.Method == http.MethodHead || request.Method == http.MethodOptions)
+	for _, r := range inOrder(x.replicas, x.service.turn.Add(1)) {
+		reply, err = x.service.proxy.transport.RoundTrip(x.addressed(request, r))
+		if err == nil || request.Context().Err() != nil || !repeatable && !errors.As(err, &dialError{}) {
+			break
+		}
+	}
+	return reply, err
+}
+
+func (x *exchange) addressed(request *http.Request, r *replica) *http.Request {
+	out := request.WithContext(context.WithValue(request.Context(), replicaKey{}, r))
+	escaped := x.path(r)
+	path, err := url.PathUnescape(escaped)
+	if err != nil {
+		path = escaped
+	}
+	// Connections are pooled by the URL's host. The Host header stays the client's.
+	out.URL = &url.URL{Scheme: "http", Host: r.job.ID, Path: path, RawPath: escaped, RawQuery: request.URL.RawQuery}
+	if x.streamed {
+		out.Body = io.NopCloser(request.Body) // a failed dial closes it
+		return out
+	}
+	out.Body, out.ContentLength, out.TransferEncoding = nil, int64(len(x.body)), nil
+	if len(x.body) > 0 {
+		out.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(x.body)), nil }
+		out.Body, _ = out.GetBody()
+	}
+	return out
+}
+
+type copyBuffer = [32 << 10]byte
+
+var bufferPool = sync.Pool{New: func() any { return new(copyBuffer) }}
+
+type buffers struct{}
+
+func (buffers) Get() []byte     { return bufferPool.Get().(*copyBuffer)[:] }
+func (buffers) Put(data []byte) { bufferPool.Put((*copyBuffer)(data)) }

@@ -18,7 +18,7 @@ func (a *app) stayAttached(ctx context.Context, c *client.Client, run api.Run, f
 		f.start = client.LogCursor{Attempt: 1}
 	}
 	f.onInterrupt = f.offerToStop
-	// Port forwarding starts here: set f.whileRunning.
+	defer f.connectWhileFollowing()()
 	if err := f.follow(ctx); err != nil {
 		return err
 	}

@@ -26,6 +26,8 @@ type follower struct {
 	// rank and replica say whose log it is, and start where it begins. An Attempt of 0 there is the current one.
 	rank, replica int
 	start         client.LogCursor
+	// withoutLog leaves only the story.
+	withoutLog bool
 	// onInterrupt, if set, decides what Ctrl-C means; an error ends follow.
 	onInterrupt func(context.Context) error
 	// whileRunning, if set, is called in a goroutine for each attempt that runs. Its context ends with the job.
@@ -129,7 +131,7 @@ func (f *follower) advance(ctx context.Context) bool {
 		}
 	}
 	at, behind := f.cursor(job, found)
-	if f.stream == nil && behind {
+	if f.stream == nil && behind && !f.withoutLog {
 		f.tellAttempt(job, at)
 		f.startStream(ctx, at)
 		return true

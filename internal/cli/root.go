@@ -19,6 +19,7 @@ func (a *app) rootCommand() *cobra.Command {
 	_ = root.RegisterFlagCompletionFunc("project", a.completeProjects)
 	addSection(root, "Runs:", a.applyCommand(), a.validateCommand(), a.psCommand(), a.logsCommand(), a.whyCommand(), a.queueCommand(),
 		a.priorityCommand(), a.retryCommand(), a.stopCommand(), a.deleteCommand(), a.runCommand(), a.eventCommand(), a.metricsCommand())
+	addSection(root, "Inside a job:", a.attachCommand(), a.execCommand(), a.tunnelCommand())
 	addSection(root, "Machines:", a.fleetCommand(), a.offerCommand(), a.costCommand())
 	addSection(root, "Team:", a.secretCommand(), a.projectCommand(), a.userCommand(), a.whoamiCommand(), a.signinCommand(),
 		a.auditCommand(), a.temporalCommand())

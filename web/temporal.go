@@ -13,7 +13,7 @@ import (
 
 // Temporal UI starts from an inline script and styles its elements inline. It still may not be framed, or load from elsewhere.
 const temporalPolicy = "default-src 'self'; script-src 'self' 'unsafe-inline'; style-src 'self' 'unsafe-inline'; " +
-	"img-src 'self' data:; font-src 'self' data:; worker-src 'self' blob:; object-src 'none'; frame-ancestors 'self'"
+	"img-src 'self' data:; font-src 'self' data:; manifest-src 'self' data:; worker-src 'self' blob:; object-src 'none'; frame-ancestors 'self'"
 
 // A workflow's query is posted, but changes nothing. The path is still escaped, so a workflow's ID is one segment.
 var temporalQuery = regexp.MustCompile(`/workflows/[^/]+/query/[^/]+$`)

@@ -129,15 +129,11 @@ func (j Job) fixedPorts() string {
 // option is shell text that puts the mount before the other arguments.
 func (m Mount) option() string {
 	// -v has the daemon create a missing folder, where the login may not, but cannot take a colon.
-	add := "set -- " + words("-v", m.HostPath+":"+m.Path) + ` "$@"`
-	if strings.Contains(m.HostPath+m.Path, ":") {
-		add = "{ [ -e " + quote(m.HostPath) + " ] || mkdir -p " + quote(m.HostPath) + "; set -- " +
-			words("--mount", "type=bind,"+csvField("source="+m.HostPath)+","+csvField("target="+m.Path)) + ` "$@"; }`
+	if !strings.Contains(m.HostPath+m.Path, ":") {
+		return "set -- " + words("-v", m.HostPath+":"+m.Path) + ` "$@"`
 	}
-	if m.Optional {
-		return "[ ! -e " + quote(m.HostPath) + " ] || " + add
-	}
-	return add
+	return "[ -e " + quote(m.HostPath) + " ] || mkdir -p " + quote(m.HostPath) + "; set -- " +
+		words("--mount", "type=bind,"+csvField("source="+m.HostPath)+","+csvField("target="+m.Path)) + ` "$@"`
 }
 
 func csvField(text string) string { return `"` + strings.ReplaceAll(text, `"`, `""`) + `"` }

@@ -105,7 +105,6 @@ func testContainerOptions(t *testing.T, r dockerRig) {
 	job.Container = &host.Container{
 		Image: dockertest.Image, User: "guest", ShmBytes: 128 << 20, MemoryBytes: 256 << 20, CPUs: 0.5,
 		Mounts: []host.Mount{
-			{HostPath: r.dir + "/absent", Path: "/opt/optional", Optional: true},
 			{HostPath: r.dir + "/made", Path: "/opt/made"},
 			{HostPath: r.dir + `/a:b,"c`, Path: "/opt/odd"},
 		},

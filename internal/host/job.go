@@ -102,12 +102,10 @@ type RegistryAuth struct {
 	Password string
 }
 
-// Mount is a host folder inside a container.
+// Mount is a host folder inside a container. A missing one is created.
 type Mount struct {
 	HostPath string
 	Path     string
-	// Optional skips the mount if HostPath does not exist. Otherwise it is created.
-	Optional bool
 }
 
 // Observer receives a job's progress, one call at a time. Either field may be nil, and without Output

@@ -14,9 +14,7 @@ type record struct {
 	over      bool
 	tombstone bool  // a stop came first
 	refusal   error // why the lease did not allow the start
-	container string
 	bridged   bool
-	plain     bool // the container has no shell
 	anyPort   int
 	published map[int]string // a bridged container's ports, and their addresses on the host
 
@@ -44,9 +42,7 @@ func parseRecord(lines []string) record {
 			r.apply(key, value)
 		}
 	}
-	if r.exit.NeverStarted = !r.started; r.exit.NeverStarted {
-		r.exit.Code = -1
-	}
+	r.exit.NeverStarted = !r.started
 	// A supervisor that died while cleaning up had already seen how the job ended.
 	r.exit.Vanished = !r.ended && r.exit.StartError == "" && (r.exit.Vanished || !r.over || r.started)
 	return r
@@ -72,12 +68,8 @@ func (r *record) apply(key, value string) {
 		if r.over = true; !r.exit.Vanished { // the host's clock may have restarted
 			r.exit.EndedAt = r.timeOf(value)
 		}
-	case "container":
-		r.container = value
 	case "oom":
 		r.exit.OutOfMemory = true
-	case "plain":
-		r.plain = true
 	case "bridge":
 		r.bridged = true
 	case "any":

@@ -9,6 +9,9 @@ import (
 	"time"
 )
 
+// markLength gives 60 random bits to the mark that tells a job's processes from all others.
+const markLength = 12
+
 // Claim takes a lease's blocks, and is safe to repeat. There is no release: blocks pass from an older
 // lease once it has no processes on them, and from then on it can start nothing.
 func (h *Host) Claim(ctx context.Context, lease Lease) error {
@@ -52,7 +55,7 @@ func (h *Host) Start(ctx context.Context, job Job) error {
 		}
 		// The shell must not keep the job's secrets for later supervisors to inherit.
 		got, err = s.call(ctx, fmt.Sprintf("spec=%s\nstart %s %s %d %s\nset -- $?; spec=; [ $1 = 0 ]",
-			quote(job.spec()), job.ID, rand.Text(), time.Now().UnixMilli(), job.Lease.arguments()))
+			quote(job.spec()), job.ID, rand.Text()[:markLength], time.Now().UnixMilli(), job.Lease.arguments()))
 		return err
 	})
 	if err != nil {

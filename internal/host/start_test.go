@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -14,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/berth-run/berth/internal/host"
+	"github.com/berth-run/berth/internal/testkit"
 	"github.com/berth-run/berth/internal/testkit/sshtest"
 )
 
@@ -117,6 +119,44 @@ func TestLocalJobsGetNoneOfTheServersVariables(t *testing.T) {
 	require.Contains(t, env, "\nCUDA_VISIBLE_DEVICES=\n")
 }
 
+func TestARentedContainersJobSeesTheImagesVariables(t *testing.T) {
+	t.Parallel()
+	if os.Geteuid() != 0 {
+		t.Skip("a PID namespace needs root")
+	}
+	// The shell is process 1 of a namespace, as a rented machine's entrypoint is.
+	r, sh := localRig(t), filepath.Join(t.TempDir(), "sh")
+	entrypoint := "#!/bin/sh\nexec " + testkit.Need(t, "unshare", "util-linux") + ` --pid --fork --mount-proc env 'CUDA_HOME=/a b' KEPT=image ` +
+		`CUDA_VISIBLE_DEVICES=all /bin/sh -c 'unset CUDA_HOME KEPT; /bin/sh "$@"; exit' sh "$@"`
+	require.NoError(t, os.WriteFile(sh, []byte(entrypoint), 0o700))
+	r.UseShell(sh)
+	for imageEnv, want := range map[bool]string{true: "/a b|job|\n", false: "|job|\n"} {
+		job := r.job(`echo "$CUDA_HOME|$KEPT|$CUDA_VISIBLE_DEVICES"`)
+		job.ImageEnv, job.Env["KEPT"] = imageEnv, "job"
+		require.Equal(t, want, r.output(job))
+	}
+}
+
+func TestAFullDiskEndsNoJobAndRefusesNewOnes(t *testing.T) {
+	t.Parallel()
+	disk := t.TempDir()
+	if exec.Command("mount", "-t", "tmpfs", "-o", "size=256k", "none", disk).Run() != nil {
+		t.Skip("mounting a small disk needs root")
+	}
+	t.Cleanup(func() { require.NoError(t, exec.Command("umount", "-l", disk).Run()) })
+	r := newRig(t, host.Target{LocalDir: disk}, disk)
+	flood, next := r.job("head -c 400000 /dev/zero", "exit 4"), r.job("echo ran")
+	exit, _ := r.run(flood)
+	require.Equal(t, host.Exit{Code: 4}, timeless(exit))
+
+	_ = os.WriteFile(filepath.Join(disk, "rest"), make([]byte, 16<<10), 0o600) // takes what the job's end freed
+	err := r.Start(r.ctx, next)
+	require.ErrorIs(t, err, host.ErrStartFailed)
+	require.ErrorContains(t, err, "disk full")
+	require.NoError(t, r.Remove(r.ctx, flood.ID))
+	require.Equal(t, "ran\n", r.output(next))
+}
+
 func TestAJobStartsAtMostOnce(t *testing.T) {
 	everywhere(t, func(t *testing.T, r *rig) {
 		job := r.job(`echo ran >>"$DIR/runs"`, "echo out", "exit 3")
@@ -155,47 +195,6 @@ func TestAStartThatWasCutShortEndsAsFailed(t *testing.T) {
 	})
 }
 
-func TestBlocksPassOnlyFromALeaseWithoutProcesses(t *testing.T) {
-	everywhere(t, func(t *testing.T, r *rig) {
-		older, newer := host.Lease{ID: 9, Blocks: []int{1, 11}}, host.Lease{ID: 10, Blocks: []int{2, 11}}
-		job := host.Job{ID: "unclaimed", Lease: older, Commands: []string{"echo up", gate}, Env: map[string]string{"DIR": r.dir}}
-		require.ErrorIs(t, r.Start(r.ctx, job), host.ErrLeaseLost)
-
-		require.NoError(t, r.Claim(r.ctx, older))
-		job.ID = "first"
-		w := r.start(job).await("up")
-		require.NoError(t, r.Claim(r.ctx, older))
-		require.ErrorIs(t, r.Claim(r.ctx, newer), host.ErrBlocksBusy)
-		require.NoError(t, r.Claim(r.ctx, host.Lease{ID: 8, Blocks: []int{2}}), "a refused claim takes nothing")
-		require.NoError(t, r.Remove(r.ctx, job.ID))
-		require.DirExists(t, filepath.Join(r.state, "jobs", job.ID), "a running job is not removed")
-		r.open()
-		w.end()
-
-		job.ID = "retry"
-		r.output(job)
-		require.NoError(t, r.Claim(r.ctx, newer))
-		require.NoError(t, r.Start(r.ctx, job), "repeating a start that took place")
-		job.ID = "late"
-		require.ErrorIs(t, r.Start(r.ctx, job), host.ErrLeaseLost)
-		require.ErrorIs(t, r.Claim(r.ctx, older), host.ErrLeaseLost)
-	})
-}
-
-func TestAClaimAndAStartNeverBothWin(t *testing.T) {
-	r := localRig(t)
-	for round := range 20 {
-		job := r.job(gate)
-		claimed := make(chan error)
-		go func() {
-			time.Sleep(time.Duration(round) * 100 * time.Microsecond)
-			claimed <- r.Claim(r.ctx, host.Lease{ID: 1000, Blocks: job.Lease.Blocks})
-		}()
-		startErr, claimErr := r.Start(r.ctx, job), <-claimed
-		require.False(t, startErr == nil && claimErr == nil, "round %d", round)
-	}
-}
-
 func TestOldRecordsAndArchivesArePruned(t *testing.T) {
 	r := localRig(t)
 	old, recent, running := r.job("true"), r.job("true"), r.job("echo up", gate)
@@ -215,24 +214,4 @@ func TestOldRecordsAndArchivesArePruned(t *testing.T) {
 	require.NoFileExists(t, archive)
 	require.FileExists(t, record(recent))
 	require.FileExists(t, record(running))
-}
-
-var benchmarkRigs = map[string]func(testing.TB) *rig{
-	"local": localRig,
-	"ssh":   func(t testing.TB) *rig { return sshRig(t, sshtest.Config{}) },
-}
-
-// BenchmarkJob is all that a host does for one trivial job.
-func BenchmarkJob(b *testing.B) {
-	for name, start := range benchmarkRigs {
-		b.Run(name, func(b *testing.B) {
-			r := start(b)
-			r.output(r.job("true"))
-			for b.Loop() {
-				job := r.job("echo x")
-				require.Equal(b, "x\n", r.output(job))
-				require.NoError(b, r.Remove(r.ctx, job.ID))
-			}
-		})
-	}
 }

@@ -116,6 +116,15 @@ func TestNoDescendantOutlivesAJob(t *testing.T) {
 	})
 }
 
+func TestADaemonThatForksAsTheJobEndsIsFound(t *testing.T) {
+	t.Parallel()
+	r := localRig(t)
+	for range 20 {
+		r.output(r.job(`setsid sh -c '(sh -c "sleep 600; :" "$DIR/daemon" &) &' >/dev/null 2>&1 &`))
+	}
+	require.Empty(t, commandLines(r.dir+"/daemon"))
+}
+
 func TestAKilledSupervisorLeavesNoProcesses(t *testing.T) {
 	everywhere(t, func(t *testing.T, r *rig) {
 		job := r.job(append(escapees[:len(escapees):len(escapees)], `echo $PPID >"$DIR/supervisor"; echo $$ >>"$DIR/pids"; echo told`, "exec sleep 600")...)

@@ -81,25 +81,3 @@ func TestAJobOutlivesThePoolThatStartedIt(t *testing.T) {
 		require.Equal(t, "up\ndown\n", r.output(job))
 	}
 }
-
-// BenchmarkLog follows a job that prints 100 MB.
-func BenchmarkLog(b *testing.B) {
-	for name, start := range benchmarkRigs {
-		b.Run(name, func(b *testing.B) {
-			r := start(b)
-			b.SetBytes(100e6)
-			for b.Loop() {
-				job, size := r.job("head -c 100000000 /dev/zero"), 0
-				require.NoError(b, r.Start(r.ctx, job))
-				_, err := r.Watch(r.ctx, job.ID, 0, host.Observer{
-					Output: func(_ int64, data []byte) error {
-						size += len(data)
-						return nil
-					},
-				})
-				require.NoError(b, errors.Join(err, r.Remove(r.ctx, job.ID)))
-				require.EqualValues(b, 100e6, size)
-			}
-		})
-	}
-}

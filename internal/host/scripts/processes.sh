@@ -52,31 +52,48 @@ adopt() {
 	case "|$sessions|$our_session|" in *"|$4|"*) ;; *) [ "$4" -le 1 ] || sessions=${sessions:+$sessions|}$4 ;; esac
 }
 
-# recent sets $candidates to the processes made since process $copier, and fails unless they are
-# few and so young that process IDs cannot have wrapped around. It spares short jobs a scan of /proc.
+# recent sets $candidates to the processes that may be left of a job so young that process IDs cannot
+# have wrapped around since process $copier. It fails for any other, which needs a scan of all /proc.
 recent() {
-	[ -n "$linux" ] && [ -n "$copier" ] || return
-	true &
-	newest=$! candidates=''
+	[ -n "$linux" ] || return
 	clock
-	[ $((now - born)) -le 100 ] && [ $newest -gt "$copier" ] && [ $((newest - copier)) -le 400 ] || return
-	pid=$((copier + 1))
-	while [ $pid -lt $newest ]; do
-		if [ -d /proc/$pid ] && ! [ /proc/$pid/fd/0 -ef "$d/out" ]; then candidates="$candidates $pid"; fi
-		pid=$((pid + 1))
+	[ $((now - born)) -le 100 ] || return
+	pid=$copier candidates=''
+	# A process that forks and leaves while we count has a child further on, so count until none is new.
+	for _ in 1 2 3 4 5 6; do
+		true &
+		[ $! != $((pid + 1)) ] || return 0
+		[ $! -gt "$pid" ] && [ $(($! - copier)) -le 400 ] || return
+		while [ $((pid += 1)) -lt $! ]; do
+			[ -d /proc/$pid ] && ! [ /proc/$pid/fd/0 -ef "$d/out" ] && stat_of $pid || continue
+			# The job's sessions are all younger than the job.
+			set -- $stat
+			[ "$4" -lt "$copier" ] || candidates="$candidates $pid"
+		done
 	done
-	# A candidate that forked and left while we counted has a child that we did not see.
+	return 1
+}
+
+# search is scan with a second look at the processes made meanwhile: a daemon forks and leaves in less
+# time than a scan takes.
+search() {
 	true &
-	[ -n "$candidates" ] || [ $! = $((newest + 1)) ] && return
-	pid=$newest newest=$!
-	[ $newest -gt $pid ] && [ $((newest - pid)) -le 400 ] || return
-	while [ $((pid += 1)) -lt $newest ]; do candidates="$candidates $pid"; done
+	before=$!
+	scan "$@"
+	[ -z "$procs" ] && [ -n "$linux" ] || return 0
+	true &
+	set -- "$1"
+	if [ $! -gt $before ] && [ $(($! - before)) -le 400 ]; then
+		while [ $((before += 1)) -lt $! ]; do [ ! -d /proc/$before ] || set -- "$@" $before; done
+		[ $# -gt 1 ] || return 0
+	fi
+	scan "$@"
 }
 
 # sweep kills whatever is left of the job, and returns when it is dead.
 sweep() {
 	sessions=${sessions:-$session} pause=0.01
-	while scan "$mark." "$@" && [ -n "$procs" ]; do
+	while search "$mark." "$@"; [ -n "$procs" ]; do
 		kill -9 $procs
 		[ -z "$session" ] || kill -s KILL -- "-$session"
 		set --

@@ -40,7 +40,7 @@ find_tools() {
 	if [ -r /proc/self/stat ]; then
 		linux=1
 		read -r this_boot </proc/sys/kernel/random/boot_id
-		stat_of 1 && set -- $stat && this_boot=$this_boot.${20}
+		stat_of 1 && set -- $stat && this_boot=${this_boot%%-*}.${20}
 		stat_of $$ && set -- $stat && our_session=$4
 	else
 		this_boot=$(sysctl -n kern.bootsessionuuid)
@@ -177,7 +177,7 @@ is_dead() {
 	load && [ -z "$over" ] || return 0
 	! outlives 0.2 || return
 	sessions=$session
-	scan "$mark."
+	search "$mark."
 	[ -z "$procs" ] && ! container_runs && settle
 }
 

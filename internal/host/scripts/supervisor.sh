@@ -60,7 +60,7 @@ supervise() {
 	(
 		exec <"$d/out" >>"$d/log" 7>&- 8>&-
 		# A full disk loses output, but does not end the job.
-		until cat; do [ $? = 1 ] || break; done
+		until LC_ALL=C cat; do [ $? = 1 ] || break; done
 	) &
 	copier=$!
 	exec 3>"$d/out"
@@ -193,7 +193,7 @@ clean_up() {
 # linger gives the rest of a stopped job its grace after its shell has gone.
 linger() {
 	sessions=$session
-	while scan "$mark.job" && [ -n "$procs" ]; do
+	while search "$mark.job"; [ -n "$procs" ]; do
 		set -- $procs
 		tries=0
 		while sleep 0.05; kill -0 "$1" && [ $((tries += 1)) -lt 20 ]; do :; done

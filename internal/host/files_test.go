@@ -160,7 +160,7 @@ func TestReposAreCloned(t *testing.T) {
 func TestPythonGetsAVirtualEnvironment(t *testing.T) {
 	t.Parallel()
 	python := testkit.Need(t, "python3", "python3-venv")
-	r := sshRig(t, sshtest.Config{Env: append([]string{"PATH=" + filepath.Dir(python) + ":/usr/bin:/bin"}, noDocker...)})
+	r := sshRig(t, sshtest.Config{Env: []string{"PATH=" + filepath.Dir(python) + ":/usr/bin:/bin"}})
 	facts, err := r.Inspect(r.ctx, owner)
 	require.NoError(t, err)
 	if len(facts.Pythons) == 0 {

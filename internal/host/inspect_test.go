@@ -12,9 +12,6 @@ import (
 	"github.com/berth-run/berth/internal/testkit/sshtest"
 )
 
-// noDocker keeps an inspection away from whatever daemon the machine has.
-var noDocker = []string{"DOCKER_HOST=unix:///dev/null/none"}
-
 func missing(facts host.Facts) map[string]host.Missing {
 	byName := map[string]host.Missing{}
 	for _, m := range facts.Missing {
@@ -43,7 +40,7 @@ func TestInspectMeasuresAndNamesWhatIsMissing(t *testing.T) {
 
 func TestAHostHasOneOwner(t *testing.T) {
 	t.Parallel()
-	r := sshRig(t, sshtest.Config{Env: noDocker})
+	r := sshRig(t, sshtest.Config{})
 	inspect := func(o host.Owner) error {
 		_, err := r.Inspect(r.ctx, o)
 		return err
@@ -73,7 +70,7 @@ func TestJobsGetExactlyTheirGPUs(t *testing.T) {
 	t.Parallel()
 	const show = `echo "${CUDA_VISIBLE_DEVICES-unset} ${ROCR_VISIBLE_DEVICES-unset} ${HIP_VISIBLE_DEVICES-unset}"`
 	for name, want := range map[string]string{"H100": "2,3 unset unset\n", "MI300X": "unset 2,3 0,1\n"} {
-		r := sshRig(t, sshtest.Config{GPUs: 4, AMD: name == "MI300X", Env: noDocker})
+		r := sshRig(t, sshtest.Config{GPUs: 4, AMD: name == "MI300X"})
 		facts, err := r.Inspect(r.ctx, owner)
 		require.NoError(t, err)
 		require.Len(t, facts.GPUs, 4)

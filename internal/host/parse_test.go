@@ -14,7 +14,7 @@ import (
 func said(events map[string]string) reply {
 	var got reply
 	for event, text := range events {
-		for _, line := range strings.Split(text, "\n") {
+		for line := range strings.SplitSeq(text, "\n") {
 			got.events = append(got.events, message{event: event, text: line})
 		}
 	}

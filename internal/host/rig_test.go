@@ -33,6 +33,7 @@ type rig struct {
 	server *sshtest.Server // nil for the local machine
 	state  string          // the host's state folder
 	dir    string          // for jobs to leave evidence in, as $DIR
+	bin    string          // all of the PATH, on a busybox host
 	serial atomic.Int64
 }
 
@@ -71,6 +72,7 @@ func busyboxRig(t testing.TB) *rig {
 		require.NoError(t, os.Symlink(busybox, filepath.Join(bin, tool)))
 	}
 	r := sshRig(t, sshtest.Config{Env: []string{"PATH=" + bin}})
+	r.bin = bin
 	r.UseShell(filepath.Join(bin, "sh"))
 	return r
 }

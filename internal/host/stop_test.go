@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/berth-run/berth/internal/host"
+	"github.com/berth-run/berth/internal/testkit"
 )
 
 // program is a command that runs a script as a process of its own, as a trainer would be.
@@ -33,6 +34,15 @@ func testCheckpoint(t *testing.T, r *rig, job host.Job) {
 
 func TestAStopLeavesTimeToCheckpoint(t *testing.T) {
 	everywhere(t, func(t *testing.T, r *rig) { testCheckpoint(t, r, r.job()) })
+}
+
+func TestPerlStandsInForSetsid(t *testing.T) {
+	t.Parallel()
+	r := busyboxRig(t)
+	r.UseShell("/bin/sh") // busybox's own has setsid built in
+	require.NoError(t, os.Remove(filepath.Join(r.bin, "setsid")))
+	require.NoError(t, os.Symlink(testkit.Need(t, "perl", "perl"), filepath.Join(r.bin, "perl")))
+	testCheckpoint(t, r, r.job())
 }
 
 func testEscalation(t *testing.T, r *rig, job host.Job) {
@@ -93,7 +103,8 @@ var escapees = []string{
 	`(setsid sh -c "$hide" "$DIR" >/dev/null 2>&1 &)`,
 	`(env -i PATH="$PATH" sh -c "$hide" "$DIR" >/dev/null 2>&1 &)`,
 	`(env -i PATH="$PATH" setsid sh -c "$hide" "$DIR" &)`,
-	`until [ $(wc -l <"$DIR/pids") = 4 ]; do sleep 0.01; done; echo up`,
+	`(env -i PATH="$PATH" setsid sh -c "$hide" "$DIR" >/dev/null 2>&1 &)`,
+	`until [ $(wc -l <"$DIR/pids") = 5 ]; do sleep 0.01; done; echo up`,
 }
 
 func requireDead(t *testing.T, pids string) {
@@ -129,7 +140,7 @@ func TestAKilledSupervisorLeavesNoProcesses(t *testing.T) {
 	everywhere(t, func(t *testing.T, r *rig) {
 		job := r.job(append(escapees[:len(escapees):len(escapees)], `echo $PPID >"$DIR/supervisor"; echo $$ >>"$DIR/pids"; echo told`, "exec sleep 600")...)
 		require.NoError(t, r.Start(r.ctx, job))
-		eventually(t, "the job", func() bool { return len(strings.Fields(r.read("pids"))) == 5 })
+		eventually(t, "the job", func() bool { return len(strings.Fields(r.read("pids"))) == 6 })
 		supervisor, err := strconv.Atoi(strings.TrimSpace(r.read("supervisor")))
 		require.NoError(t, err)
 		require.NoError(t, syscall.Kill(supervisor, syscall.SIGKILL))

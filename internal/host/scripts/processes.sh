@@ -149,7 +149,9 @@ escalate() {
 		[ "$1" != never ] || return
 		outlives "$1" && { signal_once TERM & outlives "$1"; } || { settle; return; }
 	fi
-	while signal KILL; outlives 0.2; do :; done
+	while signal KILL; outlives 0.2; do
+		[ $((kills += 1)) != 25 ] || [ -n "$container" ] || evict '[1-9]*'
+	done
 	settle
 }
 

@@ -121,7 +121,7 @@ settle() {
 	note vanished
 	[ -z "$container" ] || remove_container
 	sweep
-	while evict '[12]'; do sleep 0.05; done
+	while evict '[129]'; do sweep; done
 	sleep 0.05 # for the last output to reach the log
 	rm -rf "$d/registry" "$d"/exec-*
 	finish

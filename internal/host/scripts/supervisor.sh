@@ -75,7 +75,8 @@ run_direct() {
 	began
 	exec 7>&-
 	(
-		exec >&3 2>&3 3>&- 8>&-
+		# Descriptor 9 gives away a process that a scan missed: one in mid-exec shows no variables.
+		exec >&3 2>&3 9>&3 3>&- 8>&-
 		set -- "$shell" "$d/share/commands" "$d"
 		eval "$launcher"
 		export_env
@@ -186,7 +187,10 @@ clean_up() {
 	tries=0
 	while kill -0 "$copier"; do
 		sleep 0.005
-		[ $((tries += 1)) -lt 100 ] || { evict '[1-9]*'; tries=0; }
+		case $((tries += 1)) in
+		*00) ! evict '[1-9]*' || sweep ;;
+		10) ! evict '[129]' || sweep ;;
+		esac
 	done
 }
 

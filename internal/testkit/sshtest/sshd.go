@@ -30,6 +30,7 @@ type Config struct {
 	// AuthorizedKeys are further public keys that may log in.
 	AuthorizedKeys []string
 	// Env is added to every session, as in "DOCKER_HOST=unix:///…". It may replace PATH.
+	// Unless it names a Docker daemon the host has none, so no test reaches the machine's own.
 	Env []string
 	// Options are further lines of sshd_config.
 	Options []string
@@ -184,7 +185,8 @@ func (s *Server) tag() string { return "SSHTEST_HOST=" + s.dir }
 func (s *Server) writeConfig(config Config) error {
 	// sshd keeps the first value of each option and variable.
 	env := append([]string{}, config.Env...)
-	env = append(env, "HOME="+s.Home, "PATH="+s.Home+"/bin:/usr/bin:/bin", s.tag())
+	env = append(env, "HOME="+s.Home, "PATH="+s.Home+"/bin:/usr/bin:/bin", s.tag(),
+		"DOCKER_HOST=unix:///dev/null/no-docker")
 	for i, pair := range env {
 		env[i] = strconv.Quote(pair)
 	}

@@ -39,6 +39,7 @@ func TestValidateNeedsNoServerFilesOrVariables(t *testing.T) {
 	got := berth(t, "type: task\ncommands: ['a > b && c']\nenv: [UNSET]\nfiles: [missing]\nmax_duration: 1h30m\n", "validate", "-f", "-")
 	require.Equal(t, 0, got.code, got.stderr)
 	require.Contains(t, got.stdout, `"max_duration": 5400`)
+	require.Contains(t, got.stdout, `a > b && c`)
 	require.Equal(t, got, berth(t, got.stdout, "validate", "--json", "-f", "-"), "the canonical form reads back unchanged")
 }
 

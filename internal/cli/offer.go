@@ -11,7 +11,7 @@ import (
 	"github.com/berth-run/berth/internal/client"
 )
 
-const noOffers = "No offer matches. Widen the filters, or check that the project has a backend in server.yml."
+const noOffers = "No offer matches. Widen the filters; spot machines are listed only with --spot or --spot-auto."
 
 type offerOptions struct {
 	file      string

@@ -16,6 +16,8 @@ const (
 	// whyAfter lets a run that is placed at once pass through the queue without comment.
 	whyAfter = 700 * time.Millisecond
 	whyEvery = 10 * time.Second
+	// whyStarting is the planner's code for a run that has its blocks.
+	whyStarting api.WhyCode = "starting"
 )
 
 // story is what has been said about a followed run, so that only news is said.
@@ -80,7 +82,7 @@ func (f *follower) tellWhy(ctx context.Context) {
 	defer cancel()
 	why, err := f.client.Why(ctx, f.run.ID)
 	gist := fmt.Sprint(why.Code, why.Position)
-	if err != nil || why.Code == api.WhyNotWaiting || gist == f.story.why {
+	if err != nil || why.Code == api.WhyNotWaiting || why.Code == whyStarting || gist == f.story.why {
 		return // the watcher reports an outage
 	}
 	f.story.why = gist

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/testkit"
 	"github.com/berth-run/berth/internal/testkit/berthtest"
 )
 
@@ -120,6 +121,23 @@ func TestCLICtrlC(t *testing.T) {
 		require.Zero(t, term.exitCode())
 		require.NotContains(t, term.shown(), "hunter2")
 	})
+}
+
+func TestCLIFollowsAServiceThroughAnUpdate(t *testing.T) {
+	t.Parallel()
+	serve := testkit.Need(t, "python3", "python3") + ` -m http.server "$BERTH_PORT" --bind 127.0.0.1`
+	r := berthtest.Start(t, berthtest.Options{LocalBlocks: 2})
+	file := cliFile(t, r, berthtest.Task("site", "echo version $V", serve).With("type", "service").With("port", 8000))
+	term := cliOnTerminal(t, r, "apply", "-y", "-f", file, "-e", "V=1")
+	term.answer("serving at "+r.URL+"/proxy/services/main/site/", "")
+	require.Contains(t, r.CLI("apply", "-y", "-d", "-f", file, "-e", "V=2"), "Updated site")
+	term.answer("version 2", "")
+	r.Until("the old replica to go", func() bool { return len(r.Run("site").Jobs) == 1 })
+	require.Contains(t, r.CLI("logs", "site"), "version 2")
+	require.Contains(t, r.CLI("logs", "site", "--replica", "0"), "version 1")
+	r.CLI("stop", "-y", "-x", "site")
+	require.NotZero(t, term.exitCode())
+	require.Equal(t, []int{1, 1}, []int{strings.Count(term.shown(), "version 1"), strings.Count(term.shown(), "version 2")})
 }
 
 func TestCLILogHasNoGapOrRepeatAcrossRestarts(t *testing.T) {

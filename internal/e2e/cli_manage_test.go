@@ -30,12 +30,15 @@ func TestCLIManagesRuns(t *testing.T) {
 	}
 	require.Regexp(t, `^NAME .*\nlate +admin +pending .*\nearly .*\nholder +admin +running .*\n$`, r.CLI("ps"))
 	require.Len(t, cliJSON[api.Page[api.Run]](t, r, "ps", "-n", "2").Items, 2)
+	watch := r.Spawn("watch", r.ClientCommand("ps", "-w"))
+	r.Until("the first table", func() bool { return strings.Contains(watch.Log(), "holder") })
 	require.Equal(t, "holder\n:4\n", r.CLI("__complete", "stop", "h"))
 
 	require.Equal(t, 60, cliJSON[api.Run](t, r, "priority", "late", "60").Priority)
 	r.Until("late to lead the queue", func() bool { return cliJSON[api.Why](t, r, "why", "late").Position == 1 })
 	require.Regexp(t, `\n1 +late .* busy .*\n2 +early `, r.CLI("queue"))
 	require.Regexp(t, `Waiting for +holder`, r.CLI("why", "late"))
+	require.Contains(t, r.Apply(berthtest.Task("hasty", "true"), "--dry-run"), "It would fail at once")
 	cliFails(t, r, "100", "priority", "late", "101")
 
 	cliFails(t, r, "erly", "stop", "-y", "late", "erly")
@@ -53,6 +56,7 @@ func TestCLIManagesRuns(t *testing.T) {
 	r.Until("each event, once", func() bool { return strings.Count(events.Log(), "\n") == len(all) })
 	require.Equal(t, len(all), strings.Count(r.CLI("logs", "-d", "late"), "\n"))
 
+	r.Until("the table to follow", func() bool { return strings.Contains(watch.Log(), " done ") })
 	require.Regexp(t, `^NAME .*\nlate +admin +done .*\n$`, r.CLI("ps"), "with nothing active, the last run")
 	require.Regexp(t, `(?s)Status +done.*job=0 +1 +done.*type: task`, r.CLI("run", "get", "late"))
 	require.JSONEq(t, string(r.Send(http.MethodGet, "runs/late", nil).Body), r.CLI("run", "get", "late", "--json"))
@@ -103,15 +107,20 @@ func TestCLIManagesAFleet(t *testing.T) {
 	require.Empty(t, cliJSON[api.List[api.Fleet]](t, r, "fleet").Items)
 }
 
+func cliWithBackend(t *testing.T, provider *cloudtest.Cloud) *berthtest.Rig {
+	t.Helper()
+	backend, err := json.Marshal(provider.Config())
+	require.NoError(t, err)
+	return berthtest.Start(t, berthtest.Options{ServerYML: fmt.Sprintf("projects: [{name: main, backends: [%s]}]", backend)})
+}
+
 func TestCLIOfferAndPlanAgree(t *testing.T) {
 	t.Parallel()
 	offers := []cloudtest.Offer{{Number: 1, GPUs: 1, Price: 0.1, Reliability: 0.91, DownloadMbps: 60}}
 	for number := 2; number <= 60; number++ {
 		offers = append(offers, cloudtest.Offer{Number: number, GPUs: 1, Price: float64(number)})
 	}
-	backend, err := json.Marshal(cloudtest.Start(t, cloud.VastAI, cloudtest.Options{Offers: offers}).Config())
-	require.NoError(t, err)
-	r := berthtest.Start(t, berthtest.Options{ServerYML: fmt.Sprintf("projects: [{name: main, backends: [%s]}]", backend)})
+	r := cliWithBackend(t, cloudtest.Start(t, cloud.VastAI, cloudtest.Options{Offers: offers}))
 	r.Apply(berthtest.Config{"type": "fleet", "name": "cloud", "nodes": "0..1"})
 	file := cliFile(t, r, berthtest.Task("rent", "true").GPUs(1).With("image", "example/train:1"))
 
@@ -122,6 +131,16 @@ func TestCLIOfferAndPlanAgree(t *testing.T) {
 	require.Equal(t, "1", cliJSON[api.Plan](t, r, "offer", "-f", file, "--offer-order", "price").Offers[0].InstanceType)
 	require.Equal(t, 2, cliJSON[api.Plan](t, r, "offer", "--max-price", "3.5", "--min-download-mbps", "500").TotalOffers)
 	require.Regexp(t, `\nH100\S* +1 .* 60 of 60 +vastai`, r.CLI("offer", "--group-by", "gpu"))
+}
+
+func TestCLIWaitsForRentedMachinesToComeAndGo(t *testing.T) {
+	t.Parallel()
+	provider := cloudtest.Start(t, cloud.Lambda, cloudtest.Options{SSH: true, Env: []string{"DOCKER_HOST=unix://" + t.TempDir() + "/none"}})
+	r := cliWithBackend(t, provider)
+	require.Regexp(t, `\ncloud +cloud-0 +lambda .* \$1\.00 +idle `, r.Apply(berthtest.Config{"type": "fleet", "name": "cloud", "nodes": 1}))
+	require.Len(t, provider.Machines(), 1)
+	r.CLI("fleet", "delete", "-y", "cloud")
+	require.Empty(t, provider.Machines())
 }
 
 func TestCLIOnboardsAColleague(t *testing.T) {

@@ -23,7 +23,8 @@ var modified = time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)
 // The files' bytes are also copied to progress.
 func (t *Tree) Write(ctx context.Context, w, progress io.Writer) (string, error) {
 	hash := sha256.New()
-	zipped := gzip.NewWriter(io.MultiWriter(w, hash))
+	// Every apply packs, if only to learn the hash, so speed counts for more than size.
+	zipped, _ := gzip.NewWriterLevel(io.MultiWriter(w, hash), gzip.BestSpeed) // the level is valid
 	archive := tar.NewWriter(zipped)
 	for _, e := range t.entries {
 		if err := ctx.Err(); err != nil {

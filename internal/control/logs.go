@@ -28,7 +28,7 @@ func (s *Service) FindJob(ctx context.Context, run store.Run, query JobQuery) (s
 	if run.Attempt == 0 {
 		return job, refusal.New(refusal.NotFound, "run %s has not started", run.Name)
 	}
-	return job, refusal.New(refusal.NotFound, "run %s has no such job; it has made %d attempts", run.Name, run.Attempt)
+	return job, refusal.New(refusal.NotFound, "run %s has no such job; its last attempt is number %d", run.Name, run.Attempt)
 }
 
 // Logs writes a job's output. Where the middle of a long log was dropped, it writes a notice in its place.

@@ -58,9 +58,9 @@ func (s *Service) planAction(ctx context.Context, project string, config *spec.R
 		return err
 	}
 	c, err := s.compare(ctx, active, config)
-	switch conflict := c.conflict(active); {
-	case conflict != "":
-		plan.Action, plan.Changes = api.ActionConflict, []string{conflict}
+	switch {
+	case c.conflict(active) != "":
+		plan.Action, plan.Changes = api.ActionConflict, changeLines(c.keys)
 	case len(c.keys) == 0:
 		plan.Action = api.ActionUnchanged
 	default:

@@ -215,19 +215,19 @@ func (w *watch) mind(ctx context.Context, machine *host.Host, all *sync.WaitGrou
 }
 
 func startFailed(why string) wire.Outcome {
-	return wire.Outcome{Ending: wire.StartFailed, Message: "It could not start: " + why}
+	return wire.Outcome{Ending: wire.StartFailed, Message: "Could not start: " + why}
 }
 
 func (w *watch) outcomeOf(exit host.Exit) wire.Outcome {
-	outcome := wire.Outcome{Ending: wire.Exited, Ran: !exit.NeverStarted, Message: "It exited with code " + strconv.Itoa(exit.Code)}
+	outcome := wire.Outcome{Ending: wire.Exited, Ran: !exit.NeverStarted, Message: "Exited with code " + strconv.Itoa(exit.Code)}
 	if exit.Code >= 0 {
 		outcome.ExitCode = &exit.Code
 	}
 	switch {
 	case exit.Stopped && outcome.ExitCode == nil:
-		outcome.Ending, outcome.Message = wire.Stopped, "It was stopped"
+		outcome.Ending, outcome.Message = wire.Stopped, "Stopped"
 	case exit.Stopped:
-		outcome.Ending, outcome.Message = wire.Stopped, "It was stopped, and exited with code "+strconv.Itoa(exit.Code)
+		outcome.Ending, outcome.Message = wire.Stopped, "Stopped, and exited with code "+strconv.Itoa(exit.Code)
 	case exit.Vanished:
 		outcome.Ending, outcome.Message = wire.Lost, w.instance.Name+" restarted, or the job's supervisor was killed"
 	case exit.NeverStarted:

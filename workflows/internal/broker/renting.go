@@ -91,6 +91,17 @@ func (b *broker) rent(rental placement.Rental) {
 	}
 }
 
+// unordered counts the rentals that have yet to be dispatched.
+func (b *broker) unordered() int {
+	count := 0
+	for _, errand := range b.Errands {
+		if errand.Rent != nil {
+			count++
+		}
+	}
+	return count
+}
+
 // newHostID mixes in the project, since the brokers of two may read the same time.
 func (b *broker) newHostID() string {
 	hash := fnv.New32a()

@@ -147,9 +147,9 @@ func (b *broker) decide() {
 		return
 	}
 	for b.stale {
-		room := maxOutstanding - len(b.Provisioning)
+		room := maxOutstanding - len(b.Provisioning) - b.unordered()
 		if room <= 0 {
-			b.nextCheck = time.Time{} // the end of a provision is what ends this wait
+			b.nextCheck = time.Time{} // the end of a provision or a dispatch is what ends this wait
 			return
 		}
 		plan := placement.Decide(&b.Plan, b.Now(), room)
@@ -168,11 +168,12 @@ func (b *broker) apply(plan placement.Plan) {
 	}
 	for _, denial := range plan.Denied {
 		b.Plan.Dequeue(denial.Request.Key)
-		b.deny(denial.Request, denial.Message)
+		b.deny(denial.Request, denial.Message+" To wait in the queue instead, add `retry: no-capacity` or pass --retry=no-capacity.")
 	}
 	for _, eviction := range plan.Evict {
 		b.evict(eviction.Lease, eviction.For, "It was preempted by a run of higher priority")
 	}
+	b.Plan.KeepHolds(plan.Holds)
 	for _, retirement := range plan.Retire {
 		b.retire(retirement)
 	}

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
@@ -84,7 +83,7 @@ func (r *run) standing() wire.Standing {
 	case !r.Admitted:
 		return wire.Standing{Status: api.RunSubmitted, WaitingOn: api.WhyHook, Message: waitingFor(r.admitHooks()[r.Admission.Passed])}
 	case r.Triggered.IsZero():
-		return wire.Standing{Status: api.RunPending, WaitingOn: api.WhyScheduled, Message: "Next trigger at " + r.NextTrigger.Format(time.RFC3339)}
+		return wire.Standing{Status: api.RunPending, WaitingOn: api.WhyScheduled, Message: "Next trigger on " + r.NextTrigger.Format("2 Jan 2006 at 15:04 UTC")}
 	}
 	best := wire.Standing{}
 	order := []api.RunStatus{"", api.RunTerminating, api.RunPending, api.RunProvisioning}
@@ -105,7 +104,7 @@ func (rep *replica) standing() wire.Standing {
 	case rep.Phase == running && rep.Attempt.Cause != "":
 		s.Status = api.RunTerminating
 	case rep.Phase == backingOff:
-		s.Status, s.Message = api.RunPending, s.Message+". Next try at "+rep.RetryAt.Format(time.RFC3339)
+		s.Status, s.Message = api.RunPending, s.Message+". Next try at "+rep.RetryAt.Format("15:04:05 UTC")
 	case rep.Phase == queued && rep.Woken.IsZero():
 		s.Status = api.RunPending
 	}

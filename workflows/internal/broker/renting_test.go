@@ -1,0 +1,128 @@
+package broker_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/internal/wire"
+	"github.com/berth-run/berth/spec"
+	"github.com/berth-run/berth/workflows/internal/virtual"
+)
+
+const bootTakes = 2 * time.Minute
+
+func (r *rig) findOffers(search wire.OfferSearch) ([][]placement.Quote, error) {
+	r.searches = append(r.searches, r.Now())
+	quotes := slices.DeleteFunc(slices.Clone(r.quotes), func(q placement.Quote) bool {
+		return slices.ContainsFunc(search.Avoid, func(prefix string) bool { return strings.HasPrefix(q.OfferKey, prefix) })
+	})
+	return slices.Repeat([][]placement.Quote{quotes}, len(search.Wants)), nil
+}
+
+// newCloud returns a rig with one cloud fleet. soldOut says which of the machines ordered cannot be had.
+func newCloud(t *testing.T, keys string, soldOut func(wire.Rental) bool, offers ...string) *rig {
+	r := newRig(t)
+	config, _, err := spec.Parse("", []byte("type: fleet\nname: cloud\nplacement: cluster\n"+keys))
+	require.NoError(t, err)
+	r.recovery.State.PutFleet(placement.FleetOf(config.Fleet))
+	for _, key := range offers {
+		host := labHost("", 1)
+		host.Version, host.Fleet, host.Rented, host.Backend, host.Region, host.Price = 0, "cloud", true, "aws", "west", 1
+		r.quotes = append(r.quotes, placement.Quote{Fleet: "cloud", OfferKey: key, Host: host, CanCluster: true})
+	}
+	r.onErrand = func(errand wire.Errand) {
+		switch {
+		case errand.Retire != nil:
+			r.After(time.Second, func() {
+				r.announce(wire.HostUpdate{Host: placement.Host{ID: errand.Retire.InstanceID, Version: 9}, Gone: true})
+			})
+		case errand.Rent != nil:
+			update, takes := wire.HostUpdate{Host: errand.Rent.Host}, bootTakes
+			update.Version, update.Status = 2, placement.Ready
+			if soldOut(*errand.Rent) {
+				update.Gone, update.Avoid, takes = true, errand.Rent.OfferKey, time.Second
+			}
+			r.After(takes, func() { r.announce(update) })
+		}
+	}
+	return r
+}
+
+func inStock(wire.Rental) bool { return false }
+
+// story lists the rentals and returns.
+func (r *rig) story() []string {
+	var lines []string
+	for _, errand := range r.errands {
+		if errand.Rent != nil {
+			lines = append(lines, "rent "+errand.Rent.OfferKey+" for "+errand.Rent.RunID)
+		} else if errand.Retire != nil {
+			lines = append(lines, "return "+string(errand.Retire.Reason))
+		}
+	}
+	return lines
+}
+
+func TestASoldOutOfferFallsThroughAndTheMachineGoesBackWhenIdle(t *testing.T) {
+	r := newCloud(t, "nodes: 0..1\nidle_duration: 3m", func(o wire.Rental) bool { return o.OfferKey == "first" }, "first", "second")
+	r.submit(time.Second, "run-", 1, 0)
+	r.At(time.Hour, func() { r.release("run-0") })
+	r.At(time.Hour+179*time.Second, func() { require.Len(t, r.story(), 2) })
+	state := r.runUntil(time.Hour + 182*time.Second)
+	require.Equal(t, []string{"rent first for run-0", "rent second for run-0", "return idle"}, r.story())
+	require.Equal(t, []string{"run-0"}, r.granted)
+	require.Empty(t, state.Hosts())
+}
+
+func TestAMachineThatNobodyWantsIsDeletedWhileItBoots(t *testing.T) {
+	r := newCloud(t, "nodes: 0..1\nidle_duration: 3d", inStock, "only")
+	r.submit(time.Second, "run-", 1, 0)
+	r.At(10*time.Second, func() { r.release("run-0") })
+	r.runUntil(11 * time.Second)
+	require.Equal(t, []string{"rent only for run-0", "return unwanted"}, r.story())
+}
+
+func TestTheLastSlotOfAFleetGoesToTheHigherPriority(t *testing.T) {
+	r := newCloud(t, "nodes: 0..1", inStock, "only")
+	r.submit(time.Second, "low-", 1, 10)
+	r.submit(time.Minute, "high-", 1, 90)
+	r.runUntil(time.Hour)
+	require.Equal(t, []string{"high-0"}, r.granted)
+}
+
+func TestTheCloudTimerSlowsDownAndRunsOnlyForWaiters(t *testing.T) {
+	r := newCloud(t, "nodes: 0..5", inStock)
+	runs := r.submit(time.Hour, "run-", 1000, 0)
+	for _, run := range runs {
+		r.At(time.Hour+8*time.Minute, func() { r.release(run) })
+	}
+	r.runUntil(24 * time.Hour)
+	var seconds []int
+	for _, at := range r.searches {
+		seconds = append(seconds, int((at - time.Hour).Seconds()))
+	}
+	require.Equal(t, []int{0, 15, 45, 105, 225, 345, 465}, seconds)
+}
+
+func TestAGangThatFallsShortGivesAllBackAndRestsLongerEachTime(t *testing.T) {
+	var rented []time.Duration
+	var r *rig
+	r = newCloud(t, "nodes: 0..4", func(wire.Rental) bool {
+		rented = append(rented, r.Now())
+		return len(rented)%2 == 0
+	}, "a", "b", "c", "d")
+	r.At(time.Second, func() { virtual.Signal(r.World, wire.Request, r.demand("gang", 0, shapeOf(t, "nodes: 2"))) })
+	state := r.runUntil(6 * time.Minute)
+
+	require.Equal(t, []string{"rent a for gang", "rent a for gang", "return gang_short"}, r.story()[:3])
+	require.Len(t, rented, 6)
+	require.InDelta(t, 61, (rented[2] - rented[0]).Seconds(), 1)
+	require.InDelta(t, 121, (rented[4] - rented[2]).Seconds(), 1)
+	require.Empty(t, r.granted)
+	require.Empty(t, state.Hosts())
+}

@@ -2,12 +2,15 @@ package embedded
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"os"
+	"slices"
 	"sync/atomic"
 	"time"
 
 	"go.temporal.io/server/common/log/tag"
+	"go.temporal.io/server/service/history/shard"
 	"golang.org/x/time/rate"
 )
 
@@ -33,10 +36,15 @@ func (l *logger) DPanic(msg string, tags ...tag.Tag) { l.Error(msg, tags...) }
 
 func (l *logger) Error(msg string, tags ...tag.Tag) {
 	level := slog.LevelDebug
-	if !l.stopped.Load() && l.errors.Allow() {
+	if !l.stopped.Load() && !slices.ContainsFunc(tags, isShardLoading) && l.errors.Allow() {
 		level = slog.LevelWarn
 	}
 	l.write(level, msg, tags)
+}
+
+// isShardLoading recognises the queues' first look for tasks, which at a start may come too early.
+func isShardLoading(t tag.Tag) bool {
+	return t.Key() == "error" && fmt.Sprint(t.Value()) == shard.ErrShardStatusUnknown.Error()
 }
 
 func (l *logger) Panic(msg string, tags ...tag.Tag) {

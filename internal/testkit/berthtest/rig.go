@@ -153,6 +153,9 @@ func (r *Rig) Exec(cmd *exec.Cmd) Result {
 	r.t.Helper()
 	var stdout, stderr bytes.Buffer
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, 5*time.Second
+	if cmd.SysProcAttr == nil {
+		cmd.SysProcAttr = dieWithParent()
+	}
 	require.NoError(r.t, cmd.Start())
 	limit := time.AfterFunc(Patience, func() { _ = cmd.Process.Kill() })
 	err := cmd.Wait()

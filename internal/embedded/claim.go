@@ -19,7 +19,7 @@ const (
 var errClaimed = errors.New("another berthd runs its embedded Temporal server on this database: " +
 	"to run several, give them all one cluster with --temporal-address")
 
-// claim keeps a second embedded server off a PostgreSQL database. Two would take the one shard from
+// claim keeps a second embedded server off a PostgreSQL database. Two would take the shards from
 // each other over and over, and neither would make progress.
 type claim struct {
 	db     *sql.DB

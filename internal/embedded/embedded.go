@@ -84,7 +84,7 @@ func (s *Server) start(ctx context.Context, c Config) error {
 		temporal.WithConfig(serverConfig(stores, addresses)),
 		temporal.ForServices(services),
 		temporal.WithStaticHosts(hosts),
-		temporal.WithDynamicConfigClient(tuning(stores.writers)),
+		temporal.WithDynamicConfigClient(tuning()),
 		temporal.WithTLSConfigFactory(certs),
 		temporal.WithCustomMetricsHandler(metrics.NoopMetricsHandler),
 		temporal.WithLogger(s.log),
@@ -98,7 +98,8 @@ func (s *Server) start(ctx context.Context, c Config) error {
 // stores are the two databases that Temporal needs.
 type stores struct {
 	main, visibility *config.SQL
-	writers          int // how many writes the main one takes at once
+	// shards is how many writes the main one takes at once. It is stored there, and so cannot change.
+	shards int32
 }
 
 func (s *Server) prepareStores(ctx context.Context, c Config) (stores, error) {
@@ -123,7 +124,7 @@ func serverConfig(stores stores, addresses addresses) *config.Config {
 		Persistence: config.Persistence{
 			DefaultStore:     "main",
 			VisibilityStore:  "visibility",
-			NumHistoryShards: 1,
+			NumHistoryShards: stores.shards,
 			DataStores:       map[string]config.DataStore{"main": {SQL: stores.main}, "visibility": {SQL: stores.visibility}},
 		},
 		ClusterMetadata: &servercluster.Config{

@@ -3,6 +3,7 @@ package embedded
 import (
 	"context"
 	"database/sql"
+	"fmt"
 	"log/slog"
 	"net"
 	"net/url"
@@ -18,6 +19,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/berth-run/berth/internal/cluster"
 	"github.com/berth-run/berth/internal/testkit/pgtest"
@@ -139,6 +141,29 @@ func TestAWorkflowSurvivesARestartWithAnUpgrade(t *testing.T) {
 		second.stop(t)
 		alter(t, c, `SELECT * FROM current_chasm_executions`, `SELECT * FROM current_chasm_executions`)
 	})
+}
+
+// With concurrent writes to one shard, the loser's error would unload the shard and stall the winner.
+func TestRacingStartsOfOneWorkflowAreNoError(t *testing.T) {
+	c, log := postgresConfig(t), filepath.Join(t.TempDir(), "log")
+	file, err := os.Create(log)
+	require.NoError(t, err)
+	defer func() { _ = file.Close() }()
+	c.Log = slog.New(slog.NewTextHandler(file, nil))
+	server := start(t, c)
+	for round := range 10 {
+		var racers errgroup.Group
+		for range 4 {
+			racers.Go(func() error {
+				_, err := server.SignalWithStartWorkflow(t.Context(), fmt.Sprint("broker/", round), "word", "x", client.StartWorkflowOptions{TaskQueue: "test"}, echoSignal)
+				return err
+			})
+		}
+		require.NoError(t, racers.Wait())
+	}
+	text, err := os.ReadFile(log)
+	require.NoError(t, err)
+	require.NotContains(t, string(text), "duplicate key")
 }
 
 func TestDataFromANewerServerIsRefused(t *testing.T) {

@@ -51,7 +51,7 @@ func preparePostgres(ctx context.Context, address string, logger log.Logger) (st
 	}
 	main, mainErr := m.upgrade(ctx, postgresMain)
 	visibility, visibilityErr := m.upgrade(ctx, postgresVisibility)
-	return stores{main: main, visibility: visibility, writers: postgresMain.connections / 2}, errors.Join(mainErr, visibilityErr)
+	return stores{main: main, visibility: visibility, shards: 4}, errors.Join(mainErr, visibilityErr)
 }
 
 type postgresMigrator struct {

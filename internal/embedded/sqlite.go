@@ -36,7 +36,7 @@ func prepareSQLite(ctx context.Context, dir string, logger log.Logger) (stores, 
 		return stores{}, err
 	}
 	// A power cut may cost the UI's list its last entries, but no workflow anything.
-	return stores{main: sqliteStore(main, "FULL"), visibility: sqliteStore(visibility, "NORMAL"), writers: 1}, nil
+	return stores{main: sqliteStore(main, "FULL"), visibility: sqliteStore(visibility, "NORMAL"), shards: 1}, nil
 }
 
 func sqliteStore(path, synchronous string) *config.SQL {

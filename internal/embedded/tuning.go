@@ -10,7 +10,7 @@ import (
 const unlimited = 1_000_000
 
 // tuning fits Temporal's defaults, which suit a shared cluster, to one process with one client.
-func tuning(writers int) dc.StaticClient {
+func tuning() dc.StaticClient {
 	return dc.StaticClient{
 		// Nothing calls home.
 		dc.EnableServerVersionCheck.Key(): false,
@@ -24,7 +24,6 @@ func tuning(writers int) dc.StaticClient {
 		dc.MatchingNumTaskqueueReadPartitions.Key():  1,
 		dc.MatchingNumTaskqueueWritePartitions.Key(): 1,
 		dc.WorkflowIdReuseMinimalInterval.Key():      time.Duration(0),
-		dc.ShardIOConcurrency.Key():                  writers,
 
 		// Only the UI reads visibility, so it must not compete with scheduling.
 		dc.VisibilityProcessorMaxPollRPS.Key():           5,
@@ -36,6 +35,9 @@ func tuning(writers int) dc.StaticClient {
 		dc.VisibilityProcessorUpdateAckInterval.Key(): 5 * time.Second,
 
 		// Recovery from an outage of the database, and from a fault in workflow code once it is fixed.
+		// A task whose write had an unknown outcome is found only by polling, by default after minutes.
+		dc.TransferProcessorMaxPollInterval.Key():     2 * time.Second,
+		dc.TimerProcessorMaxPollInterval.Key():        5 * time.Second,
 		dc.AcquireShardInterval.Key():                 5 * time.Second,
 		dc.TransferProcessorPollBackoffInterval.Key(): time.Second,
 		dc.TimerProcessorPollBackoffInterval.Key():    time.Second,

@@ -160,9 +160,6 @@ func BlockCount(asked int, machine Hardware) (int, error) {
 	case machine.GPUs%asked != 0:
 		return 0, errors.New("blocks: " + strconv.Itoa(asked) + " does not divide the machine's " +
 			count(machine.GPUs, "GPU") + "; use " + divisors(machine.GPUs) + " or auto")
-	case machine.GPUs == 0 && asked > machine.CPUs:
-		return 0, errors.New("blocks: " + strconv.Itoa(asked) + " is more than the machine's " +
-			count(machine.CPUs, "CPU") + "; use fewer, or auto")
 	}
 	return asked, nil
 }

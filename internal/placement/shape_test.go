@@ -68,6 +68,7 @@ func TestBlockCount(t *testing.T) {
 		{asked: AutoBlocks, want: 126},
 		{asked: 4, gpus: 8, want: 4},
 		{asked: 5, want: 5},
+		{asked: 200, want: 200},
 		{asked: 3, gpus: 8, problem: "blocks: 3 does not divide the machine's 8 GPUs; use 1, 2, 4, 8 or auto"},
 		{asked: 16, gpus: 8, problem: "blocks: 16 does not divide the machine's 8 GPUs; use 1, 2, 4, 8 or auto"},
 	} {

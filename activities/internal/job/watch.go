@@ -230,6 +230,8 @@ func (w *watch) outcomeOf(exit host.Exit) wire.Outcome {
 		outcome.Ending, outcome.Message = wire.Stopped, "Stopped, and exited with code "+strconv.Itoa(exit.Code)
 	case exit.Vanished:
 		outcome.Ending, outcome.Message = wire.Lost, w.instance.Name+" restarted, or the job's supervisor was killed"
+	case exit.OutOfMemory:
+		outcome.Message += ", after running out of its blocks' share of memory"
 	case exit.NeverStarted:
 		return startFailed(string(mask([]byte(exit.StartError), w.secrets())))
 	}

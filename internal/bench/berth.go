@@ -1,0 +1,120 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/berth-run/berth/internal/testkit/berthtest"
+	"github.com/berth-run/berth/internal/testkit/sshtest"
+)
+
+// withBerth measures a fresh berthd with its default settings. Its tasks queue at priority 1, above any backlog.
+func (b *bench) withBerth(localBlocks int, measure func(*trial) error) error {
+	in, err := berthtest.Install(b.binaries, berthtest.Options{LocalBlocks: localBlocks, Args: b.serverFlags})
+	if err != nil {
+		return err
+	}
+	if err = in.Launch(); err == nil {
+		err = measure(newTrial(in, func(name, script string) error {
+			return in.Call("POST", "runs", berthtest.Task(name, script).Queued().With("priority", 1), nil)
+		}))
+	}
+	return errors.Join(err, in.Close())
+}
+
+func (b *bench) local() error {
+	return b.withBerth(slots, func(t *trial) error {
+		before, err := usageOf(t.Server.PID())
+		if err != nil {
+			return err
+		}
+		if err := t.compare(); err != nil {
+			return err
+		}
+		after, err := usageOf(t.Server.PID())
+		runs := starts + 1 + batchJobs + slots + handOffs + 1
+		report("berthd's CPU time for each run", "%.1f ms", 1000*(after.cpu-before.cpu).Seconds()/float64(runs))
+		return err
+	})
+}
+
+// withHosts is withBerth for a fleet of real sshd processes on loopback addresses.
+func (b *bench) withHosts(count, blocks int, measure func(*trial) error) error {
+	var hosts []*sshtest.Server
+	defer func() {
+		for _, host := range hosts {
+			host.Close()
+		}
+	}()
+	return b.withBerth(0, func(t *trial) error {
+		key, _ := sshtest.NewKey()
+		for i := range count {
+			dir := t.Path("host-" + strconv.Itoa(i))
+			if err := os.Mkdir(dir, 0o700); err != nil {
+				return err
+			}
+			host, err := sshtest.Launch(dir, sshtest.Config{Address: "127.0.0." + strconv.Itoa(i+2), PrivateKey: key})
+			if err != nil {
+				return err
+			}
+			hosts = append(hosts, host)
+		}
+		fleet, err := json.Marshal(berthtest.SSHFleet("lab", hosts...).With("blocks", blocks))
+		if err != nil {
+			return err
+		}
+		path, err := t.WriteFile("fleet.yml", string(fleet))
+		if err != nil {
+			return err
+		}
+		if output, err := t.ClientCommand("apply", "-y", "-f", path).CombinedOutput(); err != nil {
+			return fmt.Errorf("apply the fleet: %w: %s", err, output)
+		}
+		return measure(t)
+	})
+}
+
+func (b *bench) ssh() error { return b.withHosts(1, slots, (*trial).compare) }
+
+// wide runs 500 jobs at once on 50 hosts.
+func (b *bench) wide() error {
+	const hosts, jobs = 50, 500
+	return b.withHosts(hosts, jobs/hosts, func(t *trial) error {
+		began := time.Now()
+		release, err := t.hold("wide", jobs)
+		if err != nil {
+			return err
+		}
+		report(fmt.Sprintf("%d jobs running on %d hosts after", jobs, hosts), "%.1f s", time.Since(began).Seconds())
+		if err := t.reportRest("while they run"); err != nil {
+			return err
+		}
+		began = time.Now()
+		for i := range jobs {
+			if err := release(i); err != nil {
+				return err
+			}
+		}
+		if err := t.awaitNone("active"); err != nil {
+			return err
+		}
+		report("all of them finished after", "%.1f s", time.Since(began).Seconds())
+		return t.awaitNone("failed,terminated")
+	})
+}
+
+// awaitNone waits until no run has one of the statuses.
+func (t *trial) awaitNone(statuses string) error {
+	var err error
+	gone := berthtest.Poll("no run to be "+statuses, func() bool {
+		time.Sleep(200 * time.Millisecond)
+		var page struct{ Items []struct{} }
+		err = t.Call("GET", "runs?limit=1&status="+statuses, nil, &page)
+		return err != nil || len(page.Items) == 0
+	})
+	return errors.Join(err, gone)
+}

@@ -1,0 +1,120 @@
+package main
+
+import (
+	"fmt"
+	"strconv"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/berth-run/berth/internal/testkit/berthtest"
+)
+
+// queue compares the hand-off with 100 and with 10,000 runs waiting, and measures the server at rest with those.
+func (b *bench) queue() error {
+	return b.withBerth(slots, func(t *trial) error {
+		release, err := t.hold("hold", slots)
+		if err != nil {
+			return err
+		}
+		free, waiting := func() error { return release(0) }, 0
+		for _, want := range []int{100, 10_000} {
+			began := time.Now()
+			if err := t.backlog(waiting, want); err != nil {
+				return err
+			}
+			report(fmt.Sprintf("queued %d more runs", want-waiting), "%.0f a second", float64(want-waiting)/time.Since(began).Seconds())
+			waiting = want
+			if err := t.reportRest(fmt.Sprintf("with %d waiting", waiting)); err != nil {
+				return err
+			}
+			var gaps sample
+			if gaps, free, err = t.handOff("past"+strconv.Itoa(want)+"x", free); err != nil {
+				return err
+			}
+			report(fmt.Sprintf("hand-off with %d waiting", waiting), "%s", gaps)
+		}
+		return t.reportPS()
+	})
+}
+
+func (t *trial) backlog(from, to int) error {
+	var all errgroup.Group
+	all.SetLimit(4)
+	for i := from; i < to; i++ {
+		all.Go(func() error {
+			return t.Call("POST", "runs", berthtest.Task("waits-"+strconv.Itoa(i), "true").Queued(), nil)
+		})
+	}
+	if err := all.Wait(); err != nil {
+		return err
+	}
+	return t.awaitNone("submitted")
+}
+
+func (t *trial) reportPS() error {
+	var took sample
+	for range 21 {
+		began := time.Now()
+		if output, err := t.ClientCommand("ps").CombinedOutput(); err != nil {
+			return fmt.Errorf("berth ps: %w: %s", err, output)
+		}
+		took = append(took, time.Since(began))
+	}
+	report("berth ps", "%s", took)
+	return nil
+}
+
+// log measures the hand-off of other jobs, first alone and then while one job writes 100 MB in about as long as they take.
+func (b *bench) log() error {
+	const megabytes = 100
+	return b.withBerth(slots, func(t *trial) error {
+		release, err := t.hold("hold", slots-1)
+		if err != nil {
+			return err
+		}
+		loud := fmt.Sprintf("until [ -e '%s' ]; do sleep 0.2; done; for i in $(seq %d); do yes 'a line of a training log' | head -c 1000000; sleep 0.04; done; sleep 3600",
+			t.Path("loud.go"), megabytes)
+		if err := t.submit("loud", loud); err != nil {
+			return err
+		}
+		gaps, free, err := t.handOff("quiet", func() error { return release(0) })
+		if err != nil {
+			return err
+		}
+		report("hand-off", "%s", gaps)
+		before, err := usageOf(t.Server.PID())
+		if err != nil {
+			return err
+		}
+		gaps, _, err = t.handOff("beside", func() error {
+			if err := t.OpenGate("loud"); err != nil {
+				return err
+			}
+			return free()
+		})
+		if err != nil {
+			return err
+		}
+		report(fmt.Sprintf("hand-off beside a job that logs %d MB", megabytes), "%s", gaps)
+		if err := t.awaitLog("loud", megabytes*1_000_000); err != nil {
+			return err
+		}
+		after, err := usageOf(t.Server.PID())
+		report("berthd's peak memory", "%d MB before, %d MB after storing and serving it", before.peak>>20, after.peak>>20)
+		return err
+	})
+}
+
+func (t *trial) awaitLog(run string, size int) error {
+	var err error
+	if late := berthtest.Poll("the whole log", func() bool {
+		time.Sleep(time.Second)
+		var reply berthtest.Reply
+		reply, err = t.Do(berthtest.Request{Method: "GET", Path: "runs/" + run + "/logs"})
+		return err != nil || len(reply.Body) == size
+	}); late != nil {
+		return late
+	}
+	return err
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/berth-run/berth/internal/api"
@@ -33,7 +34,11 @@ func (j *application) applyFleet(ctx context.Context) error {
 		wanted = nodes.TargetOrDefault()
 	}
 	if !j.detach {
-		if fleet, err = j.awaitFleet(ctx, j.client, fleet, wanted); err != nil {
+		coming := wanted
+		if j.plan.TotalOffers == 0 {
+			coming = 0
+		}
+		if fleet, err = j.awaitFleet(ctx, j.client, fleet, coming); err != nil {
 			j.notef("The fleet is applied, and berthd carries on with it; see `berth fleet -w`.")
 			return err
 		}
@@ -105,6 +110,22 @@ func fleetShortfall(fleet api.Fleet, wanted int) error {
 			fleet.Name, len(fleet.Instances), plural(wanted, "machine"))
 	}
 	return nil
+}
+
+// awaitTrusted says whether the instance, or with no name all of them, works with its new host key.
+func (a *app) awaitTrusted(ctx context.Context, c *client.Client, name, instance string) error {
+	watcher := c.WatchFleet(name)
+	watcher.OnOutage = a.noteOutage
+	for {
+		fleet, err := watcher.Next(ctx)
+		if err != nil {
+			return err
+		}
+		fleet.Instances = slices.DeleteFunc(fleet.Instances, func(i api.Instance) bool { return instance != "" && i.Name != instance })
+		if fleet.Settled() {
+			return fleetShortfall(fleet, 0)
+		}
+	}
 }
 
 func instanceLabel(instance api.Instance) string {

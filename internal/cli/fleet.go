@@ -38,7 +38,7 @@ func (a *app) fleetCommand() *cobra.Command {
 	cmd := group("fleet", "List and manage fleets", list, get, a.fleetDeleteCommand(),
 		a.instanceCommand(client.Drain, "Place no new jobs on a fleet or one instance", "%s takes no new jobs."),
 		a.instanceCommand(client.Undrain, "Let a drained fleet or instance take jobs again", "%s takes jobs again."),
-		a.instanceCommand(client.Trust, "Accept the changed SSH host key of a fleet's hosts, or of one", "%s will be trusted with the host key that it shows next."),
+		a.instanceCommand(client.Trust, "Accept the changed SSH host key of a fleet's hosts, or of one", "Trusting the host key that %s shows next."),
 		strays)
 	cmd.Aliases = []string{"fleets"}
 	return cmd
@@ -142,6 +142,9 @@ func (a *app) instanceCommand(action client.InstanceAction, short, done string) 
 			return err
 		}
 		a.printf(done+onlyIf(which.Evict, " Its running jobs are being interrupted."), subject)
+		if action == client.Trust {
+			return a.awaitTrusted(ctx, c, args[0], which.Instance)
+		}
 		return nil
 	})
 	cmd.ValidArgsFunction = a.completeFleets

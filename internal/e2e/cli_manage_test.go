@@ -98,9 +98,9 @@ func TestCLIManagesAFleet(t *testing.T) {
 	r.CLI("fleet", "undrain", "lab")
 
 	require.NoError(t, good.ChangeHostKey())
-	cliFails(t, r, "berth fleet trust", "apply", "-y", "-f", r.Path("lab.yml"))
+	cliFails(t, r, "berth fleet trust", "apply", "-y", "-f", cliFile(t, r, berthtest.SSHFleet("lab", good, bad)))
 	r.CLI("fleet", "trust", "lab", "lab-0")
-	r.Until("the host to be trusted", func() bool { return strings.Count(r.CLI("fleet", "get", "lab"), " idle ") == 2 })
+	require.Equal(t, 2, strings.Count(r.CLI("fleet", "get", "lab"), " idle "))
 	r.CLI("fleet", "delete", "-y", "lab", "-i", "1")
 	require.Len(t, cliJSON[api.Fleet](t, r, "fleet", "get", "lab").Instances, 1)
 	r.CLI("delete", "-y", "-f", r.Path("lab.yml"))
@@ -141,6 +141,8 @@ func TestCLIWaitsForRentedMachinesToComeAndGo(t *testing.T) {
 	require.Len(t, provider.Machines(), 1)
 	r.CLI("fleet", "delete", "-y", "cloud")
 	require.Empty(t, provider.Machines())
+	cheap := berthtest.Config{"type": "fleet", "name": "cheap", "nodes": 1, "max_price": 0.01}
+	cliFails(t, r, "cheap has 0 of 1 machine, and none is being rented", "apply", "-y", "-f", cliFile(t, r, cheap))
 }
 
 func TestCLIOnboardsAColleague(t *testing.T) {

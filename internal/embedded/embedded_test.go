@@ -239,6 +239,20 @@ func TestTheFrontendMovesOnlyWhenItsPortIsTakenAndWasNotAskedFor(t *testing.T) {
 	require.ErrorContains(t, err, "address already in use")
 }
 
+func TestSQLiteSeeksToTheTimersThatAreDue(t *testing.T) {
+	stores, err := prepareSQLite(t.Context(), t.TempDir(), newLogger(slog.Default()))
+	require.NoError(t, err)
+	db, err := sql.Open("sqlite", "file:"+stores.main.DatabaseName)
+	require.NoError(t, err)
+	defer func() { _ = db.Close() }()
+	var id, parent, unused int
+	var plan string
+	require.NoError(t, db.QueryRow(`EXPLAIN QUERY PLAN SELECT data FROM timer_tasks WHERE shard_id = ?
+		AND ((visibility_timestamp >= ? AND task_id >= ?) OR visibility_timestamp > ?) AND visibility_timestamp < ?
+		ORDER BY visibility_timestamp, task_id LIMIT ?`, 1, "a", 0, "a", "b", 100).Scan(&id, &parent, &unused, &plan))
+	require.Equal(t, "MULTI-INDEX OR", plan, "only this plan uses the lower bound")
+}
+
 func TestAnEmptyCAFileIsRefused(t *testing.T) {
 	dir := t.TempDir()
 	require.NoError(t, issueCertificates(dir))

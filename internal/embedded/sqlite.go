@@ -27,9 +27,22 @@ const (
 	sqliteVisibilitySchema = "sqlite/v3/visibility"
 )
 
+// timerStatistics tells SQLite that every timer is in the one shard. Without it, each look for due
+// timers ignores its lower bound and reads all that have fired since the last checkpoint.
+const timerStatistics = `ANALYZE sqlite_schema;
+	DELETE FROM sqlite_stat1 WHERE tbl = 'timer_tasks';
+	INSERT INTO sqlite_stat1 VALUES ('timer_tasks', 'sqlite_autoindex_timer_tasks_1', '100000 100000 1 1')`
+
 func prepareSQLite(ctx context.Context, dir string, logger log.Logger) (stores, error) {
 	main, visibility := filepath.Join(dir, "main.db"), filepath.Join(dir, "visibility.db")
-	if err := withSQLite(ctx, main, func(tx *sql.Tx) error { return migrateMain(ctx, tx, logger) }); err != nil {
+	err := withSQLite(ctx, main, func(tx *sql.Tx) error {
+		if err := migrateMain(ctx, tx, logger); err != nil {
+			return err
+		}
+		_, err := tx.ExecContext(ctx, timerStatistics)
+		return err
+	})
+	if err != nil {
 		return stores{}, err
 	}
 	if err := prepareVisibility(ctx, visibility); err != nil {

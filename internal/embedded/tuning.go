@@ -17,7 +17,6 @@ func tuning() dc.StaticClient {
 
 		// Latency. At the default of 20 polls a second, each step of a workflow waits up to 50 ms.
 		dc.TransferProcessorMaxPollRPS.Key():         10_000,
-		dc.TimerProcessorMaxPollRPS.Key():            100,
 		dc.TimerProcessorMaxTimeShift.Key():          100 * time.Millisecond,
 		dc.EnableActivityEagerExecution.Key():        true,
 		dc.EnableEagerWorkflowStart.Key():            true,

@@ -74,10 +74,12 @@ func (d *daemon) newWorker() worker.Worker {
 		// Each running job and each machine holds an activity for as long as it lives.
 		MaxConcurrentActivityExecutionSize:          50_000,
 		MaxConcurrentLocalActivityExecutionSize:     2000,
-		MaxConcurrentWorkflowTaskExecutionSize:      stickyWorkflows / 2,
 		MaxConcurrentActivityTaskPollers:            8,
-		MaxConcurrentWorkflowTaskPollers:            8,
 		MaxEagerActivityReservationsPerWorkflowTask: new(64),
+		// A task's timeout runs from its start. So a burst must wait in Temporal's queue, and not here
+		// for the one broker, where every task would time out and be repeated.
+		MaxConcurrentWorkflowTaskExecutionSize: 20,
+		MaxConcurrentWorkflowTaskPollers:       4,
 		// This is how long a workflow waits for a worker that has died before it goes to another.
 		StickyScheduleToStartTimeout: time.Second,
 		// The default of a second takes a starved machine for a deadlock.

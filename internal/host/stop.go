@@ -31,9 +31,14 @@ func (h *Host) Stop(ctx context.Context, jobID string, grace time.Duration) erro
 	return err
 }
 
-// Clear kills every job but those to keep, and returns when they are dead.
-func (h *Host) Clear(ctx context.Context, keep []string) error {
+// Clear kills every job but those that wanted lists, and returns when they are dead. wanted may be nil.
+// It is called after the host has listed its jobs, so that one which starts meanwhile is not taken for stale.
+func (h *Host) Clear(ctx context.Context, wanted func() ([]string, error)) error {
 	got, err := h.call(ctx, "list_live")
+	var keep []string
+	if err == nil && wanted != nil {
+		keep, err = wanted()
+	}
 	if err != nil {
 		return err
 	}

@@ -199,12 +199,18 @@ func TestClearKillsAllButThoseKept(t *testing.T) {
 		stale.KeepAlive = true
 		keeper := r.start(kept).await("up")
 		w := r.start(stale).await("up")
-		require.NoError(t, r.Clear(r.ctx, []string{kept.ID}))
+		var latecomer *watching
+		require.NoError(t, r.Clear(r.ctx, func() ([]string, error) {
+			latecomer = r.start(r.job("echo up", gate)).await("up") // just after the list was read
+			return []string{kept.ID}, nil
+		}))
 		requireDead(t, r.read("pids"))
 		exit, _ := w.end()
 		require.True(t, exit.Stopped)
 		r.open()
-		exit, _ = keeper.end()
-		require.Equal(t, host.Exit{}, timeless(exit))
+		for _, spared := range []*watching{keeper, latecomer} {
+			exit, _ = spared.end()
+			require.Equal(t, host.Exit{}, timeless(exit))
+		}
 	})
 }

@@ -89,15 +89,15 @@ func (k Keeper) detect(ctx context.Context, instance store.Instance) (host.Facts
 	if missing := lacks(facts, true); err == nil && missing != "" {
 		err = errors.New(missing)
 	}
+	var unread error // the database's fault, not the host's
 	if err == nil {
-		var live []string
-		if live, err = k.Store.LiveJobIDsOn(ctx, instance.ID); err != nil {
-			return facts, err
-		}
-		err = machine.Clear(bounded, live)
+		err = machine.Clear(bounded, func() (live []string, _ error) {
+			live, unread = k.Store.LiveJobIDsOn(ctx, instance.ID)
+			return live, unread
+		})
 	}
 	switch {
-	case err == nil || ctx.Err() != nil:
+	case err == nil || unread != nil || ctx.Err() != nil:
 		return facts, err
 	case bounded.Err() != nil:
 		return facts, unfit{fmt.Errorf("%w: its check did not end within %s", host.ErrUnreachable, inspectDeadline)}

@@ -82,7 +82,9 @@ func readFacts(got reply) Facts {
 }
 
 var (
-	diskPattern    = regexp.MustCompile(`\s(\d+)\s+\d+\s+(\d+)\s+\d+%`)
+	diskPattern = regexp.MustCompile(`\s(\d+)\s+\d+\s+(\d+)\s+\d+%`)
+	// bridgePattern matches a line of ip about a bridge for containers, whose address is the same on every host.
+	bridgePattern  = regexp.MustCompile(`^\d+: ((docker|podman|cni|virbr|lxcbr|lxdbr)\d+|br-[0-9a-f]{12})\s`)
 	addressPattern = regexp.MustCompile(`inet6? (?:addr: ?)?([0-9a-fA-F.:]+)`)
 )
 
@@ -100,6 +102,9 @@ func archOf(machine string) Arch {
 func addressesIn(lines []string) []string {
 	var addresses []string
 	for _, line := range lines {
+		if bridgePattern.MatchString(line) {
+			continue
+		}
 		fields := strings.Fields(line)
 		if match := addressPattern.FindStringSubmatch(line); match != nil {
 			fields = match[1:]

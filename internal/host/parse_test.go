@@ -62,6 +62,7 @@ func TestAddressesFromEachTool(t *testing.T) {
 	require.Equal(t, []string{"10.0.0.5", "10.0.0.6", "10.0.0.7", "fd00::7"}, addressesIn([]string{
 		"1: lo    inet 127.0.0.1/8 scope host lo", "2: eth0    inet 10.0.0.5/24 brd 10.0.0.255", "2: eth0    inet6 fe80::1/64 scope link",
 		"\tinet addr:10.0.0.6  Bcast:10.0.0.255", "10.0.0.7 fd00::7 10.0.0.5",
+		"3: docker0    inet 172.17.0.1/16 scope global docker0", "4: br-0123456789ab    inet 172.18.0.1/16 scope global",
 	}))
 }
 

@@ -48,7 +48,9 @@ func (k Keeper) during(ctx context.Context, in wire.InstanceInput, work func(con
 			case <-staged.Done():
 				return
 			case <-changed:
-				if now, err := k.Store.Instance(staged, in.ID); err == nil && !slices.Contains(statuses, now.Status) {
+				if now, err := k.Store.Instance(staged, in.ID); err != nil {
+					leave(err) // the change will not be announced again
+				} else if !slices.Contains(statuses, now.Status) {
 					leave(errMovedOn)
 				}
 			}

@@ -103,7 +103,7 @@ func (c check) repeat(ctx context.Context, passing bool, changed func(why error)
 			}
 		}
 		pause := c.interval
-		if why != nil {
+		if why != nil && !passing {
 			pause, eager = min(eager, c.interval), min(2*eager, lastEager)
 		}
 		if err := plant.Pause(ctx, pause); err != nil {

@@ -89,6 +89,9 @@ func idleGPU(samples []store.UsageSample, now time.Time, policy spec.Utilization
 		}
 		previous = sample.SampledAt.Time()
 	}
+	if len(samples) == 0 {
+		return 0, false
+	}
 	for gpu := range samples[len(samples)-1].GPUs.V {
 		if !slices.ContainsFunc(samples, func(s store.UsageSample) bool {
 			return gpu >= len(s.GPUs.V) || s.GPUs.V[gpu].Percent == nil || *s.GPUs.V[gpu].Percent >= float64(policy.MinGPUUtilization)

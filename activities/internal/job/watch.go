@@ -113,6 +113,8 @@ func (w *watch) attach(ctx context.Context, machine *host.Host) (wire.Outcome, e
 	switch {
 	case errors.Is(err, host.ErrStartFailed):
 		return startFailed(err.Error()), nil
+	case errors.Is(err, host.ErrBlocksBusy): // the host would say the same for ever, so it must be cleared
+		return wire.Outcome{Ending: wire.Lost, Message: "An earlier job was still on its blocks of " + w.instance.Name}, nil
 	case errors.Is(err, host.ErrLeaseLost):
 		return wire.Outcome{Ending: wire.Lost, Message: w.instance.Name + " no longer held its blocks"}, nil
 	case err != nil && !errors.Is(err, host.ErrStopped):

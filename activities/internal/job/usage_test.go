@@ -1,0 +1,48 @@
+package job
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/berth-run/berth/internal/store"
+	"github.com/berth-run/berth/spec"
+)
+
+func TestIdleGPU(t *testing.T) {
+	const unmeasured, none = -1, -1
+	now := time.Unix(1_800_000_000, 0)
+	sample := func(minutesAgo int, percents ...float64) store.UsageSample {
+		s := store.UsageSample{SampledAt: store.At(now.Add(-time.Duration(minutesAgo) * time.Minute))}
+		for _, percent := range percents {
+			reading := store.GPUSample{Percent: &percent}
+			if percent == unmeasured {
+				reading.Percent = nil
+			}
+			s.GPUs.V = append(s.GPUs.V, reading)
+		}
+		return s
+	}
+	type samples = []store.UsageSample
+	for name, c := range map[string]struct {
+		samples samples
+		want    int
+	}{
+		"one idle GPU among busy ones":      {samples{sample(8, 90, 9), sample(4, 90, 0), sample(0, 90, 3)}, 1},
+		"the floor itself is busy enough":   {samples{sample(8, 0), sample(4, 10), sample(0, 0)}, none},
+		"GPUs that take turns":              {samples{sample(8, 0, 90), sample(4, 90, 0), sample(0, 0, 0)}, none},
+		"a reading that is unknown":         {samples{sample(8, 0), sample(4, unmeasured), sample(0, 0)}, none},
+		"a GPU that one sample lacks":       {samples{sample(8, 90), sample(4, 90, 0), sample(0, 90, 0)}, none},
+		"an outage in the window":           {samples{sample(8, 0), sample(2, 0), sample(0, 0)}, none},
+		"an outage at the window's opening": {samples{sample(4, 0), sample(0, 0)}, none},
+		"no GPU":                            {samples{sample(8), sample(4), sample(0)}, none},
+		"no sample":                         {nil, none},
+	} {
+		gpu, idle := idleGPU(c.samples, now, spec.UtilizationPolicy{MinGPUUtilization: 10, TimeWindow: spec.Duration(10 * time.Minute)})
+		if !idle {
+			gpu = none
+		}
+		require.Equal(t, c.want, gpu, name)
+	}
+}

@@ -96,6 +96,8 @@ type Recovery struct {
 	// Unstarted are leases whose grant may not have been delivered.
 	Unstarted  []int64             `json:"unstarted,omitempty"`
 	Priorities map[string]Priority `json:"priorities,omitempty"`
+	// Evicting are the hosts whose runs must be interrupted.
+	Evicting []string `json:"evicting,omitempty"`
 }
 
 // Provisioning is the input of Provision.

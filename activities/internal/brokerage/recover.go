@@ -31,6 +31,9 @@ func (d Desk) Recover(ctx context.Context, reign wire.Reign) (wire.Recovery, err
 	}
 	for _, host := range holdings.Hosts {
 		recovery.State.PutHost(host.Host, time.Now())
+		if host.Evict {
+			recovery.Evicting = append(recovery.Evicting, host.ID)
+		}
 	}
 	claimants, err := d.Store.Claimants(ctx, reign.Project)
 	for _, claimant := range claimants {

@@ -48,7 +48,10 @@ func (b *broker) withdraw(id int64, failed []wire.HostUpdate) {
 	b.Plan.Requeue(id, now)
 	for _, host := range failed {
 		b.updateHost(host)
-		b.Plan.SetHostAside(host.ID, now.Add(hostRest), now)
+		// One that was only drained or being checked, as at each start of berthd, is wanted as soon as it is ready.
+		if host.Status != placement.Booting && host.Status != placement.Draining {
+			b.Plan.SetHostAside(host.ID, now.Add(hostRest), now)
+		}
 	}
 	b.stale = true
 }

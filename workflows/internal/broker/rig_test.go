@@ -26,6 +26,8 @@ type rig struct {
 	claimTakes map[string]time.Duration
 	broken     map[string]bool
 	quotes     []placement.Quote
+	// withdrawOnce makes the next provision fail, with these hosts to blame.
+	withdrawOnce []wire.HostUpdate
 
 	// provisions counts every call. granted has each run once, in the order of the leases.
 	provisions int
@@ -75,8 +77,13 @@ func (r *rig) provision(in wire.Provisioning, reply func(wire.Provisioned)) {
 	r.provisions++
 	lease, host := in.Lease, in.Lease.Nodes[0].Host
 	r.After(r.claimTakes[host]+tick, func() {
+		if failed := r.withdrawOnce; failed != nil {
+			r.withdrawOnce = nil
+			reply(wire.Provisioned{Withdrawn: true, Failed: failed})
+			return
+		}
 		if r.broken[host] {
-			reply(wire.Provisioned{Withdrawn: true, Failed: []wire.HostUpdate{{Host: placement.Host{ID: host}}}})
+			reply(wire.Provisioned{Withdrawn: true, Failed: []wire.HostUpdate{{Host: placement.Host{ID: host, Status: placement.Unreachable}}}})
 			return
 		}
 		r.grant(lease)

@@ -116,8 +116,13 @@ func (b *broker) updateHost(update wire.HostUpdate) {
 	}
 	b.Plan.PutHost(update.Host, b.Now())
 	if update.Evict {
-		for _, lease := range b.Plan.LeasesOn(update.ID) {
-			b.evict(lease.ID, placement.Key{}, "Its host "+update.Name+" was drained")
-		}
+		b.evictFrom(update.ID)
+	}
+}
+
+func (b *broker) evictFrom(id string) {
+	host, _ := b.Plan.Host(id)
+	for _, lease := range b.Plan.LeasesOn(id) {
+		b.evict(lease.ID, placement.Key{}, "Its host "+host.Name+" was drained")
 	}
 }

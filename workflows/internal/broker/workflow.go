@@ -121,6 +121,9 @@ func (b *broker) load(carried json.RawMessage) error {
 	for _, lease := range b.Plan.Leases() {
 		b.LastID = max(b.LastID, lease.ID)
 	}
+	for _, id := range recovery.Evicting { // the drain's own signal, if it is still to come, is no news
+		b.evictFrom(id)
+	}
 	return nil
 }
 

@@ -105,10 +105,15 @@ func (t *tx) leaseFate(project string, lease placement.Lease) (LeaseFate, error)
 	}
 	var granted bool
 	err = t.get(&granted, `SELECT body <> '' FROM leases WHERE project = ? AND id = ?`, project, lease.ID)
-	if errors.Is(err, sql.ErrNoRows) {
-		return LeaseFate{}, nil
+	if !errors.Is(err, sql.ErrNoRows) {
+		return LeaseFate{Granted: granted, Withdrawn: !granted}, err
 	}
-	return LeaseFate{Granted: granted, Withdrawn: !granted}, err
+	// A terminated workflow's last request can land after the reaping, and then nobody would release its lease.
+	var reaped bool
+	if err := t.get(&reaped, `SELECT version >= ? FROM runs WHERE id = ?`, ReapVersion, key.Run); err != nil || !reaped {
+		return LeaseFate{}, err
+	}
+	return LeaseFate{Superseded: &wire.Demand{Key: key, Seq: wire.LastSeq}}, nil
 }
 
 // checkReign holds off BeginReign until the transaction ends, so that a new broker sees all that an old one wrote.

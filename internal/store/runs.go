@@ -26,7 +26,7 @@ type Run struct {
 	Message         string        `db:"message"`
 	WaitingOn       api.WhyCode   `db:"waiting_on"`
 	Attempt         int           `db:"attempt"`
-	Version         int           `db:"version"`
+	Version         int64         `db:"version"`
 	Revision        int           `db:"revision"`
 	// Config is canonical JSON without env values or passwords.
 	Config         string `db:"config"`

@@ -11,7 +11,7 @@ import (
 )
 
 // ReapVersion is above that of any report by a run's own workflow. A run at it starts no more jobs.
-const ReapVersion = 1<<31 - 2
+const ReapVersion int64 = 1 << 62
 
 // RecordReport applies a report's standing, revision and events, unless a later report has been applied.
 func (s *Store) RecordReport(ctx context.Context, report wire.RunReport) error {

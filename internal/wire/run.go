@@ -135,7 +135,7 @@ type RunReport struct {
 	RunID   string `json:"run_id"`
 	Project string `json:"project"`
 	// Version orders a run's reports.
-	Version int      `json:"version"`
+	Version int64    `json:"version"`
 	Demands []Demand `json:"demands,omitempty"`
 	// Priority is set when the broker must be told of a new one.
 	Priority *Priority `json:"priority,omitempty"`

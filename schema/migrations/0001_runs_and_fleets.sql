@@ -35,7 +35,7 @@ CREATE TABLE runs (
     -- The why-code while the run waits outside the queue.
     waiting_on       TEXT NOT NULL DEFAULT '',
     attempt          INTEGER NOT NULL DEFAULT 0,
-    version          INTEGER NOT NULL DEFAULT 0,
+    version          BIGINT NOT NULL DEFAULT 0,
     revision         INTEGER NOT NULL DEFAULT 1,
     -- The canonical form of that revision, without env values or passwords.
     config           TEXT NOT NULL,

@@ -52,7 +52,8 @@ func (r *run) report() error {
 	if shown == report.Standing && len(report.Demands)+len(report.Restarted)+len(report.Events) == 0 {
 		return nil
 	}
-	r.Version++
+	// The version follows the clock. A workflow task that was discarded may have sent a report too, and a count would tie with it.
+	r.Version = max(r.Version+1, r.Now().UnixMicro())
 	report.RunID, report.Project, report.Version = r.in.ID, r.in.Project, r.Version
 	_, err := call.Local(r.Ctx, summarize(report), wire.Report, report)
 	return err

@@ -38,7 +38,7 @@ type state struct {
 	// Stop ends the round, and the run too if it is the user's.
 	Stop *wire.StopRun `json:"stop,omitempty"`
 
-	Version  int           `json:"version,omitempty"`
+	Version  int64         `json:"version,omitempty"`
 	Reported wire.Standing `json:"reported,omitzero"`
 }
 

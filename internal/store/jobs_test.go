@@ -1,0 +1,189 @@
+package store_test
+
+import (
+	"math/rand/v2"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/internal/store"
+	"github.com/berth-run/berth/internal/testkit/storetest"
+	"github.com/berth-run/berth/internal/wire"
+)
+
+func jobUnder(lease placement.Lease) store.Job {
+	ref := wire.JobRef{RunID: lease.Request.Key.Run, Attempt: 1}
+	return store.Job{ID: ref.ID(), RunID: ref.RunID, Attempt: 1, Revision: 1, LeaseID: lease.ID, InstanceID: lease.Nodes[0].Host}
+}
+
+func (y *yard) beginJob(id int64) (placement.Lease, store.Job) {
+	lease := y.submit(id, "a")
+	y.settle(lease, true)
+	job, err := y.BeginJob(y.t.Context(), storetest.Project, jobUnder(lease), nil)
+	require.NoError(y.t, err)
+	return lease, job
+}
+
+func (y *yard) endJob(job store.Job, outcome wire.Outcome) wire.Outcome {
+	outcome, err := y.EndJob(y.t.Context(), storetest.Project, job, store.JobEnd{Outcome: outcome, Event: "Ended", Release: true})
+	require.NoError(y.t, err)
+	return outcome
+}
+
+// logOf returns what is stored of a log, with a NUL for each byte that was dropped.
+func (y *yard) logOf(job store.Job) []byte {
+	var log []byte
+	for {
+		chunks, err := y.ReadLog(y.t.Context(), job.ID, int64(len(log)))
+		require.NoError(y.t, err)
+		if len(chunks) == 0 {
+			return log
+		}
+		for _, chunk := range chunks {
+			log = append(append(log, make([]byte, int(chunk.Offset)-len(log))...), chunk.Data...)
+		}
+	}
+}
+
+func (y *yard) status(job store.Job) api.RunStatus {
+	run, err := y.Run(y.t.Context(), job.RunID)
+	require.NoError(y.t, err)
+	return run.Status
+}
+
+// noise has every byte but NUL.
+func noise(length int) []byte {
+	random, data := rand.New(rand.NewPCG(1, 0)), make([]byte, length)
+	for i := range data {
+		data[i] = byte(1 + random.IntN(255))
+	}
+	return data
+}
+
+func TestAJobNeedsItsLeaseAndItsFirstEndStands(t *testing.T) {
+	inEachYard(t, func(t *testing.T, y *yard) {
+		_, err := y.BeginJob(t.Context(), storetest.Project, jobUnder(y.submit(1, "a")), nil)
+		require.ErrorIs(t, err, store.ErrNoLease)
+
+		lost, success := wire.Outcome{Ending: wire.Lost}, wire.Outcome{Ending: wire.Exited, ExitCode: new(0), Ran: true}
+		_, job := y.beginJob(2)
+		require.Equal(t, lost, y.endJob(job, lost))
+		require.Equal(t, lost, y.endJob(job, success))
+		require.EqualValues(t, 2, y.recovered()[job.RunID], "a success that came second releases nothing")
+
+		lease, job := y.beginJob(3)
+		require.Equal(t, success, y.endJob(job, success))
+		require.NotContains(t, y.recovered(), job.RunID)
+		again, err := y.BeginJob(t.Context(), storetest.Project, jobUnder(lease), nil)
+		require.NoError(t, err)
+		require.Equal(t, success, again.Outcome.V, "a repeat after the release learns how the job ended")
+	})
+}
+
+func TestALateReportChangesNothing(t *testing.T) {
+	inEachYard(t, func(t *testing.T, y *yard) {
+		lease, job := y.beginJob(1)
+		now := time.Now().UnixMicro()
+		_, err := y.StartJob(t.Context(), storetest.Project, job, store.Now(), "Started")
+		require.NoError(t, err)
+		y.report(lease, now, api.RunProvisioning)
+		y.report(lease, now, api.RunPending)
+		y.report(lease, now-1, api.RunPending)
+		require.Equal(t, api.RunRunning, y.status(job))
+		y.report(lease, now+1, api.RunDone)
+		y.report(lease, store.ReapVersion, api.RunTerminating)
+		require.Equal(t, api.RunDone, y.status(job))
+	})
+}
+
+func TestTwoWatchersStoreEachByteOnce(t *testing.T) {
+	inEachYard(t, func(t *testing.T, y *yard) {
+		_, job := y.beginJob(1)
+		output := noise(3 << 20)
+		var watchers sync.WaitGroup
+		for _, size := range []int{100_003, 250_000} {
+			watchers.Go(func() {
+				for at := 0; at < len(output); at += size {
+					chunk := store.LogChunk{Offset: int64(at), Data: output[at:min(at+size, len(output))]}
+					assert.NoError(t, y.AppendLog(t.Context(), job.ID, chunk, 1<<30))
+				}
+			})
+		}
+		watchers.Wait()
+		require.Error(t, y.AppendLog(t.Context(), job.ID, store.LogChunk{Offset: 4 << 20, Data: []byte("gap")}, 1<<30))
+		require.True(t, string(output) == string(y.logOf(job)))
+	})
+}
+
+func TestACappedLogKeepsItsBeginningAndItsEnd(t *testing.T) {
+	inEachYard(t, func(t *testing.T, y *yard) {
+		const limit, size = 4000, 100
+		_, job := y.beginJob(1)
+		output := noise(10_000)
+		for at := 0; at < len(output); at += size {
+			if at == limit {
+				require.Equal(t, output[:limit], y.logOf(job), "a log that just fits is whole")
+			}
+			require.NoError(t, y.AppendLog(t.Context(), job.ID, store.LogChunk{Offset: int64(at), Data: output[at : at+size]}, limit))
+		}
+		clear(output[1000:7000])
+		require.Equal(t, output, y.logOf(job))
+	})
+}
+
+func TestOffsetsGoPastFourGigabytes(t *testing.T) {
+	inEachYard(t, func(t *testing.T, y *yard) {
+		const offset = 5 << 30
+		_, job := y.beginJob(1)
+		db := y.database.SQL(t)
+		_, err := db.Exec(db.Rebind(`UPDATE jobs SET log_size = ?`), offset)
+		require.NoError(t, err)
+		chunk := store.LogChunk{Offset: offset, Data: []byte("late")}
+		require.NoError(t, y.AppendLog(t.Context(), job.ID, chunk, 1<<20))
+		chunks, err := y.ReadLog(t.Context(), job.ID, offset+1)
+		require.NoError(t, err)
+		require.Equal(t, []store.LogChunk{chunk}, chunks)
+	})
+}
+
+func TestRetentionTakesOnlyWhatEndedBeforeItsTime(t *testing.T) {
+	inEachYard(t, func(t *testing.T, y *yard) {
+		logged := func(id int64, jobEnds bool, status api.RunStatus) store.Job {
+			lease, job := y.beginJob(id)
+			require.NoError(t, y.AppendLog(t.Context(), job.ID, store.LogChunk{Data: []byte("output")}, 1000))
+			if jobEnds {
+				y.endJob(job, wire.Outcome{Ending: wire.Lost})
+			}
+			y.report(lease, 1, status)
+			return job
+		}
+		old, retried, running := logged(1, true, api.RunFailed), logged(2, true, api.RunPending), logged(3, false, api.RunProvisioning)
+		cutoff := store.Now()
+		recent := logged(4, true, api.RunFailed)
+
+		for _, want := range []int{1, 0} {
+			expired, err := y.ExpireRuns(t.Context(), cutoff, 10)
+			require.NoError(t, err)
+			require.Equal(t, want, expired)
+		}
+		require.NoError(t, y.ExpireHistory(t.Context(), cutoff))
+		for _, c := range []struct {
+			job store.Job
+			log string
+		}{{old, ""}, {retried, ""}, {running, "output"}, {recent, "output"}} {
+			require.Equal(t, c.log, string(y.logOf(c.job)))
+			_, missing := y.FindRun(t.Context(), storetest.Project, c.job.RunID)
+			require.Equal(t, c.job.ID == old.ID, missing != nil)
+			_, missing = y.Revision(t.Context(), c.job.RunID, 1)
+			require.Equal(t, c.job.ID == old.ID, missing != nil)
+			_, err := y.Job(t.Context(), c.job.ID)
+			require.NoError(t, err, "every job stays on the bill")
+		}
+		require.Equal(t, map[string]int64{retried.RunID: 2, running.RunID: 3}, y.recovered())
+	})
+}

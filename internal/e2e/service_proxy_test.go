@@ -33,6 +33,7 @@ func TestServiceProxy(t *testing.T) {
 		"credentials stay behind":           proxyKeepsCredentials,
 		"replies cannot act as the user":    proxyConfinesReplies,
 		"replies stream":                    proxyStreams,
+		"bodies stream both ways":           proxyStreamsBothWays,
 		"websockets":                        proxyCarriesWebSockets,
 		"models":                            proxyRoutesModels,
 	} {
@@ -155,6 +156,33 @@ func proxyStreams(t *testing.T, r *berthtest.Rig) {
 		require.NoError(t, err)
 		assert.Equal(t, "the end\n", string(rest))
 	}
+}
+
+func proxyStreamsBothWays(t *testing.T, r *berthtest.Rig) {
+	body, send := io.Pipe()
+	defer func() { _ = send.Close() }()
+	go func() { _, _ = io.WriteString(send, "one\n") }()
+	reply, err := r.HTTP.Post(r.URL+sitePath("open")+"duplex", "text/plain", body)
+	require.NoError(t, err)
+	defer func() { _ = reply.Body.Close() }()
+	lines := bufio.NewReader(reply.Body)
+	for _, step := range [][2]string{{"one\n", "two\n"}, {"two\n", "enough\n"}} {
+		line, err := lines.ReadString('\n')
+		require.NoError(t, err)
+		require.Equal(t, step[0], line)
+		_, err = io.WriteString(send, step[1])
+		require.NoError(t, err)
+	}
+	_, err = io.ReadAll(lines)
+	require.NoError(t, err, "the reply may end before the body")
+	require.NoError(t, send.Close())
+
+	// A service that answers without reading must leave the client's connection fit for the next request.
+	for range 20 {
+		_, _ = r.Do(berthtest.Request{Method: "POST", Path: sitePath("site") + "page", Body: make([]byte, 300<<10)}) // it may be cut off
+		require.Equal(t, "after", askSite(r, "POST", sitePath("site"), []byte("after")).Body)
+	}
+	assert.NotContains(t, r.Server.Log(), "panic")
 }
 
 func proxyCarriesWebSockets(t *testing.T, r *berthtest.Rig) {

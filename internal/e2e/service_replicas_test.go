@@ -132,6 +132,10 @@ func TestServiceOutlivesTheLossOfAHost(t *testing.T) {
 	r.Submit(siteService(t, r, "site", "1").With("replicas", 2).GPUs(1))
 	awaitReplicas(r, "site", 1, 2)
 	hosts[0].Stop()
+	large := strings.Repeat("too large to be held ", 1<<16)
+	for range 2 {
+		assert.True(t, large == askSite(r, "POST", sitePath("site"), []byte(large)).Body)
+	}
 	load := startSteadyLoad(t, r, "site")
 	load.awaitMore(r, "1")
 	load.expectNoneDropped(t)

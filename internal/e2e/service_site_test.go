@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"bufio"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -37,7 +38,7 @@ func serveSite(w http.ResponseWriter, r *http.Request) {
 		_, err := os.Stat(os.Getenv("SITE_DIR") + "/" + gate + ".go")
 		return err == nil
 	}
-	switch query := r.URL.Query(); r.URL.Path {
+	switch query := r.URL.Query(); strings.TrimPrefix(r.URL.Path, "/proxy/services/main/open") {
 	case "/health":
 		if version := os.Getenv("VERSION"); !opened("ready-"+version) || opened("sick-"+os.Getenv("BERTH_REPLICA")) {
 			fmt.Println("not ready")
@@ -46,6 +47,12 @@ func serveSite(w http.ResponseWriter, r *http.Request) {
 		return
 	case "/crash":
 		os.Exit(3)
+	case "/page":
+		_, _ = io.WriteString(w, "<!doctype html><script>document.title = 'its script ran'</script>")
+		return
+	case "/duplex":
+		echoLines(w, r)
+		return
 	case "/socket":
 		echoMessages(w, r)
 		return
@@ -68,6 +75,14 @@ func serveSite(w http.ResponseWriter, r *http.Request) {
 			time.Sleep(20 * time.Millisecond)
 		}
 		_, _ = io.WriteString(w, "the end\n")
+	}
+}
+
+func echoLines(w http.ResponseWriter, r *http.Request) {
+	_ = http.NewResponseController(w).EnableFullDuplex()
+	for lines := bufio.NewScanner(r.Body); lines.Scan() && lines.Text() != "enough"; {
+		_, _ = fmt.Fprintln(w, lines.Text())
+		_ = http.NewResponseController(w).Flush()
 	}
 }
 

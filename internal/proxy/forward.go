@@ -13,6 +13,7 @@ import (
 	"net/url"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/berth-run/berth/internal/refusal"
@@ -56,9 +57,35 @@ func (s *Service) Serve(w http.ResponseWriter, request *http.Request, prefix str
 		}
 		return x.serve(w, request)
 	}
-	x.streamed = true
+	x.stream = &streamedBody{from: request.Body}
 	_ = http.NewResponseController(w).EnableFullDuplex() // the reply may begin before the body has ended
-	return x.serve(w, request)
+	err := x.serve(w, request)
+	if err != nil {
+		x.stream.closeIfUnread(w.Header())
+	}
+	return err
+}
+
+// streamedBody is a request's body that is sent on as it comes.
+type streamedBody struct {
+	from  io.Reader
+	ended atomic.Bool
+}
+
+func (b *streamedBody) Read(data []byte) (int, error) {
+	n, err := b.from.Read(data)
+	if errors.Is(err, io.EOF) {
+		b.ended.Store(true)
+	}
+	return n, err
+}
+
+// closeIfUnread makes a reply its connection's last if it comes before the body's end. A read of the
+// body may then outlive the handler, and would collide with the next request.
+func (b *streamedBody) closeIfUnread(reply http.Header) {
+	if b != nil && !b.ended.Load() {
+		reply.Set("Connection", "close")
+	}
 }
 
 // exchange is one request on its way to whichever replica takes it.
@@ -68,9 +95,9 @@ type exchange struct {
 	// path gives the escaped path that a replica is to see, and stripped is what was taken off its front.
 	path     func(*replica) string
 	stripped string
-	// body is the request's, unless that is streamed.
-	body     []byte
-	streamed bool
+	// body is the request's, unless there is a stream.
+	body   []byte
+	stream *streamedBody
 }
 
 func (x *exchange) serve(w http.ResponseWriter, request *http.Request) (err error) {
@@ -83,6 +110,7 @@ func (x *exchange) serve(w http.ResponseWriter, request *http.Request) (err erro
 		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, cause error) { err = x.explain(request.Context(), cause) },
 		ModifyResponse: func(reply *http.Response) error {
 			confine(reply.Header, x.service.Open())
+			x.stream.closeIfUnread(reply.Header)
 			keepUnder(x.stripped, request.Host, reply.Header)
 			return nil
 		},
@@ -126,7 +154,7 @@ func (x *exchange) rewrite(r *httputil.ProxyRequest) {
 
 // RoundTrip tries the replicas in turn, for as long as the request is sure to do no harm by being sent again.
 func (x *exchange) RoundTrip(request *http.Request) (reply *http.Response, err error) {
-	repeatable := !x.streamed && (request.Method == http.MethodGet || request.Method == http.MethodHead || request.Method == http.MethodOptions)
+	repeatable := x.stream == nil && (request.Method == http.MethodGet || request.Method == http.MethodHead || request.Method == http.MethodOptions)
 	for _, r := range inOrder(x.replicas, x.service.turn.Add(1)) {
 		reply, err = x.service.proxy.transport.RoundTrip(x.addressed(request, r))
 		if err == nil || request.Context().Err() != nil || !repeatable && !errors.As(err, &dialError{}) {
@@ -145,8 +173,8 @@ func (x *exchange) addressed(request *http.Request, r *replica) *http.Request {
 	}
 	// Connections are pooled by the URL's host. The Host header stays the client's.
 	out.URL = &url.URL{Scheme: "http", Host: r.job.ID, Path: path, RawPath: escaped, RawQuery: request.URL.RawQuery}
-	if x.streamed {
-		out.Body = io.NopCloser(request.Body) // a failed dial closes it
+	if x.stream != nil {
+		out.Body = io.NopCloser(x.stream)
 		return out
 	}
 	out.Body, out.ContentLength, out.TransferEncoding = nil, int64(len(x.body)), nil

@@ -69,10 +69,13 @@ func Dial(ctx context.Context, endpoint Endpoint, log *slog.Logger) (client.Clie
 		return nil, err
 	}
 	options := client.Options{
-		HostPort:                endpoint.Address,
-		Namespace:               endpoint.Namespace,
-		Logger:                  sdklog.NewStructuredLogger(log),
-		ConnectionOptions:       client.ConnectionOptions{TLS: tlsConfig, DialOptions: []grpc.DialOption{reconnect()}},
+		HostPort:  endpoint.Address,
+		Namespace: endpoint.Namespace,
+		Logger:    sdklog.NewStructuredLogger(log),
+		ConnectionOptions: client.ConnectionOptions{
+			TLS: tlsConfig, DialOptions: []grpc.DialOption{reconnect()},
+			GrpcCompression: &client.GrpcCompressionNone{}, // messages are small, and gzip costs more than it saves
+		},
 		WorkerHeartbeatInterval: -1,
 	}
 	if endpoint.APIKey != "" {

@@ -24,6 +24,9 @@ func tuning() dc.StaticClient {
 		dc.MatchingNumTaskqueueWritePartitions.Key(): 1,
 		dc.WorkflowIdReuseMinimalInterval.Key():      time.Duration(0),
 
+		// Berth stores no payload outside Temporal, and looking for them walks every event.
+		dc.ExternalPayloadsEnabled.Key(): false,
+
 		// Only the UI reads visibility, so it must not compete with scheduling.
 		dc.VisibilityProcessorMaxPollRPS.Key():           5,
 		dc.VisibilityProcessorSchedulerWorkerCount.Key(): 2,

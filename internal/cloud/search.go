@@ -11,10 +11,24 @@ import (
 	"github.com/berth-run/berth/internal/placement"
 )
 
-// Search ranks what a project's backends could rent for a shape. Of the fleets it uses those that the
+// Findings are the result of a search.
+type Findings struct {
+	Offers   offers.List
+	Warnings []string
+	// Unsure means that a backend failed in a way that may pass, so asking again may find more.
+	Unsure bool
+}
+
+// Search is Find for a caller that asks only once.
+func (m *Market) Search(ctx context.Context, project string, shape *placement.Shape, fleets []placement.Fleet) (list offers.List, warnings []string) {
+	found := m.Find(ctx, project, shape, fleets)
+	return found.Offers, found.Warnings
+}
+
+// Find ranks what a project's backends could rent for a shape. Of the fleets it uses those that the
 // shape could rent in. It returns within about 10 seconds: a backend that is slow or fails is named in
 // a warning and hides no other's offers.
-func (m *Market) Search(ctx context.Context, project string, shape *placement.Shape, fleets []placement.Fleet) (list offers.List, warnings []string) {
+func (m *Market) Find(ctx context.Context, project string, shape *placement.Shape, fleets []placement.Fleet) Findings {
 	type request struct {
 		source int
 		offers []backend.Offer
@@ -37,15 +51,16 @@ func (m *Market) Search(ctx context.Context, project string, shape *placement.Sh
 	}
 	pending.Wait()
 
+	warnings, unsure := m.unconfigured(project, shape, fleets), false
 	for _, r := range requests {
 		sources[r.source].Offers = append(sources[r.source].Offers, r.offers...)
 		if r.err != nil {
-			warnings = append(warnings, r.err.Error())
+			kind := backend.KindOf(r.err)
+			warnings, unsure = append(warnings, r.err.Error()), unsure || kind == backend.Transient || kind == backend.Unavailable
 		}
 	}
-	warnings = append(warnings, m.unconfigured(project, shape, fleets)...)
 	slices.Sort(warnings)
-	return offers.Rank(shape, fleets, sources), slices.Compact(warnings)
+	return Findings{Offers: offers.Rank(shape, fleets, sources), Warnings: slices.Compact(warnings), Unsure: unsure}
 }
 
 // unconfigured warns of backends that the run, or a fleet that it may use, names in vain.

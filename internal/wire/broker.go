@@ -75,7 +75,7 @@ const (
 	// Provision claims a lease's blocks on their hosts, records the lease, and grants it to its run.
 	Provision Activity[Provisioning, Provisioned] = "Provision"
 	// FindOffers quotes the machines that some shapes could rent, in the one order of offers.
-	FindOffers Activity[OfferSearch, [][]placement.Quote] = "FindOffers"
+	FindOffers Activity[OfferSearch, []Quoted] = "FindOffers"
 	// Dispatch carries out errands in order.
 	Dispatch Activity[Errands, None] = "Dispatch"
 )
@@ -113,6 +113,14 @@ type Provisioned struct {
 	// Withdrawn says that the lease will never be granted. Failed are the hosts to blame, as they now stand.
 	Withdrawn bool         `json:"withdrawn,omitempty"`
 	Failed    []HostUpdate `json:"failed,omitempty"`
+}
+
+// Quoted is what FindOffers found for one shape.
+type Quoted struct {
+	Quotes []placement.Quote `json:"quotes"`
+	// Missing says, where there are no quotes, which backends failed. Unsure means that asking again may find some.
+	Missing string `json:"missing,omitempty"`
+	Unsure  bool   `json:"unsure,omitempty"`
 }
 
 // OfferSearch is the input of FindOffers.

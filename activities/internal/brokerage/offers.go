@@ -2,6 +2,7 @@ package brokerage
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"slices"
 	"strings"
@@ -16,24 +17,26 @@ import (
 const quotesKept = 8
 
 // FindOffers quotes each shape. A backend that fails has no offers until the next search.
-func (d Desk) FindOffers(ctx context.Context, search wire.OfferSearch) ([][]placement.Quote, error) {
-	quotes := make([][]placement.Quote, len(search.Wants))
+func (d Desk) FindOffers(ctx context.Context, search wire.OfferSearch) ([]wire.Quoted, error) {
+	quoted := make([]wire.Quoted, len(search.Wants))
 	var all sync.WaitGroup
 	for i, want := range search.Wants {
 		all.Go(func() {
 			fleets := slices.DeleteFunc(slices.Clone(search.Fleets), func(f placement.Fleet) bool { return !slices.Contains(want.Fleets, f.Name) })
-			list, warnings := d.Market.Search(ctx, search.Project, want.Shape, fleets)
-			for _, warning := range warnings {
+			found := d.Market.Find(ctx, search.Project, want.Shape, fleets)
+			for _, warning := range found.Warnings {
 				slog.Warn("offers are missing", "project", search.Project, "cause", warning)
 			}
-			list = slices.DeleteFunc(list, func(offer offers.Ranked) bool {
+			list := slices.DeleteFunc(found.Offers, func(offer offers.Ranked) bool {
 				return slices.ContainsFunc(search.Avoid, func(prefix string) bool { return strings.HasPrefix(offer.Key(), prefix) })
 			})
-			quotes[i] = shortList(list.Quotes(len(list)), want.Shape.Nodes())
+			if quoted[i].Quotes = shortList(list.Quotes(len(list)), want.Shape.Nodes()); len(quoted[i].Quotes) == 0 {
+				quoted[i].Missing, quoted[i].Unsure = fmt.Sprintf("%.500s", strings.Join(found.Warnings, "; ")), found.Unsure
+			}
 		})
 	}
 	all.Wait()
-	return quotes, ctx.Err()
+	return quoted, ctx.Err()
 }
 
 // shortList keeps, in order, the first quotes of each fleet and group, and any later one that is cheaper

@@ -18,6 +18,10 @@ const (
 	maxQuoted = 40
 	// offerRest is how long an offer that could not be had is set aside.
 	offerRest = 3 * time.Minute
+	// A search that finds nothing while a backend is failing is repeated maxDoubts times, doubtPause apart,
+	// before it is believed. The pause outlasts the market's memory of a failure.
+	maxDoubts  = 3
+	doubtPause = 6 * time.Second
 
 	firstGangRest = time.Minute
 	lastGangRest  = 30 * time.Minute
@@ -31,6 +35,54 @@ type quoting struct {
 	pause time.Duration
 	// abandon is set while a search runs.
 	abandon func()
+	// doubts are by shape, and recheck is when the searches that are not believed yet are repeated.
+	doubts  map[string]doubt
+	recheck time.Time
+}
+
+// doubt is a streak of searches that found nothing while a backend failed.
+type doubt struct {
+	searches int
+	missing  string
+	// open is set until the last of them is believed.
+	open bool
+}
+
+// next is when the clouds need another look, or zero.
+func (q *quoting) next() time.Time {
+	if q.abandon == nil && !q.recheck.IsZero() && q.recheck.Before(q.due) {
+		return q.recheck
+	}
+	return q.due
+}
+
+// believe reports whether a search's result is to be acted on.
+func (q *quoting) believe(shape string, quoted wire.Quoted, now time.Time) bool {
+	if quoted.Missing == "" {
+		delete(q.doubts, shape)
+		return true
+	}
+	d := doubt{searches: q.doubts[shape].searches + 1, missing: quoted.Missing}
+	if d.open = quoted.Unsure && d.searches <= maxDoubts; d.open && q.recheck.IsZero() {
+		q.recheck = now.Add(doubtPause)
+	}
+	q.doubts[shape] = d
+	return !d.open
+}
+
+func (q *quoting) doubtAbout(shape *placement.Shape) (d doubt, doubted bool) {
+	if len(q.doubts) > 0 { // a shape's key takes time to work out
+		d, doubted = q.doubts[shape.Key()]
+	}
+	return d, doubted
+}
+
+// explain adds to a denial the backends whose offers could not be had.
+func (q *quoting) explain(denial placement.Denial) string {
+	if d, doubted := q.doubtAbout(denial.Request.Shape); doubted {
+		return denial.Message + " Some offers are missing: " + d.missing + "."
+	}
+	return denial.Message
 }
 
 // outdate drops a search whose question has changed.
@@ -46,7 +98,8 @@ func (b *broker) refreshQuotes() {
 	q := &b.quotes
 	wants := q.wants[:min(len(q.wants), maxQuoted)]
 	if len(wants) == 0 {
-		q.due, q.pause = time.Time{}, 0
+		q.due, q.pause, q.recheck = time.Time{}, 0, time.Time{}
+		clear(q.doubts)
 		return
 	}
 	due := !q.due.IsZero() && !b.Now().Before(q.due)
@@ -54,24 +107,40 @@ func (b *broker) refreshQuotes() {
 		q.pause = min(max(2*q.pause, firstRequote), lastRequote)
 		q.due = b.Now().Add(q.pause)
 	}
-	search := wire.OfferSearch{Project: b.project}
+	if q.abandon != nil {
+		return
+	}
+	if !b.Now().Before(q.recheck) {
+		q.recheck = time.Time{}
+	}
+	search, doubts := wire.OfferSearch{Project: b.project}, map[string]doubt{}
 	for _, want := range wants {
-		if due || want.Missing {
+		d, doubted := q.doubtAbout(want.Shape)
+		if doubted {
+			doubts[want.Shape.Key()] = d
+		}
+		if due || d.open && q.recheck.IsZero() || !d.open && want.Missing {
 			search.Wants = append(search.Wants, wire.OfferWant{Shape: want.Shape, Fleets: want.Fleets})
 		}
 	}
-	if q.abandon != nil || len(search.Wants) == 0 {
-		return
+	if q.doubts = doubts; len(search.Wants) > 0 {
+		b.search(search)
 	}
+}
+
+func (b *broker) search(search wire.OfferSearch) {
+	q := &b.quotes
 	search.Fleets, search.Avoid = b.Plan.Fleets(), b.Plan.OffersAside(b.Now())
 	summary := "shapes: " + strconv.Itoa(len(search.Wants))
-	q.abandon = call.Start(b.Loop, call.Brief(summary), wire.FindOffers, search, func(quotes [][]placement.Quote, err error) {
+	q.abandon = call.Start(b.Loop, call.Brief(summary), wire.FindOffers, search, func(found []wire.Quoted, err error) {
 		q.abandon, b.stale = nil, true
 		if err != nil {
 			b.failure = err
 		}
-		for i := range quotes {
-			b.Plan.SetQuotes(search.Wants[i].Shape.Key(), quotes[i], b.Now())
+		for i, quoted := range found {
+			if shape := search.Wants[i].Shape.Key(); q.believe(shape, quoted, b.Now()) {
+				b.Plan.SetQuotes(shape, quoted.Quotes, b.Now())
+			}
 		}
 	})
 }

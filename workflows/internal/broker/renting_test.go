@@ -16,12 +16,15 @@ import (
 
 const bootTakes = 2 * time.Minute
 
-func (r *rig) findOffers(search wire.OfferSearch) ([][]placement.Quote, error) {
+func (r *rig) findOffers(search wire.OfferSearch) ([]wire.Quoted, error) {
 	r.searches = append(r.searches, r.Now())
+	if r.Now() < r.cloudDownUntil {
+		return slices.Repeat([]wire.Quoted{{Missing: "aws is slow to answer", Unsure: true}}, len(search.Wants)), nil
+	}
 	quotes := slices.DeleteFunc(slices.Clone(r.quotes), func(q placement.Quote) bool {
 		return slices.ContainsFunc(search.Avoid, func(prefix string) bool { return strings.HasPrefix(q.OfferKey, prefix) })
 	})
-	return slices.Repeat([][]placement.Quote{quotes}, len(search.Wants)), nil
+	return slices.Repeat([]wire.Quoted{{Quotes: quotes}}, len(search.Wants)), nil
 }
 
 // newCloud returns a rig with one cloud fleet. soldOut says which of the machines ordered cannot be had.
@@ -125,4 +128,24 @@ func TestAGangThatFallsShortGivesAllBackAndRestsLongerEachTime(t *testing.T) {
 	require.InDelta(t, 121, (rented[4] - rented[2]).Seconds(), 1)
 	require.Empty(t, r.granted)
 	require.Empty(t, state.Hosts())
+}
+
+func TestASearchThatABackendFailedIsRepeatedBeforeARunIsDenied(t *testing.T) {
+	impatient := func(downFor time.Duration) *rig {
+		r := newCloud(t, "nodes: 0..1", inStock, "only")
+		r.cloudDownUntil = downFor
+		r.At(time.Second, func() {
+			demand := r.demand("run", 0, shapeOf(t, ""))
+			demand.Request.Wait = false
+			virtual.Signal(r.World, wire.Request, demand)
+		})
+		r.runUntil(time.Hour)
+		return r
+	}
+	require.Equal(t, []string{"run"}, impatient(10*time.Second).granted)
+
+	r := impatient(time.Hour)
+	require.Equal(t, []time.Duration{time.Second, 7 * time.Second, 13 * time.Second}, r.searches[:3])
+	require.Len(t, r.errands, 1)
+	require.Contains(t, r.errands[0].Deny.Message, "Some offers are missing: aws is slow to answer")
 }

@@ -28,6 +28,8 @@ type rig struct {
 	quotes     []placement.Quote
 	// withdrawOnce makes the next provision fail, with these hosts to blame.
 	withdrawOnce []wire.HostUpdate
+	// cloudDownUntil is how long searches fail.
+	cloudDownUntil time.Duration
 
 	// provisions counts every call. granted has each run once, in the order of the leases.
 	provisions int

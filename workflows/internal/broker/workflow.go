@@ -171,7 +171,7 @@ func (b *broker) apply(plan placement.Plan) {
 	}
 	for _, denial := range plan.Denied {
 		b.Plan.Dequeue(denial.Request.Key)
-		b.deny(denial.Request, denial.Message+" To wait in the queue instead, add `retry: no-capacity` or pass --retry=no-capacity.")
+		b.deny(denial.Request, b.quotes.explain(denial)+" To wait in the queue instead, add `retry: no-capacity` or pass --retry=no-capacity.")
 	}
 	for _, eviction := range plan.Evict {
 		b.evict(eviction.Lease, eviction.For, "It was preempted by a run of higher priority")
@@ -187,7 +187,7 @@ func (b *broker) apply(plan placement.Plan) {
 
 // setAlarm arms the broker's one timer, which is idle unless the planner or a cloud needs another look.
 func (b *broker) setAlarm() {
-	if due := b.quotes.due; !due.IsZero() && (b.nextCheck.IsZero() || due.Before(b.nextCheck)) {
+	if due := b.quotes.next(); !due.IsZero() && (b.nextCheck.IsZero() || due.Before(b.nextCheck)) {
 		b.Alarm(due, "look at the clouds' offers again")
 		return
 	}

@@ -81,7 +81,7 @@ func (p *provider) acquireStep(ctx context.Context, rental Rental, request backe
 	}
 	deadline := time.Now().Add(p.createTimeout)
 	state.Sends++
-	state.HiddenUntil = deadline.Add(p.visibility).UTC()
+	state.SentAt, state.HiddenUntil = time.Now().UTC(), deadline.Add(p.visibility).UTC()
 	if swapped, err := rental.swap(ctx, text, state); !swapped {
 		return nil, err
 	}
@@ -105,6 +105,7 @@ func (p *provider) send(ctx context.Context, rental Rental, request backend.Crea
 		case !s.HiddenUntil.Equal(sent.HiddenUntil): // someone else has taken over
 		case refused:
 			s.Sends, s.HiddenUntil = s.Sends-1, time.Time{}
+		case createErr != nil && p.config.Type == Custom: // its worker may carry on until the deadline
 		default:
 			s.HiddenUntil = time.Now().Add(p.visibility).UTC()
 		}

@@ -30,6 +30,8 @@ type progress struct {
 	// Sends counts the creates that may have made a machine.
 	Sends     int    `json:"sends,omitempty"`
 	MachineID string `json:"machine_id,omitempty"`
+	// SentAt is when the last create was sent.
+	SentAt time.Time `json:"sent_at,omitzero"`
 	// Adopted means that the machine was found by name, so it may have duplicates.
 	Adopted bool `json:"adopted,omitempty"`
 	// HiddenUntil is when a machine from the last create must show. Before then, its absence proves nothing.
@@ -58,6 +60,15 @@ func (r Rental) load(ctx context.Context) (progress, string, error) {
 	}
 	p, err := parseProgress(text)
 	return p, text, err
+}
+
+// BilledSince returns when the rental's machine was asked for, or the zero time if none is known to have been made.
+func (r Rental) BilledSince(ctx context.Context) (time.Time, error) {
+	state, _, err := r.load(ctx)
+	if err != nil || state.MachineID == "" {
+		return time.Time{}, err
+	}
+	return state.SentAt, nil
 }
 
 func (r Rental) swap(ctx context.Context, previous string, next progress) (bool, error) {

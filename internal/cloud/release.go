@@ -40,14 +40,14 @@ func (p *provider) releaseStep(ctx context.Context, rental Rental) (gone bool, e
 	}
 	settled := state.settled() // judged before looking: only a look begun afterwards proves absence
 	left, shown, lookErr := p.remains(ctx, rental, state)
-	if err := errors.Join(p.deleteOthers(ctx, left, ""), lookErr); err != nil {
+	if state.MachineID == "" && len(left) > 0 { // before deleting: it belongs on the bill even if that fails
+		_, err = rental.update(ctx, func(s *progress) { s.MachineID = cmp.Or(s.MachineID, left[0].ID) })
+	}
+	if err := errors.Join(err, p.deleteOthers(ctx, left, ""), lookErr); err != nil {
 		return false, err
 	}
 	if shown {
 		state, err = rental.update(ctx, func(s *progress) {
-			if len(left) > 0 {
-				s.MachineID = cmp.Or(s.MachineID, left[0].ID)
-			}
 			if s.Sends == 1 { // the only create has shown its machine, so there is nothing to wait for
 				s.HiddenUntil = time.Time{}
 			}

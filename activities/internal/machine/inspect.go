@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 	"time"
 
@@ -62,6 +63,9 @@ func (k Keeper) check(ctx context.Context, instance store.Instance) error {
 	facts, err := k.detect(ctx, instance)
 	if err != nil {
 		return err
+	}
+	if instance.Rented() && instance.Rental.V.Host.Container { // the run's image is the machine, so it needs no Docker
+		facts.Missing = slices.DeleteFunc(facts.Missing, func(m host.Missing) bool { return m.Name == "docker" })
 	}
 	found := instance
 	found.Facts.V, found.Status, found.Message = facts, api.InstanceReady, lacks(facts, false)

@@ -80,15 +80,7 @@ func (k Keeper) boot(ctx context.Context, instance store.Instance, request backe
 	if err != nil {
 		return machine, err
 	}
-	// The machine is billed from here on, even if its instance has just been retired.
-	_, err = k.Store.EditInstance(context.WithoutCancel(ctx), instance.ID, func(i *store.Instance) (string, error) {
-		if i.RentedAt != 0 {
-			return "", store.Unchanged
-		}
-		i.RentedAt, i.Price = store.Now(), cmp.Or(machine.Price, i.Price)
-		return "Created as machine " + machine.ID, nil
-	})
-	if err != nil || machine.State == backend.Running {
+	if _, err := k.startBill(ctx, instance); err != nil || machine.State == backend.Running {
 		return machine, err
 	}
 	machine, err = k.Market.AwaitAddress(ctx, k.rental(instance), func(progress backend.Machine) {
@@ -100,9 +92,27 @@ func (k Keeper) boot(ctx context.Context, instance store.Instance, request backe
 	return machine, err
 }
 
+// startBill reports whether a machine was made, and if so puts it on the bill from when it was asked for.
+// It goes by the journal, since a create's reply may have been lost, or have come while berthd was down.
+func (k Keeper) startBill(ctx context.Context, instance store.Instance) (bool, error) {
+	since, err := k.rental(instance).BilledSince(ctx)
+	if err != nil || since.IsZero() {
+		return false, err
+	}
+	_, err = k.Store.EditInstance(ctx, instance.ID, func(i *store.Instance) (string, error) {
+		if i.RentedAt != 0 {
+			return "", store.Unchanged
+		}
+		i.RentedAt = store.At(since)
+		return "Created at " + i.Backend + " as " + i.MachineName, nil
+	})
+	return true, err
+}
+
 func (k Keeper) recordAddress(ctx context.Context, instance store.Instance, machine backend.Machine) error {
 	_, err := k.edit(ctx, instance, func(i *store.Instance) (string, error) {
 		i.Hostname, i.InternalIP, i.Message = machine.SSHHost, machine.InternalIP, "Waiting for SSH"
+		i.Price = cmp.Or(machine.Price, i.Price)
 		return "", k.Store.SetTarget(i, host.Target{
 			Hostname: machine.SSHHost, Port: machine.SSHPort, User: machine.SSHUser, PrivateKey: k.Store.Identity().SSHPrivateKey,
 		})
@@ -141,29 +151,6 @@ func (k Keeper) ended(ctx context.Context, instance store.Instance) (why string,
 	default:
 		return "the provider reports it " + string(machine.State), false
 	}
-}
-
-// failRental gives up on a machine, and has the broker avoid whatever would fail in the same way.
-func (k Keeper) failRental(ctx context.Context, instance store.Instance, kind backend.ErrorKind, why error) error {
-	order := instance.Rental.V
-	avoid := order.OfferKey
-	switch kind {
-	case backend.Auth:
-		avoid = instance.Backend + "/"
-	case backend.Quota:
-		avoid = instance.Backend + "/" + instance.Region + "/"
-	}
-	message := fmt.Sprintf("%s from %s in %s could not be had: %v", instance.InstanceType, instance.Backend, instance.Region, why)
-	if order.RunID != "" {
-		if err := k.Store.RecordEvent(ctx, instance.Project, order.RunID, message); err != nil {
-			return err
-		}
-	}
-	_, err := k.edit(ctx, instance, func(i *store.Instance) (string, error) {
-		i.Status, i.Message, i.Rental.V.Avoid = api.InstanceTerminating, message, avoid
-		return message, nil
-	})
-	return err
 }
 
 func (k Keeper) createRequest(ctx context.Context, instance store.Instance) (backend.CreateRequest, error) {

@@ -19,7 +19,7 @@ func (k Keeper) Teardown(ctx context.Context, in wire.InstanceInput) (wire.Stage
 	return k.during(ctx, in, func(ctx context.Context, instance store.Instance) error {
 		if !instance.Rented() {
 			k.disown(ctx, instance)
-		} else if err := k.Market.Release(ctx, k.rental(instance)); err != nil {
+		} else if err := k.release(ctx, instance); err != nil {
 			return errors.Join(err, k.say(ctx, instance, "It may still be billed, and Berth keeps trying to delete it: "+err.Error()))
 		}
 		_, err := k.edit(ctx, instance, func(i *store.Instance) (string, error) {
@@ -28,6 +28,13 @@ func (k Keeper) Teardown(ctx context.Context, in wire.InstanceInput) (wire.Stage
 		})
 		return err
 	}, api.InstanceTerminating)
+}
+
+// release deletes a machine. One whose create got no reply is first seen here, and was billed all the same.
+func (k Keeper) release(ctx context.Context, instance store.Instance) error {
+	failure := k.Market.Release(ctx, k.rental(instance))
+	_, err := k.startBill(ctx, instance)
+	return errors.Join(failure, err)
 }
 
 // disown lets another fleet have the host. One that cannot be reached is removed all the same.

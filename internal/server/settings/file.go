@@ -95,6 +95,9 @@ func readBackend(d *document, node *yaml.Node) (config cloud.Config, ok bool) {
 	if len(d.errs) > before {
 		return config, false
 	}
+	if config.TaskQueue == wire.TaskQueue {
+		d.failf(node, "task queue %q is Berth's own; give the backend's worker another", wire.TaskQueue)
+	}
 	if err := config.Validate(); err != nil {
 		for line := range strings.SplitSeq(err.Error(), "\n") {
 			d.failf(node, "%s", line)

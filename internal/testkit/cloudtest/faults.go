@@ -16,12 +16,14 @@ const (
 // Fault is a way in which a request goes wrong.
 type Fault string
 
-// The faults. Only the first three let the request take effect.
+// The faults. Only the first four let the request take effect.
 const (
 	// None serves the request, which lets a script skip ahead.
 	None Fault = ""
 	// LoseReply acts and then drops the connection.
 	LoseReply Fault = "lose-reply"
+	// Stall acts and then never answers.
+	Stall Fault = "stall"
 	// BadGateway acts and then answers 502 in HTML.
 	BadGateway Fault = "bad-gateway"
 	// Drop drops the connection.

@@ -79,7 +79,7 @@ func (c *Cloud) serve(w http.ResponseWriter, r *http.Request) {
 	}
 	answer, fault := c.answer(&request{Request: r, body: body})
 	switch fault {
-	case Hang:
+	case Hang, Stall:
 		select {
 		case <-r.Context().Done():
 		case <-c.closing:
@@ -108,7 +108,7 @@ func (c *Cloud) answer(r *request) (reply, Fault) {
 		return c.dialect.refuse(op, BadKey), None
 	}
 	switch fault := c.nextFault(op); fault {
-	case None, LoseReply:
+	case None, LoseReply, Stall:
 		return handle(r), fault
 	case BadGateway:
 		handle(r)

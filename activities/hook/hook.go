@@ -17,8 +17,8 @@ type Run struct {
 	User        string    `json:"user"`
 	Priority    int       `json:"priority"`
 	SubmittedAt time.Time `json:"submitted_at"`
-	// Config is the canonical form of the run's configuration, in which env values are null.
-	// It unmarshals into a spec.Run.
+	// Config is the canonical form of the run's configuration, in which an env value is null
+	// unless it is one reference to a secret. It unmarshals into a spec.Run.
 	Config json.RawMessage `json:"config"`
 }
 
@@ -32,7 +32,8 @@ type AdmitResult struct {
 	// Refuse, if not empty, turns the run away, and is shown to its owner.
 	Refuse string `json:"refuse,omitempty"`
 	// Amend replaces top-level keys of the configuration, in any spelling that a file may use.
-	// A null removes the key, and env is merged into the run's. The result is validated again.
+	// A null removes the key. The exception is env, a map that is merged into the run's, and in which
+	// a null leaves a variable as it is. The result is validated again.
 	Amend map[string]json.RawMessage `json:"amend,omitempty"`
 }
 

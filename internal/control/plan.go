@@ -154,7 +154,7 @@ func (s *Service) planFleet(ctx context.Context, project string, config *spec.Fl
 	if err != nil {
 		return plan, err
 	}
-	keys, err := differingKeys(*before, *config)
+	keys, err := plant.DifferingKeys(*before, *config)
 	plan.Action, plan.Changes = api.ActionUpdate, append(changeLines(keys), hostChanges(before, config)...)
 	if len(plan.Changes) == 0 {
 		plan.Action = api.ActionUnchanged

@@ -2,23 +2,15 @@ package control
 
 import (
 	"context"
-	"encoding/json"
-	"maps"
 	"slices"
 	"strings"
 
+	"github.com/berth-run/berth/internal/plant"
 	"github.com/berth-run/berth/internal/refusal"
 	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/internal/wire"
 	"github.com/berth-run/berth/spec"
 )
-
-// inPlace lists, for each type, the keys that change without restarting anything.
-var inPlace = map[spec.Type][]string{
-	spec.TypeTask:           {"priority"},
-	spec.TypeDevEnvironment: {"priority", "inactivity_duration"},
-	spec.TypeService:        {"priority", "replicas", "retry", "auth", "strip_prefix", "tags", "stop_duration"},
-}
 
 // change is how a configuration differs from an active run's.
 type change struct {
@@ -35,8 +27,8 @@ func (s *Service) compare(ctx context.Context, run store.Run, config *spec.Run) 
 	before, after := *latest.Config, *config
 	before.Priority, after.Name = run.Priority, run.Name
 	c := change{latest: latest}
-	c.keys, err = differingKeys(before, after)
-	c.restarting = slices.DeleteFunc(slices.Clone(c.keys), func(key string) bool { return slices.Contains(inPlace[run.Type], key) })
+	c.keys, err = plant.DifferingKeys(before, after)
+	c.restarting = plant.Restarting(run.Type, c.keys)
 	return c, err
 }
 
@@ -46,23 +38,6 @@ func (c change) conflict(run store.Run) string {
 		return ""
 	}
 	return "run " + run.Name + " is active, and its " + strings.Join(c.restarting, ", ") + " cannot be changed: stop it first, or choose another name"
-}
-
-// differingKeys compares two canonical forms.
-func differingKeys[T spec.Run | spec.Fleet](before, after T) ([]string, error) {
-	var forms [2]map[string]json.RawMessage
-	for i, config := range []T{before, after} {
-		text, err := json.Marshal(config)
-		if err != nil {
-			return nil, err
-		}
-		if err := json.Unmarshal(text, &forms[i]); err != nil {
-			return nil, err
-		}
-	}
-	all := maps.Clone(forms[0])
-	maps.Copy(all, forms[1])
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(key string) bool { return string(forms[0][key]) == string(forms[1][key]) }), nil
 }
 
 // Update applies a configuration to the active run of its name. A service replaces its replicas one at a time if it must.
@@ -98,7 +73,10 @@ func (s *Service) Update(ctx context.Context, run store.Run, config *spec.Run) e
 func (s *Service) revise(ctx context.Context, run store.Run, config *spec.Run, c change) error {
 	named, generation := *config, c.latest.Generation
 	if named.Name = run.Name; len(c.restarting) > 0 {
-		generation = 0
+		var err error // the latest revision may be one that a hook refused
+		if generation, err = s.GenerationServing(ctx, run, &named); err != nil {
+			return err
+		}
 	}
 	revision, err := s.Store.AddRevision(ctx, run.ID, &named, generation)
 	if err != nil {

@@ -58,13 +58,14 @@ func (s *Store) AddRevision(ctx context.Context, runID string, config *spec.Run,
 }
 
 // ReplaceRevision stores what an admit hook made of a revision that has not run yet.
-func (s *Store) ReplaceRevision(ctx context.Context, runID string, number int, config *spec.Run) error {
-	sealed, err := seal(s, revisionLabel(runID, number), config)
+func (s *Store) ReplaceRevision(ctx context.Context, runID string, revision Revision) error {
+	sealed, err := seal(s, revisionLabel(runID, revision.Number), revision.Config)
 	if err != nil {
 		return err
 	}
 	return s.write(ctx, func(t *tx) error {
-		return t.exec(`UPDATE run_revisions SET sealed_config = ? WHERE run_id = ? AND revision = ?`, sealed, runID, number)
+		return t.exec(`UPDATE run_revisions SET sealed_config = ?, generation = ? WHERE run_id = ? AND revision = ?`,
+			sealed, revision.Generation, runID, revision.Number)
 	})
 }
 

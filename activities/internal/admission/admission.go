@@ -2,6 +2,7 @@
 package admission
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -55,7 +56,13 @@ func (c Clerk) Amend(ctx context.Context, amendment wire.Amendment) (wire.Amende
 	} else if err != nil {
 		return wire.Amended{}, err
 	}
-	if err := c.Store.ReplaceRevision(ctx, run.ID, revision.Number, config); err != nil {
+	// Whether replicas are replaced depends on what the hooks make of a configuration, not on what was applied.
+	generation, err := c.GenerationServing(ctx, run, config)
+	if err != nil {
+		return wire.Amended{}, err
+	}
+	revision.Config, revision.Generation = config, cmp.Or(generation, revision.Number)
+	if err := c.Store.ReplaceRevision(ctx, run.ID, revision); err != nil {
 		return wire.Amended{}, err
 	}
 	if _, set := amendment.Keys["priority"]; set && config.Priority != run.Priority {
@@ -86,6 +93,8 @@ func amend(config *spec.Run, changes object) (*spec.Run, error) {
 		if err := json.Unmarshal(added, &variables); err != nil {
 			return nil, errors.New("env must be an object")
 		}
+		// A hook sees values as null, so one that sends back the env it was given must not wipe them.
+		maps.DeleteFunc(variables, func(_ string, value json.RawMessage) bool { return isNull(value) })
 		var err error
 		if changes["env"], err = json.Marshal(patch(env, variables)); err != nil {
 			return nil, err
@@ -111,12 +120,14 @@ func patch(target, changes object) object {
 		target = object{}
 	}
 	for key, value := range changes {
-		if target[key] = value; value == nil || string(value) == "null" {
+		if target[key] = value; isNull(value) {
 			delete(target, key)
 		}
 	}
 	return target
 }
+
+func isNull(value json.RawMessage) bool { return value == nil || string(value) == "null" }
 
 func convert[From any](from From, to *object) error {
 	text, err := json.Marshal(from)

@@ -57,7 +57,7 @@ func judge(ctx workflow.Context, h wire.Hook, revision wire.RevisionRef) verdict
 	if err != nil {
 		return verdict{failed: hookFailure(h, err)}
 	}
-	result, err := callHook[hook.AdmitInput, hook.AdmitResult](ctx, h, 0, hook.AdmitInput{Run: described})
+	result, err := askHook[hook.AdmitResult](ctx, h, 0, hook.AdmitInput{Run: described})
 	switch {
 	case err != nil:
 		return verdict{failed: hookFailure(h, err)}
@@ -71,7 +71,7 @@ func judge(ctx workflow.Context, h wire.Hook, revision wire.RevisionRef) verdict
 	case err != nil:
 		return verdict{failed: hookFailure(h, err)}
 	case amended.Invalid != "":
-		return verdict{failed: fmt.Sprintf("The admit hook %s made the configuration invalid: %s", h.Activity, amended.Invalid)}
+		return verdict{failed: fmt.Sprintf("The admit hook %s made the configuration invalid: %s", h.Activity, truncate(amended.Invalid, 1000))}
 	}
 	return verdict{amended: &amended}
 }

@@ -1,10 +1,14 @@
 package run
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"go.temporal.io/api/enums/v1"
@@ -22,6 +26,8 @@ const (
 	hookPickup = 3 * time.Second
 	// hookPause is how long the run then stays out of the queue.
 	hookPause = 10 * time.Second
+	// maxHookEnv bounds what one hook adds, since the order of every job repeats it in the history.
+	maxHookEnv = 16 << 10
 )
 
 func hooksAt(hooks []wire.Hook, point wire.HookPoint) []wire.Hook {
@@ -35,11 +41,42 @@ func waitingFor(h wire.Hook) string {
 }
 
 // callHook retries a hook until its timeout. A pickup of 0 waits as long for a worker.
-func callHook[In, Out any](ctx workflow.Context, h wire.Hook, pickup time.Duration, in In) (Out, error) {
+func callHook[In any](ctx workflow.Context, h wire.Hook, pickup time.Duration, in In) (json.RawMessage, error) {
 	return call.Do(ctx, workflow.ActivityOptions{
 		Summary: string(h.Point) + " hook", TaskQueue: h.TaskQueue, ScheduleToCloseTimeout: timeoutOf(h), ScheduleToStartTimeout: pickup,
 		RetryPolicy: &temporal.RetryPolicy{InitialInterval: time.Second, MaximumInterval: 30 * time.Second},
-	}, wire.Activity[In, Out](h.Activity), in)
+	}, wire.Activity[In, json.RawMessage](h.Activity), in)
+}
+
+// askHook is callHook for a result that matters. An unknown key is a failure: a misspelt "refuse" must not admit a run.
+func askHook[Out, In any](ctx workflow.Context, h wire.Hook, pickup time.Duration, in In) (out Out, err error) {
+	text, err := callHook(ctx, h, pickup, in)
+	if err != nil || len(text) == 0 {
+		return out, err
+	}
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&out); err != nil { //workflowcheck:ignore decoding is deterministic
+		return out, fmt.Errorf("its result cannot be read: %w", err)
+	}
+	return out, nil
+}
+
+var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+
+// checkEnv refuses what no job could be started with, so that it fails the hook and not every attempt.
+func checkEnv(env map[string]string) error {
+	size := 0
+	for _, name := range workflow.DeterministicKeys(env) {
+		if !variableName.MatchString(name) || strings.ContainsRune(env[name], 0) {
+			return fmt.Errorf("%.64q is not a variable's name, or its value holds a NUL", name)
+		}
+		size += len(name) + len(env[name])
+	}
+	if size > maxHookEnv {
+		return fmt.Errorf("its env has %d bytes, and may have %d", size, maxHookEnv)
+	}
+	return nil
 }
 
 func neverPickedUp(err error) bool {
@@ -97,7 +134,10 @@ func beforeStart(ctx workflow.Context, hooks []wire.Hook, revision wire.Revision
 		return preparation{blocked: err.Error()}
 	}
 	for _, h := range hooks {
-		result, err := callHook[hook.BeforeStartInput, hook.BeforeStartResult](ctx, h, min(hookPickup, timeoutOf(h)), in)
+		result, err := askHook[hook.BeforeStartResult](ctx, h, min(hookPickup, timeoutOf(h)), in)
+		if err == nil {
+			err = checkEnv(result.Env)
+		}
 		switch {
 		case err == nil:
 			for _, name := range workflow.DeterministicKeys(result.Env) {
@@ -108,7 +148,7 @@ func beforeStart(ctx workflow.Context, hooks []wire.Hook, revision wire.Revision
 		case h.OnFailure == wire.Ignore:
 			p.ignored = append(p.ignored, hookFailure(h, err))
 		default:
-			return preparation{blocked: hookFailure(h, err)}
+			return preparation{ignored: p.ignored, blocked: hookFailure(h, err)}
 		}
 	}
 	return p
@@ -147,7 +187,7 @@ func afterFinish(ctx workflow.Context, hooks []wire.Hook, revision wire.Revision
 	}
 	var blocked error
 	for _, h := range hooks {
-		_, err := callHook[hook.AfterFinishInput, wire.None](ctx, h, 0, in)
+		_, err := callHook(ctx, h, 0, in)
 		if err == nil {
 			continue
 		}

@@ -21,7 +21,8 @@ const uiPath = "/temporal"
 
 // uiPolicy stands in for the policy that the UI drops under a path. It also keeps the page from calling home.
 const uiPolicy = "default-src 'self'; script-src 'self' 'unsafe-inline'; style-src 'self' 'unsafe-inline'; " +
-	"img-src 'self' data:; font-src 'self' data:; object-src 'none'; base-uri 'self'; frame-ancestors 'self'"
+	"img-src 'self' data:; font-src 'self' data:; manifest-src 'self' data:; worker-src 'self' blob:; " +
+	"object-src 'none'; base-uri 'self'; frame-ancestors 'self'"
 
 // UI is Temporal's web UI for any cluster. It takes requests whose path starts with /temporal/, and
 // authenticates nobody: whoever reaches it acts with the endpoint's credentials.

@@ -75,10 +75,7 @@ export function keepInStep(form) {
     check();
   });
   form.addEventListener("keydown", (event) => {
-    if (event.key !== "Enter") return;
-    // A run can cost money, so Enter alone in a field does not start one.
-    if (event.ctrlKey || event.metaKey) form.requestSubmit();
-    else if (event.target.nodeName === "INPUT") event.preventDefault();
+    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
   });
   form.addEventListener("click", ({ target }) => {
     const line = target.closest("[data-line]")?.dataset.line;

@@ -40,10 +40,12 @@ func waitingFor(h wire.Hook) string {
 	return fmt.Sprintf("Waiting for the %s hook %s, which needs a worker on the task queue %s", h.Point, h.Activity, h.TaskQueue)
 }
 
-// callHook retries a hook until its timeout. A pickup of 0 waits as long for a worker.
+// callHook retries a hook until its timeout. A pickup of 0 waits as long for a worker. One try gets half
+// of the time, so that a call that is lost with its worker or its connection is repeated.
 func callHook[In any](ctx workflow.Context, h wire.Hook, pickup time.Duration, in In) (json.RawMessage, error) {
 	return call.Do(ctx, workflow.ActivityOptions{
-		Summary: string(h.Point) + " hook", TaskQueue: h.TaskQueue, ScheduleToCloseTimeout: timeoutOf(h), ScheduleToStartTimeout: pickup,
+		Summary: string(h.Point) + " hook", TaskQueue: h.TaskQueue,
+		ScheduleToCloseTimeout: timeoutOf(h), StartToCloseTimeout: timeoutOf(h) / 2, ScheduleToStartTimeout: pickup,
 		RetryPolicy: &temporal.RetryPolicy{InitialInterval: time.Second, MaximumInterval: 30 * time.Second},
 	}, wire.Activity[In, json.RawMessage](h.Activity), in)
 }

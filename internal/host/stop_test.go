@@ -154,6 +154,23 @@ func TestAKilledSupervisorLeavesNoProcesses(t *testing.T) {
 	})
 }
 
+func TestAJobWhoseRecordIsDeletedKillsOnlyItsOwnProcesses(t *testing.T) {
+	everywhere(t, func(t *testing.T, r *rig) {
+		bystander := r.start(r.job("echo up", `until [ -e "$DIR/open" ]; do sleep 0.05; done`)).await("up")
+		// It outlasts the second within which only young processes are searched.
+		job := r.job(`setsid sleep 600 >/dev/null 2>&1 & echo $! $PPID >"$DIR/pids"`, "sleep 1.1", `rm "$RECORD"`)
+		job.Env["RECORD"] = filepath.Join(r.state, "records", job.ID)
+		require.NoError(t, r.Start(r.ctx, job))
+		eventually(t, "its daemon and its supervisor to end", func() bool {
+			pids := strings.Fields(r.read("pids"))
+			return len(pids) == 2 && procStat(pids[0]) == nil && procStat(pids[1]) == nil
+		})
+		r.open()
+		exit, _ := bystander.end()
+		require.Equal(t, host.Exit{}, timeless(exit))
+	})
+}
+
 func TestAStopBeforeTheStartLeavesATombstone(t *testing.T) {
 	everywhere(t, func(t *testing.T, r *rig) {
 		job := r.job("echo ran")

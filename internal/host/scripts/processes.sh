@@ -22,6 +22,8 @@ stat_of() {
 # descendants. It adds their sessions to $sessions. Any further arguments are the only candidates.
 scan() {
 	wanted=BERTH_MARK=$1 procs=''
+	# Without a job's own mark, the pattern would match the processes of every job.
+	case $1 in '' | .*) wanted=BERTH_MARK=unknown ;; esac
 	shift
 	if [ -z "$linux" ]; then
 		procs=$(ps -axEww -o pid=,pgid=,stat=,command= | WANTED=$wanted awk -v group="$session" \

@@ -59,14 +59,15 @@ clock() {
 }
 
 # job chooses the job that the other functions act on.
-job() { id=$1 d=$root/jobs/$1 record=$root/records/$1; }
+job() { id=$1 d=$root/jobs/$1 record=$root/records/$1 mark=''; }
 
 # note adds a line to the job's record. Appends are atomic, so their order settles every race.
 note() { printf '%s\n' "$*" >>"$record"; }
 
 # load reads the record. Its first line, a start or a stop, is the one that won.
+# If the record has been deleted it fails, and keeps the mark by which the job's processes are found.
 load() {
-	first='' mark='' its_boot='' container='' plain='' started='' stopped='' ended='' over='' session=''
+	first='' its_boot='' container='' plain='' started='' stopped='' ended='' over='' session=''
 	[ -s "$record" ] || return
 	while read -r key value rest; do
 		case $first:$key in
@@ -81,7 +82,7 @@ load() {
 		esac
 	done <"$record"
 	[ "$its_boot" != "$this_boot" ] || [ ! -s "$d/session" ] || read -r session <"$d/session"
-	return 0
+	[ -n "$first" ]
 }
 
 report() {

@@ -17,7 +17,7 @@ func (b *broker) details() string {
 	if head := b.Plan.Head(detailRows); len(head) > 0 {
 		text.WriteString("\n| Place | Run | User | Priority |\n|---|---|---|---|\n")
 		for i, request := range head {
-			writeRow(&text, strconv.Itoa(i+1), keyName(request.Key), request.User, strconv.Itoa(request.Priority))
+			writeRow(&text, strconv.Itoa(i+1), b.link(request.Key), request.User, strconv.Itoa(request.Priority))
 		}
 	}
 	leases := b.Plan.Leases()
@@ -27,9 +27,14 @@ func (b *broker) details() string {
 	}
 	for _, lease := range leases[:min(len(leases), detailRows)] {
 		request := lease.Request
-		writeRow(&text, keyName(request.Key), request.User, strconv.Itoa(request.Priority), b.hostNames(lease), strconv.Itoa(len(lease.Nodes[0].Blocks)))
+		writeRow(&text, b.link(request.Key), request.User, strconv.Itoa(request.Priority), b.hostNames(lease), strconv.Itoa(len(lease.Nodes[0].Blocks)))
 	}
 	return text.String()
+}
+
+// link leads to a run's page. The broker keeps no names, which would halve the queue that it can hold.
+func (b *broker) link(key placement.Key) string {
+	return "[" + keyName(key) + "](/runs/" + key.Run + "?project=" + b.project + ")"
 }
 
 func writeRow(text *strings.Builder, cells ...string) {

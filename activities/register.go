@@ -66,7 +66,8 @@ func beat(ctx context.Context, every time.Duration) {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
-			activity.RecordHeartbeat(ctx)
+			// A heartbeat that is cancelled in mid-write makes Temporal reload the whole shard, which stalls every workflow.
+			activity.RecordHeartbeat(context.WithoutCancel(ctx))
 		}
 	}
 }

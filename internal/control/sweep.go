@@ -40,7 +40,7 @@ func (s *Service) Maintain(ctx context.Context) {
 		slog.Warn("resuming after the start failed, and is tried again", "error", err)
 	}
 	every := cmp.Or(s.SweepEvery, DefaultSweepEvery)
-	sweep := &sweep{Service: s}
+	sweep := &sweep{Service: s, told: map[string]versions{}}
 	var all sync.WaitGroup
 	all.Go(func() { repeat(ctx, every, "sweep", sweep.once) })
 	all.Go(func() { repeat(ctx, strayFactor*every, "look for stray machines", s.sweepMachines) })
@@ -64,10 +64,12 @@ type sweep struct {
 	*Service
 	listed  time.Time
 	audited int64
+	// told is what each project's broker is known to have heard.
+	told map[string]versions
 }
 
 func (s *sweep) once(ctx context.Context) error {
-	return errors.Join(s.reapAborted(ctx), s.auditRuns(ctx), s.eachProject(ctx, s.auditProject))
+	return errors.Join(s.reapAborted(ctx), s.auditRuns(ctx), s.eachProject(ctx, s.auditProject), s.eachProject(ctx, s.retell))
 }
 
 // reapAborted finds the runs whose workflows were terminated or failed. Instances and brokers are auditProject's.

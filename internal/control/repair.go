@@ -34,10 +34,11 @@ func (s *Service) resume(ctx context.Context) error {
 	}
 	var all errgroup.Group
 	all.SetLimit(repairWidth)
+	all.Go(func() error { return s.eachProject(ctx, s.resumeProject) })
 	for _, run := range runs {
 		all.Go(func() error { return s.resumeRun(ctx, run) })
 	}
-	return errors.Join(all.Wait(), s.eachProject(ctx, s.resumeProject))
+	return all.Wait()
 }
 
 func (s *Service) resumeRun(ctx context.Context, run store.Run) error {
@@ -60,6 +61,9 @@ func (s *Service) resumeRun(ctx context.Context, run store.Run) error {
 }
 
 func (s *Service) resumeProject(ctx context.Context, project string) error {
+	if err := courier.ToBroker(ctx, s.Courier, project, wire.Reattach, wire.None{}); err != nil {
+		return err
+	}
 	holdings, err := s.Holdings(ctx, project)
 	if err != nil {
 		return err

@@ -82,7 +82,7 @@ const (
 	Reprioritise Signal[Priority] = "reprioritise"
 	Stop         Signal[StopRun]  = "stop"
 	Update       Signal[Terms]    = "update"
-	// Reattach says that a worker has restarted, so that activities need not be waited out. Instances receive it too.
+	// Reattach says that a worker has restarted, so that activities need not be waited out. Brokers and instances receive it too.
 	Reattach Signal[None] = "reattach"
 )
 

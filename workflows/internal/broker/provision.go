@@ -74,17 +74,16 @@ func (b *broker) evict(id int64, preemptor placement.Key, message string) {
 
 // dispatch sends the errands one batch at a time, so that a machine is recorded before it is retired.
 func (b *broker) dispatch() {
-	if b.dispatching || len(b.Errands) == 0 {
+	if b.abandonDispatch != nil || len(b.Errands) == 0 {
 		return
 	}
-	b.dispatching = true
 	batch := wire.Errands{Reign: b.reign(), Errands: b.Errands[:min(len(b.Errands), maxOutstanding)]}
 	summary := "denials, evictions, rentals and returns: " + strconv.Itoa(len(batch.Errands))
-	call.Start(b.Loop, call.Brief(summary), wire.Dispatch, batch, func(_ wire.None, err error) {
+	b.abandonDispatch = call.Start(b.Loop, call.Brief(summary), wire.Dispatch, batch, func(_ wire.None, err error) {
 		if err != nil {
 			b.failure = err
 			return
 		}
-		b.dispatching, b.Errands = false, b.Errands[len(batch.Errands):]
+		b.abandonDispatch, b.Errands = nil, b.Errands[len(batch.Errands):]
 	})
 }

@@ -149,6 +149,18 @@ func TestASlowOrFailingHostDelaysNobodyAndCostsNoPlace(t *testing.T) {
 	require.Equal(t, []string{"run-1", "run-2", "run-0"}, r.granted)
 }
 
+func TestARestartRepeatsTheProvisionsThatItLost(t *testing.T) {
+	r := newRig(t, labHost("a", 2))
+	r.claimTakes = map[string]time.Duration{"a": 24 * time.Hour}
+	runs := r.submit(time.Second, "run-", 2, 0)
+	r.At(time.Minute, func() {
+		r.claimTakes = nil
+		virtual.Signal(r.World, wire.Reattach, wire.None{})
+	})
+	r.runUntil(time.Minute + time.Second)
+	require.ElementsMatch(t, runs, r.granted)
+}
+
 func TestAtMostTwoHundredProvisionsAreOutstanding(t *testing.T) {
 	r := newRig(t, labHost("a", 256))
 	r.claimTakes = map[string]time.Duration{"a": 10 * time.Second}

@@ -3,6 +3,8 @@ package broker
 import (
 	"strconv"
 
+	"go.temporal.io/sdk/workflow"
+
 	"github.com/berth-run/berth/internal/placement"
 	"github.com/berth-run/berth/internal/wire"
 	"github.com/berth-run/berth/workflows/internal/call"
@@ -14,6 +16,21 @@ func (b *broker) listen() {
 	call.On(b.Loop, wire.RunPriority, b.onPriority)
 	call.On(b.Loop, wire.Restarted, b.onRestarted)
 	call.On(b.Loop, wire.Capacity, b.onCapacity)
+	call.On(b.Loop, wire.Reattach, b.onReattach)
+}
+
+// onReattach repeats the activities in flight, since the process that had them may have died.
+func (b *broker) onReattach(wire.None) {
+	for _, id := range workflow.DeterministicKeys(b.provisions) {
+		b.provisions[id]()
+		delete(b.provisions, id)
+		b.provision(id)
+	}
+	if b.abandonDispatch != nil {
+		b.abandonDispatch()
+		b.abandonDispatch = nil
+	}
+	b.quotes.outdate()
 }
 
 func keyName(key placement.Key) string { return key.Run + "/" + strconv.Itoa(key.Replica) }

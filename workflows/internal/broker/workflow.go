@@ -51,11 +51,11 @@ type broker struct {
 	project string
 
 	// stale says that the state has changed since the last pass, and nextCheck when time alone could matter.
-	stale       bool
-	nextCheck   time.Time
-	provisions  map[int64]workflow.CancelFunc
-	dispatching bool
-	quotes      quoting
+	stale           bool
+	nextCheck       time.Time
+	provisions      map[int64]workflow.CancelFunc
+	abandonDispatch workflow.CancelFunc
+	quotes          quoting
 	// failure ends the workflow. Whatever next signals the broker starts one that recovers.
 	failure error
 }

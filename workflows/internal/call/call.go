@@ -15,10 +15,10 @@ func Persist() *temporal.RetryPolicy {
 	return &temporal.RetryPolicy{InitialInterval: 200 * time.Millisecond, MaximumInterval: 3 * time.Second}
 }
 
-// Brief is for an activity that takes moments. The heartbeat is what a crashed worker costs.
+// Brief is for an activity that takes moments. A shorter heartbeat would expire on a busy machine, and the repeats would keep it busy.
 func Brief(summary string) workflow.ActivityOptions {
 	return workflow.ActivityOptions{
-		Summary: summary, StartToCloseTimeout: 2 * time.Minute, HeartbeatTimeout: 3 * time.Second, RetryPolicy: Persist(),
+		Summary: summary, StartToCloseTimeout: 2 * time.Minute, HeartbeatTimeout: 12 * time.Second, RetryPolicy: Persist(),
 	}
 }
 

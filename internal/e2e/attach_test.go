@@ -46,6 +46,7 @@ func awaitSiteAt(r *berthtest.Rig, address, attempt string) {
 }
 
 func TestAttachForwardsPorts(t *testing.T) {
+	t.Parallel()
 	r := berthtest.Start(t, berthtest.Options{})
 	r.Lab(2)
 	inJob, local, late := attachFreePort(t), attachFreePort(t), attachFreePort(t)
@@ -94,6 +95,7 @@ func TestAttachForwardsPorts(t *testing.T) {
 }
 
 func TestExecEntersAJob(t *testing.T) {
+	t.Parallel()
 	rig := berthtest.Start(t, berthtest.Options{})
 	rig.Lab(1, 1)
 	owner := addMember(rig, "owner", api.RoleUser)
@@ -141,6 +143,7 @@ func TestExecEntersAJob(t *testing.T) {
 }
 
 func TestExecEntersAContainer(t *testing.T) {
+	t.Parallel()
 	docker := dockertest.Start(t, dockertest.Config{})
 	r := berthtest.Start(t, berthtest.Options{})
 	r.Apply(berthtest.SSHFleet("lab", sshtest.Start(t, sshtest.Config{Address: "127.0.0.2", Env: []string{docker.Env}})))

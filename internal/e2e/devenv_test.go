@@ -19,6 +19,7 @@ func devEnvironment(name string) berthtest.Config {
 }
 
 func TestSSHEntersADevEnvironment(t *testing.T) {
+	t.Parallel()
 	testkit.Need(t, "ssh", "openssh-client")
 	r := berthtest.Start(t, berthtest.Options{})
 	r.Lab(1)
@@ -64,6 +65,7 @@ func TestSSHEntersADevEnvironment(t *testing.T) {
 }
 
 func TestADevEnvironmentStopsWhenUnused(t *testing.T) {
+	t.Parallel()
 	r := berthtest.Start(t, berthtest.Options{})
 	r.Lab(2)
 	used := devEnvironment("used")
@@ -83,6 +85,7 @@ func TestADevEnvironmentStopsWhenUnused(t *testing.T) {
 }
 
 func TestADevEnvironmentFailsWithItsInit(t *testing.T) {
+	t.Parallel()
 	r := berthtest.Start(t, berthtest.Options{})
 	r.Lab(1)
 	got := r.TryCLI("apply", "-y", "-f", cliFile(t, r, devEnvironment("bench").With("init", []string{"echo broken", "(exit 9)", "echo never"})))

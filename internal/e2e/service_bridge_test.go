@@ -17,6 +17,7 @@ import (
 
 // TestServiceInBridgedContainers runs itself again in a network namespace, where a bridge disturbs nothing.
 func TestServiceInBridgedContainers(t *testing.T) {
+	t.Parallel()
 	dockertest.Need(t)
 	if os.Getenv("E2E_ISOLATED") == "" {
 		cmd := exec.Command(testkit.Need(t, "unshare", "util-linux"), "--net", "sh", "-c", `"$0" link set lo up && exec "$@"`,

@@ -23,6 +23,7 @@ const useTheSession = `(async () => {
 })()`
 
 func TestAServicesPageCannotActAsTheUser(t *testing.T) {
+	t.Parallel()
 	options := append(slices.Clone(chromedp.DefaultExecAllocatorOptions[:]), chromedp.ExecPath(testkit.Need(t, "chromium", "chromium")),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.WSURLReadTimeout(berthtest.Patience),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), chromedp.Flag("no-proxy-server", true))

@@ -19,6 +19,7 @@ import (
 )
 
 func TestServiceProxy(t *testing.T) {
+	t.Parallel()
 	rig := berthtest.Start(t, berthtest.Options{})
 	rig.Lab(4)
 	rig.Submit(siteService(t, rig, "site", "1").With("model", berthtest.Config{"name": "org/small"}))

@@ -60,6 +60,7 @@ func (l *steadyLoad) expectNoneDropped(t *testing.T) {
 }
 
 func TestServiceRollsWithoutDroppingARequest(t *testing.T) {
+	t.Parallel()
 	r := berthtest.Start(t, berthtest.Options{})
 	r.Lab(2, 1)
 	version := func(v string) berthtest.Config {
@@ -100,6 +101,7 @@ func TestServiceRollsWithoutDroppingARequest(t *testing.T) {
 }
 
 func TestServiceReplicasComeAndGo(t *testing.T) {
+	t.Parallel()
 	r := berthtest.Start(t, berthtest.Options{LocalBlocks: 2})
 	r.Submit(siteProbed(siteService(t, r, "site", "1")).With("replicas", 2).With("retry", "always"))
 	r.Reach("site", api.RunRunning)
@@ -127,6 +129,7 @@ func TestServiceReplicasComeAndGo(t *testing.T) {
 }
 
 func TestServiceOutlivesTheLossOfAHost(t *testing.T) {
+	t.Parallel()
 	r := berthtest.Start(t, berthtest.Options{})
 	hosts := r.Lab(1, 1)
 	r.Submit(siteService(t, r, "site", "1").With("replicas", 2).GPUs(1))

@@ -53,6 +53,9 @@ func (v *Visit) serveSession(ctx context.Context, opening ssh.NewChannel) {
 
 func (v *Visit) run(ctx context.Context, channel ssh.Channel, request host.ExecRequest) {
 	code, err := v.machine.Exec(ctx, v.Job.ID, request)
+	if ctx.Err() != nil { // the channel or the whole connection is closing, and a last word would race with that
+		return
+	}
 	if err != nil {
 		code = exitBroken
 		_, _ = fmt.Fprintf(channel.Stderr(), "berth: %v\r\n", err)

@@ -40,7 +40,7 @@ func TestBadRequestsAreToldWhy(t *testing.T) {
 		{400, "POST P/runs/theirs/stop", `abort`, "not JSON"},
 		{400, "GET P/runs?limit=1001", "", "from 1 to 1000"},
 		{400, "GET P/runs?limit=-1", "", "whole number"},
-		{400, "GET P/runs?status=runing", "", "runing"},
+		{400, "GET P/runs?status=rnning", "", "rnning"},
 		{400, "GET P/runs?type=fleet", "", "type of run"},
 		{400, "GET P/runs?cursor=x", "", "next_cursor"},
 		{400, "GET P/audit?cursor=x", "", "next_cursor"},

@@ -92,8 +92,6 @@ func (c client) with(name, value string) client {
 	return c
 }
 
-func (c client) token() string { return strings.TrimPrefix(c.header.Get("Authorization"), "Bearer ") }
-
 // user creates a user, who is in no project if the role is empty.
 func (r *rig) user(name string, role api.Role) client {
 	created := decoded[api.User](r.admin.must(201, "POST V/users", `{"name":"`+name+`"}`))

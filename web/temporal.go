@@ -11,10 +11,6 @@ import (
 	"github.com/berth-run/berth/web/internal/auth"
 )
 
-// Temporal UI starts from an inline script and styles its elements inline. It still may not be framed, or load from elsewhere.
-const temporalPolicy = "default-src 'self'; script-src 'self' 'unsafe-inline'; style-src 'self' 'unsafe-inline'; " +
-	"img-src 'self' data:; font-src 'self' data:; manifest-src 'self' data:; worker-src 'self' blob:; object-src 'none'; frame-ancestors 'self'"
-
 // A workflow's query is posted, but changes nothing. The path is still escaped, so a workflow's ID is one segment.
 var temporalQuery = regexp.MustCompile(`/workflows/[^/]+/query/[^/]+$`)
 
@@ -36,7 +32,7 @@ func mountTemporalUI(e *echo.Echo, gate *auth.Gate, ui http.Handler) {
 		if ui == nil {
 			return refusal.New(refusal.NotFound, "this server does not serve Temporal UI")
 		}
-		c.Response().Header().Set(echo.HeaderContentSecurityPolicy, temporalPolicy)
+		c.Response().Header().Del(echo.HeaderContentSecurityPolicy) // the UI brings its own
 		if !strings.HasPrefix(request.URL.Path, "/temporal/api/") {
 			c.Response().Header().Set(echo.HeaderCacheControl, "private")
 		}

@@ -75,7 +75,7 @@ const (
 	HeaderLogOffset  = "Berth-Offset"
 )
 
-// HeaderHostKey, in the reply that opens a connection to a job, is the key that berthd's SSH server will show.
+// HeaderHostKey is the key that berthd's SSH server will show, in the reply that opens a connection to a job.
 const HeaderHostKey = "Berth-Host-Key"
 
 // RunPatch changes an active run.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/client"
+	"github.com/berth-run/berth/spec"
 )
 
 type applyOptions struct {
@@ -131,6 +132,9 @@ func (j *application) applyRun(ctx context.Context) error {
 		return err
 	case j.asJSON:
 		return printJSON(j.app, run)
+	case j.detach && spec.Type(run.Type) == spec.TypeDevEnvironment:
+		j.printf("Connect with: berth attach %s", run.Name)
+		return nil
 	case j.detach:
 		j.printf("Follow it with: berth logs -f %s", run.Name)
 		return nil

@@ -221,13 +221,13 @@ func TestBridgedContainersShareAPort(t *testing.T) {
 	r := newDockerRig(t, dockertest.Start(t, dockertest.Config{Bridge: true}))
 	var jobs []host.Job
 	for range 2 {
-		job := r.job(`printf %s "$NAME" >page`, "httpd -p 8000; httpd -p $BERTH_PORT; httpd -p 127.0.0.1:9000; echo up")
-		job.Env["NAME"], job.Ports, job.KeepAlive = job.ID, []int{8000, host.AnyPort}, true
+		job := r.job(`printf %s "$NAME" >page`, "httpd -p 8000; httpd -p $BERTH_PORT; httpd -p 127.0.0.1:8888; httpd -p 127.0.0.1:9000; echo up")
+		job.Env["NAME"], job.Ports, job.KeepAlive = job.ID, []int{8000, 8888, host.AnyPort}, true
 		r.start(job).await("up")
 		jobs = append(jobs, job)
 	}
 	for _, job := range jobs {
-		for _, port := range []int{8000, host.AnyPort, 9000} {
+		for _, port := range []int{8000, 8888, host.AnyPort, 9000} {
 			eventually(t, "the page", func() bool { return r.fetch(job.ID, port) == job.ID })
 		}
 	}

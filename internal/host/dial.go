@@ -7,12 +7,17 @@ import (
 	"io"
 	"maps"
 	"net"
+	"os"
+	"slices"
 	"strconv"
 	"time"
 )
 
-// routeFor is how long Dial trusts that a job still runs, and so still has its ports.
-const routeFor = 2 * time.Second
+const (
+	// routeFor is how long Dial trusts that a job still runs, and so still has its ports.
+	routeFor     = 2 * time.Second
+	hangUpWithin = 250 * time.Millisecond
+)
 
 type route struct {
 	record record
@@ -32,7 +37,7 @@ func (h *Host) Dial(ctx context.Context, jobID string, port int) (net.Conn, erro
 	if port <= 0 || port > 65535 {
 		return nil, fmt.Errorf("%w: job %s has no port %d", ErrPortClosed, jobID, port)
 	}
-	if address, ok := r.published[port]; ok {
+	if address, ok := r.published[port]; ok && h.answersOn(ctx, jobID, address) {
 		return h.dialPublished(ctx, address)
 	}
 	if r.bridged {
@@ -45,6 +50,35 @@ func (h *Host) Dial(ctx context.Context, jobID string, port int) (net.Conn, erro
 		}
 	}
 	return conn, err
+}
+
+// answersOn reports whether a published port has been seen to lead to a server. One that listens only
+// on the container's loopback address, as Jupyter does, has to be reached from inside.
+func (h *Host) answersOn(ctx context.Context, jobID, address string) bool {
+	h.mu.Lock()
+	known := slices.Contains(h.answering[jobID], address)
+	h.mu.Unlock()
+	if known {
+		return true
+	}
+	if conn, err := h.dialPublished(ctx, address); err != nil || StaysOpen(conn) != nil {
+		return false
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.answering[jobID] = append(h.answering[jobID], address)
+	return true
+}
+
+// StaysOpen tells a server from a relay such as Docker's port proxy, which accepts a connection even if
+// nothing listens behind it, and then hangs up. It closes the connection.
+func StaysOpen(conn net.Conn) error {
+	defer func() { _ = conn.Close() }()
+	_ = conn.SetReadDeadline(time.Now().Add(hangUpWithin)) // fails only if it is closed already
+	if _, err := conn.Read(make([]byte, 1)); !errors.Is(err, os.ErrDeadlineExceeded) {
+		return err
+	}
+	return nil
 }
 
 // dialPublished takes only the port from the record, which a job on the host could have written.
@@ -85,6 +119,7 @@ func (h *Host) forgetRoute(jobID string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	delete(h.routes, jobID)
+	delete(h.answering, jobID)
 }
 
 // relayScript joins its input and output to a port, and prints one byte first.
@@ -95,7 +130,7 @@ elif command -v nc >/dev/null; then
 	echo; exec nc 127.0.0.1 %[1]d
 fi`
 
-// relay reaches a port that a bridged container did not publish, as an editor's server, from inside.
+// relay reaches a port of a bridged container from inside, as an editor's server needs.
 func (h *Host) relay(ctx context.Context, jobID string, port int) (net.Conn, error) {
 	life, end := context.WithCancel(h.pool.ctx)
 	stdin, toJob := io.Pipe()
@@ -112,7 +147,7 @@ func (h *Host) relay(ctx context.Context, jobID string, port int) (net.Conn, err
 	}
 	if err != nil {
 		_ = conn.Close()
-		return nil, fmt.Errorf("%w: nothing listens on %d, or it is not in the job's ports and the image has neither bash nor nc", ErrPortClosed, port)
+		return nil, fmt.Errorf("%w: nothing listens on %d, or it can be reached only from inside and the image has neither bash nor nc", ErrPortClosed, port)
 	}
 	return conn, nil
 }

@@ -52,7 +52,10 @@ func (p *Pool) Host(target Target) *Host {
 	defer p.mu.Unlock()
 	h := p.hosts[identity]
 	if h == nil {
-		h = &Host{pool: p, target: target, transport: localTransport{}, shellPath: "/bin/sh", routes: map[string]route{}}
+		h = &Host{
+			pool: p, target: target, transport: localTransport{}, shellPath: "/bin/sh",
+			routes: map[string]route{}, answering: map[string][]string{},
+		}
 		if !target.local() {
 			h.transport = newSSHTransport(p, target)
 		}
@@ -101,6 +104,8 @@ type Host struct {
 	loginAt  time.Time // shells from before it are not reused
 	prunedAt time.Time
 	routes   map[string]route // by job
+	// answering lists, by job, the published ports that are known to lead to a server.
+	answering map[string][]string
 }
 
 // withShell lends use a shell. If one that sat idle turns out to be dead, use runs again on another,

@@ -19,7 +19,7 @@ import (
 
 func rental(gpus int) store.JSON[*store.Rental] {
 	var order store.Rental
-	order.Host.Hardware.GPUs = gpus
+	order.Host.GPUs = gpus
 	return store.JSON[*store.Rental]{V: &order}
 }
 

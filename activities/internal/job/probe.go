@@ -8,7 +8,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"os"
 	"strconv"
 	"strings"
 	"sync"
@@ -28,7 +27,6 @@ const (
 	lastEager  = 2 * time.Second
 	// unreadyAfter is how many failures in a row take a ready replica out of traffic.
 	unreadyAfter = 3
-	hangUpWithin = 250 * time.Millisecond
 )
 
 // check is one condition of a replica's readiness.
@@ -140,18 +138,8 @@ func (w *watch) checks(machine *host.Host) []check {
 		if err != nil {
 			return err
 		}
-		return staysOpen(conn)
+		return host.StaysOpen(conn)
 	}}}
-}
-
-// staysOpen tells a server from Docker's port proxy, which accepts a connection even if nothing listens behind it, and then hangs up.
-func staysOpen(conn net.Conn) error {
-	defer func() { _ = conn.Close() }()
-	_ = conn.SetReadDeadline(time.Now().Add(hangUpWithin)) // fails only if it is closed already
-	if _, err := conn.Read(make([]byte, 1)); !errors.Is(err, os.ErrDeadlineExceeded) {
-		return err
-	}
-	return nil
 }
 
 // send's error leaves out the URL, which may hold a secret.

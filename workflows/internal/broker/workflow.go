@@ -6,7 +6,6 @@ package broker
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"time"
 
 	"go.temporal.io/sdk/temporal"
@@ -107,10 +106,7 @@ func (b *broker) serve() error {
 // load takes up the carried state, or else recovers one. Signals wait meanwhile, so nothing is granted early.
 func (b *broker) load(carried json.RawMessage) error {
 	if carried != nil {
-		if err := json.Unmarshal(carried, &b.state); err != nil { //workflowcheck:ignore decoding is deterministic
-			return fmt.Errorf("read the carried state: %w", err)
-		}
-		return nil
+		return call.Unpack(carried, &b.state)
 	}
 	reign := wire.Reign{Project: b.project, Epoch: b.Now().UnixMicro()}
 	recovery, err := call.Do(b.Ctx, call.Brief("fleets, leases and queue, from SQL"), wire.Recover, reign)
@@ -130,7 +126,7 @@ func (b *broker) load(carried json.RawMessage) error {
 // continueAsNew follows a drain with nothing in between that yields, so no signal is lost. Activities
 // in flight are not waited for: the next execution repeats them.
 func (b *broker) continueAsNew() error {
-	carried, err := json.Marshal(b.state) //workflowcheck:ignore encoding/json sorts map keys
+	carried, err := call.Pack(b.state)
 	if err != nil {
 		return err
 	}

@@ -58,7 +58,8 @@ func askHook[Out, In any](ctx workflow.Context, h wire.Hook, pickup time.Duratio
 	}
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&out); err != nil { //workflowcheck:ignore decoding is deterministic
+	//workflowcheck:ignore
+	if err := decoder.Decode(&out); err != nil {
 		return out, fmt.Errorf("its result cannot be read: %w", err)
 	}
 	return out, nil

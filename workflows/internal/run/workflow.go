@@ -3,8 +3,6 @@
 package run
 
 import (
-	"encoding/json"
-	"fmt"
 	"time"
 
 	"go.temporal.io/sdk/workflow"
@@ -59,8 +57,8 @@ func Workflow(ctx workflow.Context, in wire.RunInput) (wire.RunResult, error) {
 	if in.Carried == nil {
 		r.Admission = &admission{Terms: in.Terms}
 		r.Reported.Status = api.RunSubmitted
-	} else if err := json.Unmarshal(in.Carried, &r.state); err != nil {
-		return wire.RunResult{}, fmt.Errorf("read the carried state: %w", err)
+	} else if err := call.Unpack(in.Carried, &r.state); err != nil {
+		return wire.RunResult{}, err
 	}
 	r.Loop = call.NewLoop(ctx, func() { r.onStop(wire.StopRun{Reason: api.ReasonStoppedByUser, Message: "Its workflow was cancelled"}) })
 	r.listen()
@@ -91,7 +89,7 @@ func (r *run) revision() wire.RevisionRef {
 func (r *run) continueAsNew() error {
 	next := r.in
 	var err error
-	if next.Carried, err = json.Marshal(r.state); err != nil { //workflowcheck:ignore encoding/json sorts map keys
+	if next.Carried, err = call.Pack(r.state); err != nil {
 		return err
 	}
 	return workflow.NewContinueAsNewError(r.Ctx, wire.RunWorkflow, next)

@@ -13,6 +13,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"go.temporal.io/sdk/activity"
@@ -26,13 +27,19 @@ import (
 	"github.com/berth-run/berth/internal/wire"
 )
 
-// stopGrace is how long a worker that is stopping lets calls finish, so that a create's reply is not lost.
-const stopGrace = 30 * time.Second
+const (
+	// stopGrace is how long a worker that is stopping lets calls finish, so that a create's reply is not lost.
+	stopGrace = 30 * time.Second
+	// quietSpell is ample for sending the last call's result.
+	quietSpell = 2 * time.Second
+)
 
 // Worker serves one task queue. Register what it serves, and then call Run.
 type Worker struct {
 	client client.Client
 	sdk    sdkworker.Worker
+	// begun and finished count calls.
+	begun, finished atomic.Int64
 }
 
 // New connects to Berth's Temporal through the variables that `berth temporal env` prints.
@@ -55,17 +62,19 @@ func New(ctx context.Context, taskQueue string) (*Worker, error) {
 
 // Admit serves an admit hook under the activity name that server.yml gives it.
 func (w *Worker) Admit(name string, admit func(context.Context, hook.AdmitInput) (hook.AdmitResult, error)) {
-	w.sdk.RegisterActivityWithOptions(admit, activity.RegisterOptions{Name: name})
+	register(w, name, admit)
 }
 
 // BeforeStart serves a before_start hook.
 func (w *Worker) BeforeStart(name string, prepare func(context.Context, hook.BeforeStartInput) (hook.BeforeStartResult, error)) {
-	w.sdk.RegisterActivityWithOptions(prepare, activity.RegisterOptions{Name: name})
+	register(w, name, prepare)
 }
 
 // AfterFinish serves an after_finish hook.
 func (w *Worker) AfterFinish(name string, notify func(context.Context, hook.AfterFinishInput) error) {
-	w.sdk.RegisterActivityWithOptions(notify, activity.RegisterOptions{Name: name})
+	register(w, name, func(ctx context.Context, in hook.AfterFinishInput) (struct{}, error) {
+		return struct{}{}, notify(ctx, in)
+	})
 }
 
 // Permanent makes a hook fail at once when it returns the result. Any other error is retried until the hook's timeout.
@@ -87,12 +96,20 @@ func (w *Worker) Backend(b backend.Backend) {
 
 // serve passes the kind of a backend's error on as the type of a Temporal failure.
 func serve[In, Out any](w *Worker, name string, method func(context.Context, In) (Out, error)) {
-	w.sdk.RegisterActivityWithOptions(func(ctx context.Context, in In) (Out, error) {
+	register(w, name, func(ctx context.Context, in In) (Out, error) {
 		out, err := method(ctx, in)
 		if err != nil {
 			err = temporal.NewApplicationError(err.Error(), string(backend.KindOf(err)))
 		}
 		return out, err
+	})
+}
+
+func register[In, Out any](w *Worker, name string, call func(context.Context, In) (Out, error)) {
+	w.sdk.RegisterActivityWithOptions(func(ctx context.Context, in In) (Out, error) {
+		w.begun.Add(1)
+		defer w.finished.Add(1)
+		return call(ctx, in)
 	}, activity.RegisterOptions{Name: name})
 }
 
@@ -100,8 +117,24 @@ func serve[In, Out any](w *Worker, name string, method func(context.Context, In)
 // progress 30 seconds to finish, and closes the connection.
 func (w *Worker) Run(ctx context.Context) error {
 	defer w.client.Close()
-	interrupt := make(chan any)
-	stop := context.AfterFunc(ctx, func() { close(interrupt) })
-	defer stop()
-	return w.sdk.Run(interrupt)
+	interrupt, ended := make(chan any), make(chan error, 1)
+	go func() { ended <- w.sdk.Run(interrupt) }()
+	select {
+	case err := <-ended:
+		return err
+	case <-ctx.Done():
+		close(interrupt)
+	}
+	// The SDK spends the whole grace on a poll that raced the shutdown, so a quiet spell ends the wait too.
+	for {
+		finished := w.finished.Load()
+		select {
+		case err := <-ended:
+			return err
+		case <-time.After(quietSpell):
+			if w.begun.Load() == finished {
+				return nil
+			}
+		}
+	}
 }

@@ -31,7 +31,6 @@ const (
 	ReasonRetryLimit         Reason = "retry_limit_exceeded"
 	ReasonRefusedByHook      Reason = "refused_by_hook"
 	ReasonHookFailed         Reason = "hook_failed"
-	ReasonServerError        Reason = "server_error"
 	ReasonStoppedByUser      Reason = "stopped_by_user"
 	ReasonAbortedByUser      Reason = "aborted_by_user"
 	ReasonMaxDuration        Reason = "max_duration_exceeded"

@@ -85,7 +85,7 @@ func BenchmarkSnapshot(b *testing.B) {
 	})
 	b.Run("explain", func(b *testing.B) {
 		for b.Loop() {
-			Explain(&w.State, queue[len(queue)/2].Key, w.now)
+			explainQueued(&w.State, queue[len(queue)/2].Key, w.now)
 		}
 	})
 	b.Run("decode", func(b *testing.B) {

@@ -42,16 +42,7 @@ type HostReason struct {
 	Reason     string
 }
 
-// Explain says why a request waits, and reports false if it is not in the queue.
-func Explain(s *State, key Key, now time.Time) (Why, bool) {
-	r, ok := s.Request(key)
-	if !ok {
-		return Why{}, false
-	}
-	return Preview(s, r, nil, now), true
-}
-
-// Preview is Explain for a request as if it were in the queue. Quotes, unless nil, stand for those of its
+// Preview says why a request waits, or would if it joined the queue. Quotes, unless nil, stand for those of its
 // shape, so an empty list means that there are no offers.
 func Preview(s *State, r Request, quotes []Quote, now time.Time) Why {
 	if _, queued := s.Request(r.Key); queued && s.waiting[r.Key].Request != r {

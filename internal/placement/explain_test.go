@@ -31,7 +31,7 @@ func TestWhyNamesHostsAndWhoHoldsThem(t *testing.T) {
 			{"d", "d", "has 2 GPUs, and the run needs 4"},
 		},
 	}, w.why("gang"))
-	_, queued := Explain(&w.State, Key{Run: "most"}, w.now)
+	_, queued := explainQueued(&w.State, Key{Run: "most"}, w.now)
 	require.False(t, queued)
 }
 

@@ -345,7 +345,7 @@ func TestAnEncodedStateDecidesTheSame(t *testing.T) {
 
 		list, _ := List(&c.State, c.now)
 		for i, r := range c.naiveOrder() {
-			why, _ := Explain(&c.State, r.Key, c.now)
+			why, _ := explainQueued(&c.State, r.Key, c.now)
 			starts := slices.ContainsFunc(plan.Leases, func(l Lease) bool { return l.Request.Key == r.Key })
 			require.Equal(c, r, list[i].Request)
 			require.Equal(c, i+1, why.Position)

@@ -188,7 +188,7 @@ func placed(plan Plan) []string {
 
 func (w *world) why(name string) Why {
 	w.Helper()
-	why, ok := Explain(&w.State, Key{Run: name}, w.now)
+	why, ok := explainQueued(&w.State, Key{Run: name}, w.now)
 	require.True(w, ok, "%s is not in the queue", name)
 	return why
 }
@@ -205,4 +205,13 @@ func (w *world) encoded() []byte {
 	data, err := json.Marshal(&w.State)
 	require.NoError(w, err)
 	return data
+}
+
+// explainQueued says why a request waits, and reports false if it is not in the queue.
+func explainQueued(s *State, key Key, now time.Time) (Why, bool) {
+	r, ok := s.Request(key)
+	if !ok {
+		return Why{}, false
+	}
+	return Preview(s, r, nil, now), true
 }

@@ -28,7 +28,7 @@ func (s *Store) migrate(ctx context.Context) error {
 		}
 		dialect, options = database.DialectPostgres, append(options, goose.WithSessionLocker(locker))
 	}
-	provider, err := goose.NewProvider(dialect, s.writer.db.DB, nil, options...)
+	provider, err := goose.NewProvider(dialect, s.writer.DB, nil, options...)
 	if err != nil {
 		return err
 	}

@@ -14,17 +14,14 @@ import (
 	"github.com/berth-run/berth/internal/refusal"
 )
 
-// pool is a set of connections.
-type pool struct{ db *sqlx.DB }
-
 // get reads one row outside a transaction.
 func (s *Store) get(ctx context.Context, into any, query string, args ...any) error {
-	return s.reader.db.GetContext(ctx, into, s.reader.db.Rebind(query), args...)
+	return s.reader.GetContext(ctx, into, s.reader.Rebind(query), args...)
 }
 
 // list reads all rows outside a transaction.
 func (s *Store) list(ctx context.Context, into any, query string, args ...any) error {
-	return s.reader.db.SelectContext(ctx, into, s.reader.db.Rebind(query), args...)
+	return s.reader.SelectContext(ctx, into, s.reader.Rebind(query), args...)
 }
 
 // listIn is list for a query whose one argument is the list of an IN (?).
@@ -49,7 +46,7 @@ type tx struct {
 
 // write runs change in a transaction and, once that has committed, tells the subscribers of what it touched.
 func (s *Store) write(ctx context.Context, change func(*tx) error) error {
-	begun, err := s.writer.db.BeginTxx(ctx, nil)
+	begun, err := s.writer.BeginTxx(ctx, nil)
 	if err != nil {
 		return fmt.Errorf("begin a transaction: %w", err)
 	}

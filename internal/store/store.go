@@ -25,7 +25,7 @@ type Config struct {
 // Store is an open database.
 type Store struct {
 	// SQLite has one writing connection, so that writers queue in Go and not in its busy handler.
-	writer, reader *pool
+	writer, reader *sqlx.DB
 	postgres       bool
 	aead           cipher.AEAD
 	changes        *hub
@@ -61,7 +61,7 @@ func (s *Store) prepare(ctx context.Context, config Config) error {
 		return err
 	}
 	if s.postgres {
-		return s.changes.relay(config.PostgresURL, s.writer.db)
+		return s.changes.relay(config.PostgresURL, s.writer)
 	}
 	return nil
 }
@@ -74,7 +74,7 @@ func (s *Store) connectPostgres(address string) error {
 	db.SetMaxOpenConns(12)
 	db.SetMaxIdleConns(12)
 	db.SetConnMaxIdleTime(5 * time.Minute)
-	s.writer = &pool{db: db}
+	s.writer = db
 	s.reader = s.writer
 	return nil
 }
@@ -93,14 +93,14 @@ func (s *Store) connectSQLite(path string) error {
 	writer.SetMaxOpenConns(1)
 	reader.SetMaxOpenConns(4)
 	reader.SetMaxIdleConns(4)
-	s.writer, s.reader = &pool{db: writer}, &pool{db: reader}
+	s.writer, s.reader = writer, reader
 	return nil
 }
 
 // Ping reports whether the database answers.
-func (s *Store) Ping(ctx context.Context) error { return s.reader.db.PingContext(ctx) }
+func (s *Store) Ping(ctx context.Context) error { return s.reader.PingContext(ctx) }
 
 // Close ends every connection.
 func (s *Store) Close() error {
-	return errors.Join(s.changes.close(), s.writer.db.Close(), s.reader.db.Close())
+	return errors.Join(s.changes.close(), s.writer.Close(), s.reader.Close())
 }

@@ -17,14 +17,8 @@ const uploadChunkSize = 512 << 10
 
 func chunkLabel(id string, offset int64) []byte { return fmt.Appendf(nil, "upload/%s/%d", id, offset) }
 
-// HasUpload reports whether a project has the whole archive with that hash.
-func (s *Store) HasUpload(ctx context.Context, project, sha256 string) (bool, error) {
-	var count int
-	err := s.get(ctx, &count, `SELECT COUNT(*) FROM uploads WHERE project = ? AND sha256 = ? AND sha256 <> ''`, project, sha256)
-	return count > 0, err
-}
-
-// KeepUpload is HasUpload for a client that is about to rely on the answer: it also puts off pruning.
+// KeepUpload reports whether a project has the whole archive with that hash. It also puts off
+// its pruning, since the caller is about to rely on the answer.
 func (s *Store) KeepUpload(ctx context.Context, project, sha256 string) (found bool, err error) {
 	err = s.write(ctx, func(t *tx) (err error) {
 		found, err = t.update(`UPDATE uploads SET used_at = ? WHERE project = ? AND sha256 = ? AND sha256 <> ''`, Now(), project, sha256)

@@ -27,7 +27,7 @@ func uploadOf(size int) (data []byte, hash string) {
 
 func hasUpload(t *testing.T, s *store.Store, project, hash string) bool {
 	t.Helper()
-	found, err := s.HasUpload(t.Context(), project, hash)
+	found, err := s.KeepUpload(t.Context(), project, hash)
 	require.NoError(t, err)
 	return found
 }

@@ -14,16 +14,18 @@ import (
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/temporal"
+
+	"github.com/berth-run/berth/internal/wire"
 )
 
 // SearchAttributes returns the attributes that Berth's workflows set, by name.
 func SearchAttributes() map[string]enums.IndexedValueType {
-	return map[string]enums.IndexedValueType{
-		"BerthProject":  enums.INDEXED_VALUE_TYPE_KEYWORD,
-		"BerthUser":     enums.INDEXED_VALUE_TYPE_KEYWORD,
-		"BerthStatus":   enums.INDEXED_VALUE_TYPE_KEYWORD,
-		"BerthPriority": enums.INDEXED_VALUE_TYPE_INT,
+	types := map[string]enums.IndexedValueType{}
+	for _, key := range []temporal.SearchAttributeKey{wire.ProjectAttribute, wire.UserAttribute, wire.StatusAttribute, wire.PriorityAttribute} {
+		types[key.GetName()] = key.GetValueType()
 	}
+	return types
 }
 
 // EnsureSearchAttributes registers those that the namespace lacks. An error means that workflows

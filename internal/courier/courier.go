@@ -1,4 +1,4 @@
-// Package courier starts Berth's workflows and sends them signals, from outside any workflow. Every call is safe to repeat.
+// Package courier starts, signals and queries Berth's workflows, from outside any workflow. Every call is safe to repeat.
 package courier
 
 import (
@@ -9,13 +9,10 @@ import (
 	"time"
 
 	"go.temporal.io/api/enums/v1"
-	"go.temporal.io/api/serviceerror"
-	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/berth-run/berth/internal/api"
-	"github.com/berth-run/berth/internal/placement"
 	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/internal/wire"
 )
@@ -79,89 +76,3 @@ func (c *Courier) Reap(ctx context.Context, run store.Run, result wire.RunResult
 
 // Orphaned is the end of a run whose workflow is gone.
 var Orphaned = wire.RunResult{Reason: api.ReasonWorkflowTerminated, Message: "Its workflow was terminated in Temporal"}
-
-// ToRun signals a run.
-func ToRun[T any](ctx context.Context, c *Courier, run store.Run, signal wire.Signal[T], payload T) error {
-	err := c.Client.SignalWorkflow(ctx, run.WorkflowID, "", string(signal), payload)
-	if _, gone := errors.AsType[*serviceerror.NotFound](err); gone {
-		return ErrNoWorkflow
-	}
-	return err
-}
-
-// ToBroker signals a project's broker, and starts one if there is none.
-func ToBroker[T any](ctx context.Context, c *Courier, project string, signal wire.Signal[T], payload T) error {
-	id := wire.BrokerID(project)
-	err := c.Client.SignalWorkflow(ctx, id, "", string(signal), payload)
-	if _, gone := errors.AsType[*serviceerror.NotFound](err); gone {
-		options := c.options(id, project, "the queue and leases of project "+project)
-		_, err = c.Client.SignalWithStartWorkflow(ctx, id, string(signal), payload, options, wire.BrokerWorkflow, wire.BrokerInput{Project: project})
-	}
-	return err
-}
-
-// Demand passes a replica's demand to its broker. SQL must have it first.
-func (c *Courier) Demand(ctx context.Context, project string, demand wire.Demand) error {
-	signal := wire.Release
-	if demand.Request != nil {
-		signal = wire.Request
-	}
-	return ToBroker(ctx, c, project, signal, demand)
-}
-
-// Announce tells the broker how an instance stands.
-func (c *Courier) Announce(ctx context.Context, instance store.Instance) error {
-	return ToBroker(ctx, c, instance.Project, wire.Capacity, wire.Holdings{Hosts: []wire.HostUpdate{instance.Update()}})
-}
-
-// ToInstance signals an instance, and starts its workflow if there is none.
-func (c *Courier) ToInstance(ctx context.Context, instance store.Instance, signal wire.Signal[wire.None]) error {
-	options := c.options(instance.WorkflowID, instance.Project, "instance "+instance.Name)
-	_, err := c.Client.SignalWithStartWorkflow(ctx, instance.WorkflowID, string(signal), wire.None{}, options,
-		wire.InstanceWorkflow, wire.InstanceInput{ID: instance.ID})
-	return err
-}
-
-// Snapshot queries a project's running broker for its state.
-func (c *Courier) Snapshot(ctx context.Context, project string) (*placement.State, error) {
-	reply, err := c.Client.QueryWorkflowWithOptions(ctx, &client.QueryWorkflowWithOptionsRequest{
-		WorkflowID: wire.BrokerID(project), QueryType: wire.SnapshotQuery, QueryRejectCondition: enums.QUERY_REJECT_CONDITION_NOT_OPEN,
-	})
-	if _, gone := errors.AsType[*serviceerror.NotFound](err); gone || err == nil && reply.QueryRejected != nil {
-		return nil, ErrNoWorkflow
-	}
-	if err != nil {
-		return nil, err
-	}
-	state := &placement.State{}
-	return state, reply.QueryResult.Get(state)
-}
-
-// Running reports whether a workflow is open.
-func (c *Courier) Running(ctx context.Context, workflowID string) (bool, error) {
-	described, err := c.Client.DescribeWorkflowExecution(ctx, workflowID, "")
-	if _, gone := errors.AsType[*serviceerror.NotFound](err); gone {
-		return false, nil
-	}
-	return described.GetWorkflowExecutionInfo().GetStatus() == enums.WORKFLOW_EXECUTION_STATUS_RUNNING, err
-}
-
-// Aborted lists the workflows of Berth's that have closed since a time without completing.
-func (c *Courier) Aborted(ctx context.Context, since time.Time) ([]string, error) {
-	request := &workflowservice.ListWorkflowExecutionsRequest{Query: fmt.Sprintf(
-		"TaskQueue = '%s' AND ExecutionStatus IN ('Terminated', 'Failed', 'Canceled', 'TimedOut') AND CloseTime > '%s'",
-		wire.TaskQueue, since.UTC().Format(time.RFC3339))}
-	var ids []string
-	for {
-		page, err := c.Client.ListWorkflow(ctx, request)
-		if err != nil {
-			return nil, err
-		}
-		for _, workflow := range page.Executions {
-			ids = append(ids, workflow.Execution.WorkflowId)
-		}
-		if request.NextPageToken = page.NextPageToken; len(page.NextPageToken) == 0 {
-			return ids, nil
-		}
-	}
-}

@@ -1,0 +1,53 @@
+package courier
+
+import (
+	"context"
+	"errors"
+
+	"go.temporal.io/api/serviceerror"
+
+	"github.com/berth-run/berth/internal/store"
+	"github.com/berth-run/berth/internal/wire"
+)
+
+// ToRun signals a run.
+func ToRun[T any](ctx context.Context, c *Courier, run store.Run, signal wire.Signal[T], payload T) error {
+	err := c.Client.SignalWorkflow(ctx, run.WorkflowID, "", string(signal), payload)
+	if _, gone := errors.AsType[*serviceerror.NotFound](err); gone {
+		return ErrNoWorkflow
+	}
+	return err
+}
+
+// ToBroker signals a project's broker, and starts one if there is none.
+func ToBroker[T any](ctx context.Context, c *Courier, project string, signal wire.Signal[T], payload T) error {
+	id := wire.BrokerID(project)
+	err := c.Client.SignalWorkflow(ctx, id, "", string(signal), payload)
+	if _, gone := errors.AsType[*serviceerror.NotFound](err); gone {
+		options := c.options(id, project, "the queue and leases of project "+project)
+		_, err = c.Client.SignalWithStartWorkflow(ctx, id, string(signal), payload, options, wire.BrokerWorkflow, wire.BrokerInput{Project: project})
+	}
+	return err
+}
+
+// Demand passes a replica's demand to its broker. SQL must have it first.
+func (c *Courier) Demand(ctx context.Context, project string, demand wire.Demand) error {
+	signal := wire.Release
+	if demand.Request != nil {
+		signal = wire.Request
+	}
+	return ToBroker(ctx, c, project, signal, demand)
+}
+
+// Announce tells the broker how an instance stands.
+func (c *Courier) Announce(ctx context.Context, instance store.Instance) error {
+	return ToBroker(ctx, c, instance.Project, wire.Capacity, wire.Holdings{Hosts: []wire.HostUpdate{instance.Update()}})
+}
+
+// ToInstance signals an instance, and starts its workflow if there is none.
+func (c *Courier) ToInstance(ctx context.Context, instance store.Instance, signal wire.Signal[wire.None]) error {
+	options := c.options(instance.WorkflowID, instance.Project, "instance "+instance.Name)
+	_, err := c.Client.SignalWithStartWorkflow(ctx, instance.WorkflowID, string(signal), wire.None{}, options,
+		wire.InstanceWorkflow, wire.InstanceInput{ID: instance.ID})
+	return err
+}

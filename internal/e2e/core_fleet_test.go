@@ -22,10 +22,10 @@ func TestSSHFleets(t *testing.T) {
 		"a hung host delays no other":              hungHostDelaysNoOther,
 		"a check names what is missing":            checkNamesWhatIsMissing,
 		"a job goes on once a new key is trusted":  jobOutlivesAChangedKey,
-		"proxy_jump":                               hostBehindAJump,
-		"drain, evict and undrain":                 drainEvictUndrain,
-		"a log outlives dropped connections":       logOutlivesDroppedConnections,
-		"a reboot interrupts":                      rebootInterrupts,
+		"proxy_jump":                         hostBehindAJump,
+		"drain, evict and undrain":           drainEvictUndrain,
+		"a log outlives dropped connections": logOutlivesDroppedConnections,
+		"a reboot interrupts":                rebootInterrupts,
 	})
 }
 
@@ -81,7 +81,7 @@ func checkNamesWhatIsMissing(t *testing.T, r *berthtest.Rig) {
 		}
 	}
 	f := newTestFleet(t, r, "lacking")
-	f.hosts = append(f.hosts, sshtest.Start(t, sshtest.Config{Env: []string{"PATH=" + bin, "DOCKER_HOST=unix://" + r.Path("no-docker.sock")}}))
+	f.hosts = append(f.hosts, sshtest.Start(t, sshtest.Config{Env: []string{"PATH=" + bin, withoutDocker}}))
 	cliFails(t, f.Rig, "mkfifo is missing", "apply", "-y", "-f", cliFile(t, f.Rig, f.config()))
 	require.Equal(t, api.InstanceFailed, f.instances()[0].Status)
 

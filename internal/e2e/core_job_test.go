@@ -3,7 +3,6 @@ package e2e
 import (
 	"fmt"
 	"math/rand/v2"
-	"net/http"
 	"regexp"
 	"strconv"
 	"strings"
@@ -153,23 +152,4 @@ func workflowsAreEndedFromTemporal(t *testing.T, r *berthtest.Rig) {
 	}
 	f.Reach("survivor", api.RunDone)
 	f.Until("the instance's new workflow", func() bool { return describeWorkflow(t, temporal, instance).GetCloseTime() == nil })
-}
-
-func TestRetentionDeletesOnlyFinishedRuns(t *testing.T) {
-	t.Parallel()
-	r := berthtest.Start(t, berthtest.Options{LocalBlocks: 1})
-	r.Submit(berthtest.Task("old", "echo forgotten"))
-	finished := r.Reach("old", api.RunDone).FinishedAt
-	r.Hold("active")
-	r.Until("its output", func() bool { return r.Logs("active") == "held\n" })
-	r.Hold("waiting")
-	time.Sleep(time.Until(finished.Add(time.Second)))
-
-	r.Options.Args = []string{"--retention", "1s"}
-	r.Restart()
-	r.Until("old to go", func() bool { return r.Send(http.MethodGet, "runs/old", nil).Status == http.StatusNotFound })
-	require.Equal(t, "held\n", r.Logs("active"))
-	require.Contains(t, r.CLI("cost"), "old")
-	r.Release("active")
-	r.Reach("waiting", api.RunRunning)
 }

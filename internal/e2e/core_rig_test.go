@@ -20,7 +20,11 @@ import (
 	"github.com/berth-run/berth/internal/testkit/sshtest"
 )
 
-const mainBroker = "broker/main"
+const (
+	mainBroker = "broker/main"
+	// withoutDocker keeps a host from the developer's own daemon.
+	withoutDocker = "DOCKER_HOST=unix:///dev/null/docker.sock"
+)
 
 // testFleet is a test's own fleet, on a berthd that other tests may share.
 type testFleet struct {
@@ -36,7 +40,7 @@ func newTestFleet(t *testing.T, r *berthtest.Rig, name string, gpus ...int) *tes
 	network := fmt.Sprintf("127.%d.%d.", 1+rand.IntN(250), rand.IntN(250))
 	for i, count := range gpus {
 		f.hosts = append(f.hosts, sshtest.Start(t, sshtest.Config{
-			Address: fmt.Sprint(network, i+1), GPUs: count, Env: []string{"DOCKER_HOST=unix://" + r.Path("no-docker.sock")},
+			Address: fmt.Sprint(network, i+1), GPUs: count, Env: []string{withoutDocker},
 		}))
 	}
 	return f

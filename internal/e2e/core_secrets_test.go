@@ -96,8 +96,9 @@ func TestSecretsEnvValuesAndKeysStayOutOfSight(t *testing.T) {
 	hidden.absentUnder(t, f.DataDir())
 	hidden.absentFrom(t, "berthd's log", []byte(f.Server.Log()))
 	if url := f.Options.DatabaseURL; url != "" {
-		pgDump := filepath.Join(filepath.Dir(testkit.Need(t, "initdb", "postgresql")), "pg_dump")
-		dump := f.Command(pgDump, url)
+		initdb, err := filepath.EvalSymlinks(testkit.Need(t, "initdb", "postgresql"))
+		require.NoError(t, err)
+		dump := f.Command(filepath.Join(filepath.Dir(initdb), "pg_dump"), url)
 		dump.Env = append(dump.Env, "PGOPTIONS=-c bytea_output=escape")
 		hidden.absentFrom(t, "the database", []byte(f.Output(dump)))
 	}

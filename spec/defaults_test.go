@@ -25,7 +25,7 @@ func TestNodeGroups(t *testing.T) {
 	ls := []string{"ls"}
 	for text, want := range map[string][]Group{
 		task:                                   {{Nodes: 1, Commands: ls}},
-		task + "nodes: 3\nresources: {cpu: 2}": {{Nodes: 3, Commands: ls, Resources: Resources{CPU: CPU{Count: Exactly(2)}}}},
+		task + "nodes: 3\nresources: {cpu: 2}": {{Nodes: 3, Commands: ls, Resources: Resources{CPU: CPU{Count: exactly(2)}}}},
 		service + "replicas: 4":                {{Nodes: 1}},
 		dev + "init: ls":                       {{Nodes: 1, Commands: ls}},
 		"type: task\nimage: a\ngroups: [{name: head}, {nodes: 2, commands: ls}]": {{Name: "head", Nodes: 1}, {Nodes: 2, Commands: ls}},

@@ -75,7 +75,7 @@ func splitRange[T int | Size](v value, bound form[T]) (r Range[T]) {
 	case strings.HasPrefix(high, "."):
 		v.invalid("a range", "put exactly two dots between the bounds")
 	case !isRange:
-		return Exactly(bound.read(v))
+		return exactly(bound.read(v))
 	default:
 		if low != "" {
 			r.Min = new(bound.read(v.part(low)))
@@ -242,7 +242,7 @@ var gpuForm = object[GPU]{
 	},
 	check: func(_ value, g *GPU) {
 		if g.Count.IsZero() {
-			g.Count = AtLeast(1)
+			g.Count = atLeast(1)
 		}
 	},
 }.form()

@@ -41,7 +41,7 @@ func TestOverrides(t *testing.T) {
 
 func TestOverridesAloneMakeARun(t *testing.T) {
 	run := mustParse(t, "", Override{"resources.gpu", "24GB.."}, Override{"commands", ":"}, Override{"type", "task"}).Run
-	require.Equal(t, AtLeast[Size](24), run.Resources.GPU.Memory)
+	require.Equal(t, atLeast[Size](24), run.Resources.GPU.Memory)
 }
 
 func TestABadOverrideIsNotBlamedOnTheFile(t *testing.T) {

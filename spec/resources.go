@@ -80,11 +80,9 @@ type Range[T int | Size] struct {
 	Max *T `json:"max,omitempty"`
 }
 
-// Exactly returns the range that holds v alone.
-func Exactly[T int | Size](v T) Range[T] { return Range[T]{Min: new(v), Max: new(v)} }
+func exactly[T int | Size](v T) Range[T] { return Range[T]{Min: new(v), Max: new(v)} }
 
-// AtLeast returns the range from v up.
-func AtLeast[T int | Size](v T) Range[T] { return Range[T]{Min: new(v)} }
+func atLeast[T int | Size](v T) Range[T] { return Range[T]{Min: new(v)} }
 
 // IsZero reports whether the range has no bound, which means that it was not stated.
 func (r Range[T]) IsZero() bool { return r.Min == nil && r.Max == nil }

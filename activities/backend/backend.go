@@ -47,18 +47,10 @@ type CreateRequest struct {
 	SSHPublicKey string `json:"ssh_public_key"`
 	// Image is what a container offer runs. Other offers ignore it.
 	Image string `json:"image,omitempty"`
-	// RegistryAuth pulls Image. It is secret, and so is never sent to a task queue.
-	RegistryAuth *RegistryAuth `json:"-"`
 	// Tags label the machine where the provider has labels.
 	Tags map[string]string `json:"tags,omitempty"`
 	// Cluster is shared by machines that must reach each other on a private network.
 	Cluster string `json:"cluster,omitempty"`
-}
-
-// RegistryAuth is a login to an image registry.
-type RegistryAuth struct {
-	Username string
-	Password string
 }
 
 // Ref addresses a machine that was created.

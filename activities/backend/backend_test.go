@@ -20,9 +20,9 @@ func TestKindOf(t *testing.T) {
 	assert.Equal(t, Transient, KindOf(Errorf("ValueError", "from another SDK")))
 }
 
-func TestACreateRequestCarriesNoSecret(t *testing.T) {
+func TestTheJSONOfACreateRequest(t *testing.T) {
 	text, err := json.Marshal(CreateRequest{
-		Name: "berth-1", SSHPublicKey: "key", Image: "train", RegistryAuth: &RegistryAuth{Username: "user-1", Password: "hush"},
+		Name: "berth-1", SSHPublicKey: "key", Image: "train",
 		Offer: Offer{Region: "north", InstanceType: "big", GPUCount: 8, DiskGB: 100, Price: 2, Available: true},
 	})
 	require.NoError(t, err)

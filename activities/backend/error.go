@@ -3,6 +3,7 @@ package backend
 import (
 	"errors"
 	"fmt"
+	"slices"
 )
 
 // ErrorKind sorts a backend's errors. Its values are also the types of the Temporal application errors
@@ -25,11 +26,6 @@ const (
 	Transient ErrorKind = "Transient"
 )
 
-// Refused reports whether the kind promises that the request had no effect.
-func (k ErrorKind) Refused() bool {
-	return k == NoCapacity || k == Quota || k == Auth || k == Invalid || k == Unavailable
-}
-
 type kindError struct {
 	kind ErrorKind
 	err  error
@@ -48,7 +44,7 @@ func KindOf(err error) ErrorKind {
 	if err == nil {
 		return ""
 	}
-	if e, ok := errors.AsType[*kindError](err); ok && e.kind.Refused() {
+	if e, ok := errors.AsType[*kindError](err); ok && slices.Contains([]ErrorKind{NoCapacity, Quota, Auth, Invalid, Unavailable}, e.kind) {
 		return e.kind
 	}
 	return Transient

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/berth-run/berth/activities/backend"
+	"github.com/berth-run/berth/internal/cloud/boot"
 )
 
 const (
@@ -21,12 +22,19 @@ const (
 // ErrReleased is returned, as backend.Invalid, for a rental that Release has been called for.
 var ErrReleased = errors.New("the machine has been given back")
 
+// Request asks for one machine.
+type Request struct {
+	backend.CreateRequest
+	// Login pulls the image. It is secret, so only the built-in backends that pull images get it.
+	Login *boot.Login
+}
+
 // Acquire returns the rental's machine, creating it if it does not exist. It may be repeated after a
 // crash at any point, and may block for minutes while it finds out what became of a lost request.
 //
 // After backend.Transient or backend.Unavailable, call it again. Any other kind is final. Whatever it
 // returns, the rental must end with Release. The request's Name is taken from the rental.
-func (m *Market) Acquire(ctx context.Context, rental Rental, request backend.CreateRequest) (backend.Machine, error) {
+func (m *Market) Acquire(ctx context.Context, rental Rental, request Request) (backend.Machine, error) {
 	p, err := m.provider(rental.Project, rental.Backend)
 	if err != nil {
 		return backend.Machine{}, err
@@ -55,7 +63,7 @@ func usable(machine backend.Machine) error {
 }
 
 // acquireStep returns nil while the outcome is open.
-func (p *provider) acquireStep(ctx context.Context, rental Rental, request backend.CreateRequest) (*backend.Machine, error) {
+func (p *provider) acquireStep(ctx context.Context, rental Rental, request Request) (*backend.Machine, error) {
 	state, text, err := rental.load(ctx)
 	switch {
 	case err != nil:
@@ -89,11 +97,11 @@ func (p *provider) acquireStep(ctx context.Context, rental Rental, request backe
 }
 
 // send makes the one create that sent has announced, and records what came of it.
-func (p *provider) send(ctx context.Context, rental Rental, request backend.CreateRequest, sent progress, deadline time.Time) (*backend.Machine, error) {
+func (p *provider) send(ctx context.Context, rental Rental, request Request, sent progress, deadline time.Time) (*backend.Machine, error) {
 	createCtx, cancel := context.WithDeadline(ctx, deadline)
-	machine, createErr := p.Create(createCtx, request)
+	machine, createErr := p.create(createCtx, request)
 	cancel()
-	refused := backend.KindOf(createErr).Refused()
+	refused := createErr != nil && backend.KindOf(createErr) != backend.Transient
 
 	recordCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), journalTimeout)
 	defer cancel()

@@ -113,7 +113,7 @@ func (c checker) use(ctx context.Context, rental Rental, offer backend.Offer, si
 	defer cancel()
 	request := backend.CreateRequest{Offer: offer, Image: checkImage, SSHPublicKey: string(ssh.MarshalAuthorizedKey(signer.PublicKey()))}
 	if err := c.persist(ctx, func() (bool, error) {
-		_, err := c.market.Acquire(ctx, rental, request)
+		_, err := c.market.Acquire(ctx, rental, Request{CreateRequest: request})
 		kind := backend.KindOf(err)
 		return kind == backend.Transient || kind == backend.Unavailable, err
 	}); err != nil {

@@ -80,7 +80,7 @@ func TestErrorsAreSorted(t *testing.T) {
 		} {
 			r.FailAlways(cloudtest.Create, fault)
 			before := r.Calls(cloudtest.Create)
-			_, err := r.backend.Create(r.ctx, r.request)
+			_, err := r.backend.Create(r.ctx, r.request.CreateRequest)
 			require.Error(t, err, fault)
 			assert.Equal(t, want, backend.KindOf(err), "%s: %v", fault, err)
 			assert.Contains(t, err.Error(), string(provider))

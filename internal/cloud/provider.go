@@ -11,6 +11,7 @@ import (
 
 	"github.com/berth-run/berth/activities/backend"
 	"github.com/berth-run/berth/internal/cloud/aws"
+	"github.com/berth-run/berth/internal/cloud/boot"
 	"github.com/berth-run/berth/internal/cloud/lambda"
 	"github.com/berth-run/berth/internal/cloud/rest"
 	"github.com/berth-run/berth/internal/cloud/runpod"
@@ -71,12 +72,28 @@ func (p *provider) Offers(ctx context.Context, query backend.Query) ([]backend.O
 	return found, err
 }
 
+// puller is a backend that can pull a private image.
+type puller interface {
+	CreateWithLogin(ctx context.Context, request backend.CreateRequest, login *boot.Login) (backend.Machine, error)
+}
+
+var _, _ puller = (*runpod.Backend)(nil), (*vastai.Backend)(nil)
+
 func (p *provider) Create(ctx context.Context, request backend.CreateRequest) (backend.Machine, error) {
+	return p.create(ctx, Request{CreateRequest: request})
+}
+
+func (p *provider) create(ctx context.Context, request Request) (backend.Machine, error) {
 	tags := map[string]string{}
 	maps.Copy(tags, request.Tags)
 	maps.Copy(tags, p.config.Tags) // an admin's cost tags win
 	request.Tags = tags
-	machine, err := call(ctx, p, p.client.Create, request)
+	machine, err := call(ctx, p, func(ctx context.Context, request Request) (backend.Machine, error) {
+		if client, ok := p.client.(puller); ok {
+			return client.CreateWithLogin(ctx, request.CreateRequest, request.Login)
+		}
+		return p.client.Create(ctx, request.CreateRequest)
+	}, request)
 	if err == nil && machine.ID == "" {
 		err = backend.Errorf(backend.Transient, "%s: the reply to a create names no machine", p.name)
 	}

@@ -130,7 +130,7 @@ func TestRacingAcquiresAndARelease(t *testing.T) {
 					for range 5 {
 						time.Sleep(f.upTo(time.Minute))
 						_ = attempt(func(ctx context.Context, r cloud.Rental) error {
-							_, err := market.Acquire(ctx, r, backend.CreateRequest{})
+							_, err := market.Acquire(ctx, r, cloud.Request{})
 							return err
 						})
 					}

@@ -10,9 +10,11 @@ import (
 
 	"github.com/berth-run/berth/activities/backend"
 	"github.com/berth-run/berth/internal/cloud"
+	"github.com/berth-run/berth/internal/cloud/boot"
 	"github.com/berth-run/berth/internal/offers"
 	"github.com/berth-run/berth/internal/placement"
 	"github.com/berth-run/berth/internal/testkit/cloudtest"
+	"github.com/berth-run/berth/internal/testkit/spectest"
 	"github.com/berth-run/berth/internal/testkit/sshtest"
 	"github.com/berth-run/berth/spec"
 )
@@ -29,7 +31,7 @@ var (
 )
 
 func oneGPU() *placement.Shape {
-	return &placement.Shape{Groups: []placement.Group{{Nodes: 1, Resources: spec.Resources{GPU: &spec.GPU{Count: spec.Exactly(1)}}}}}
+	return &placement.Shape{Groups: []placement.Group{{Nodes: 1, Resources: spec.Resources{GPU: &spec.GPU{Count: spectest.Exactly(1)}}}}}
 }
 
 // rig is a real client facing a stand-in provider, with one rental ready to be made.
@@ -40,7 +42,7 @@ type rig struct {
 	market  *cloud.Market
 	backend backend.Backend
 	rental  cloud.Rental
-	request backend.CreateRequest
+	request cloud.Request
 }
 
 func newRig(t *testing.T, provider cloud.Type, options cloudtest.Options) *rig {
@@ -73,10 +75,10 @@ func (r *rig) choose(shape *placement.Shape) {
 	r.rental = cloud.Rental{
 		Project: project, Backend: offer.Backend, Region: offer.Region, Name: cloud.MachineName(installation, "instance-1"), Journal: &cloud.MemoryJournal{},
 	}
-	r.request = backend.CreateRequest{
+	r.request.CreateRequest = backend.CreateRequest{
 		Name: r.rental.Name, Offer: offer, SSHPublicKey: publicKey, Image: "registry.example/train:1", Tags: map[string]string{"Cost_Center": "7", "?": "x"},
-		RegistryAuth: &backend.RegistryAuth{Username: "user-1", Password: "registry-password"},
 	}
+	r.request.Login = &boot.Login{Username: "user-1", Password: "registry-password"}
 }
 
 // acquire repeats Acquire as an activity's retry policy would.

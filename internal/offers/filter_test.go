@@ -8,6 +8,7 @@ import (
 
 	"github.com/berth-run/berth/activities/backend"
 	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/internal/testkit/spectest"
 	"github.com/berth-run/berth/spec"
 )
 
@@ -46,33 +47,33 @@ func (s scene) rank() List { return Rank(s.run, []placement.Fleet{*s.fleet}, []S
 
 func (s scene) gpu(g spec.GPU) {
 	if g.Count.IsZero() {
-		g.Count = spec.AtLeast(1)
+		g.Count = spectest.AtLeast(1)
 	}
 	s.job.GPU = &g
 }
 
 func TestFilters(t *testing.T) {
-	one := spec.GPU{Count: spec.Exactly(1)}
+	one := spec.GPU{Count: spectest.Exactly(1)}
 	for name, c := range map[string]struct {
 		change func(scene)
 		want   string
 	}{
 		"unstated defaults":         {func(scene) {}, "cpu pod one eight"},
-		"stated sizes replace them": {func(s scene) { s.job.CPU.Count, s.machine.Memory = spec.Exactly(1), spec.AtLeast[spec.Size](1) }, "tiny"},
-		"no GPU":                    {func(s scene) { s.gpu(spec.GPU{Count: spec.Exactly(0)}) }, "cpu"},
+		"stated sizes replace them": {func(s scene) { s.job.CPU.Count, s.machine.Memory = spectest.Exactly(1), spectest.AtLeast[spec.Size](1) }, "tiny"},
+		"no GPU":                    {func(s scene) { s.gpu(spec.GPU{Count: spectest.Exactly(0)}) }, "cpu"},
 		"a maximum binds":           {func(s scene) { s.gpu(one) }, "pod one"},
 		"but not when split":        {func(s scene) { s.gpu(one); s.fleet.Cloud.Blocks = placement.AutoBlocks }, "pod one eight"},
 		"blocks divide the GPUs":    {func(s scene) { s.gpu(spec.GPU{}); s.fleet.Cloud.Blocks = 4 }, "eight"},
 		"blocks that are too big":   {func(s scene) { s.gpu(one); s.fleet.Cloud.Blocks = 4 }, ""},
-		"the fleet's resources":     {func(s scene) { s.machine.GPU = &spec.GPU{Count: spec.AtLeast(2)} }, "eight"},
+		"the fleet's resources":     {func(s scene) { s.machine.GPU = &spec.GPU{Count: spectest.AtLeast(2)} }, "eight"},
 		"GPU name":                  {func(s scene) { s.gpu(spec.GPU{Name: []string{"RTX4090", "GH200"}}) }, "pod arm"},
 		"GPU vendor":                {func(s scene) { s.gpu(spec.GPU{Vendor: spec.VendorAMD}) }, "amd"},
 		"an image allows AMD":       {func(s scene) { s.gpu(one); s.run.Runtime.Image = "hash" }, "pod amd one"},
-		"GPU memory":                {func(s scene) { s.gpu(spec.GPU{Memory: spec.AtLeast[spec.Size](40)}) }, "one eight"},
-		"total memory":              {func(s scene) { s.gpu(spec.GPU{TotalMemory: spec.AtLeast[spec.Size](81)}) }, "eight"},
+		"GPU memory":                {func(s scene) { s.gpu(spec.GPU{Memory: spectest.AtLeast[spec.Size](40)}) }, "one eight"},
+		"total memory":              {func(s scene) { s.gpu(spec.GPU{TotalMemory: spectest.AtLeast[spec.Size](81)}) }, "eight"},
 		"compute capability":        {func(s scene) { s.gpu(spec.GPU{ComputeCapability: 9}) }, "one eight"},
 		"arch":                      {func(s scene) { s.job.CPU.Arch = spec.ArchARM }, "arm"},
-		"disk":                      {func(s scene) { s.job.Disk.Size = spec.AtLeast[spec.Size](501) }, ""},
+		"disk":                      {func(s scene) { s.job.Disk.Size = spectest.AtLeast[spec.Size](501) }, ""},
 		"spot":                      {func(s scene) { s.run.Selector.SpotPolicy = spec.SpotOnly }, "spot"},
 		"the fleet's spot policy":   {func(s scene) { s.own.Selector.SpotPolicy = spec.SpotAuto }, "cpu spot pod one eight"},
 		"spot policies clash":       {func(s scene) { s.run.Selector.SpotPolicy, s.own.Selector.SpotPolicy = spec.SpotOnly, spec.SpotOnDemand }, ""},
@@ -106,7 +107,7 @@ func TestWhatIsLeftToTheBuyerIsSettled(t *testing.T) {
 	assert.Equal(t, []float64{2, 8, 100, 1.09}, []float64{float64(list[0].CPUs), list[0].MemoryGB, list[0].DiskGB, list[0].Price})
 	assert.Equal(t, "12.2", list[0].CUDA)
 
-	s.job.Disk.Size, s.job.Memory, s.run.Offers.MinCUDA = spec.Exactly[spec.Size](210), spec.AtLeast[spec.Size](64), 13
+	s.job.Disk.Size, s.job.Memory, s.run.Offers.MinCUDA = spectest.Exactly[spec.Size](210), spectest.AtLeast[spec.Size](64), 13
 	list = s.rank()
 	require.Len(t, list, 1)
 	assert.Equal(t, []float64{64, 210, 1.2}, []float64{list[0].MemoryGB, list[0].DiskGB, list[0].Price})
@@ -118,11 +119,11 @@ func TestWhatIsLeftToTheBuyerIsSettled(t *testing.T) {
 
 func TestQueries(t *testing.T) {
 	s := newScene()
-	s.gpu(spec.GPU{Count: spec.Exactly(2), Name: []string{"L4", "A10"}})
+	s.gpu(spec.GPU{Count: spectest.Exactly(2), Name: []string{"L4", "A10"}})
 	twin := *s.fleet
 	assert.Equal(t, []backend.Query{{MinGPUs: 2, MaxGPUs: 2, GPUNames: []string{"A10", "L4"}}}, Queries(s.run, []placement.Fleet{*s.fleet, twin}, *s.source))
 
-	s.gpu(spec.GPU{Count: spec.Exactly(2)})
+	s.gpu(spec.GPU{Count: spectest.Exactly(2)})
 	s.fleet.Cloud.Blocks, s.run.Selector.SpotPolicy = placement.AutoBlocks, spec.SpotAuto
 	assert.Equal(t, []backend.Query{{MinGPUs: 2}, {MinGPUs: 2, Spot: true}}, Queries(s.run, []placement.Fleet{*s.fleet}, *s.source))
 }

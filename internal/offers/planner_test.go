@@ -8,6 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/internal/testkit/spectest"
 	"github.com/berth-run/berth/spec"
 )
 
@@ -22,10 +23,10 @@ func TestThePlannerRentsTheFirstOfferListed(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		s := newScene()
 		s.source.Offers = rapid.Permutation(append(s.source.Offers, market().Offers...)).Draw(t, "listing")[:10]
-		s.job.GPU = pick(t, "gpu", nil, &spec.GPU{Count: spec.Exactly(1)}, &spec.GPU{Count: spec.AtLeast(2)}, &spec.GPU{Count: spec.Exactly(0)},
-			&spec.GPU{Count: spec.AtLeast(1), TotalMemory: spec.AtLeast[spec.Size](100), ComputeCapability: 9})
-		s.job.CPU.Count = pick(t, "cpu", spec.Range[int]{}, spec.AtLeast(1), spec.Exactly(16), spec.AtLeast(20))
-		s.job.Memory = pick(t, "memory", size{}, spec.AtLeast[spec.Size](100))
+		s.job.GPU = pick(t, "gpu", nil, &spec.GPU{Count: spectest.Exactly(1)}, &spec.GPU{Count: spectest.AtLeast(2)}, &spec.GPU{Count: spectest.Exactly(0)},
+			&spec.GPU{Count: spectest.AtLeast(1), TotalMemory: spectest.AtLeast[spec.Size](100), ComputeCapability: 9})
+		s.job.CPU.Count = pick(t, "cpu", spec.Range[int]{}, spectest.AtLeast(1), spectest.Exactly(16), spectest.AtLeast(20))
+		s.job.Memory = pick(t, "memory", size{}, spectest.AtLeast[spec.Size](100))
 		s.run.Runtime = pick(t, "runtime", placement.Runtime{}, placement.Runtime{Image: "hash"}, placement.Runtime{Python: "3.12", Privileged: true})
 		s.run.Offers = pick(t, "policy", spec.OfferPolicy{}, spec.OfferPolicy{OfferOrder: spec.OrderScore}, spec.OfferPolicy{MinCUDA: 12.4, MinScore: 30})
 		s.run.Selector.SpotPolicy, s.own.Selector.SpotPolicy = pick(t, "spot", "", spec.SpotAuto), pick(t, "fleet's spot", "", spec.SpotAuto, spec.SpotOnly)

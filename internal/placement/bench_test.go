@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/berth-run/berth/internal/testkit/spectest"
 	"github.com/berth-run/berth/spec"
 )
 
@@ -32,7 +33,7 @@ func large(t testing.TB, f Fleet, waiting int, taken float64) *world {
 	shapes := make([]*Shape, 50)
 	for i := range shapes {
 		resources := gpuResources(1 << (i % 4))
-		resources.GPU.Name, resources.Memory = []string{"A100", "H100"}, spec.AtLeast(spec.Size(1+i))
+		resources.GPU.Name, resources.Memory = []string{"A100", "H100"}, spectest.AtLeast(spec.Size(1+i))
 		shapes[i] = &Shape{Groups: []Group{{Nodes: 1 + i/40*(i%5+1), Resources: resources}}}
 	}
 	for range waiting {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/berth-run/berth/internal/testkit/spectest"
 	"github.com/berth-run/berth/spec"
 )
 
@@ -88,7 +89,7 @@ func (c *chaos) arrive() {
 	case 1:
 		s.Groups[0].Resources.GPU.Name = []string{"H100"}
 	case 2:
-		s.Groups[0].Resources.Memory = spec.AtLeast[spec.Size](200)
+		s.Groups[0].Resources.Memory = spectest.AtLeast[spec.Size](200)
 	case 3:
 		s.Groups[0].Ports = []int{80}
 	case 4:

@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/berth-run/berth/internal/testkit/spectest"
 	"github.com/berth-run/berth/spec"
 )
 
@@ -65,7 +66,7 @@ func (w *world) setStatus(id string, status Status) { w.edit(id, func(h *Host) {
 type runOption func(*Request)
 
 func gpuResources(n int) spec.Resources {
-	return spec.Resources{GPU: &spec.GPU{Count: spec.Exactly(n)}}
+	return spec.Resources{GPU: &spec.GPU{Count: spectest.Exactly(n)}}
 }
 
 func priority(n int) runOption            { return func(r *Request) { r.Priority = n } }

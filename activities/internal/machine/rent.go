@@ -11,6 +11,7 @@ import (
 	"github.com/berth-run/berth/activities/backend"
 	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/cloud"
+	"github.com/berth-run/berth/internal/cloud/boot"
 	"github.com/berth-run/berth/internal/host"
 	"github.com/berth-run/berth/internal/offers"
 	"github.com/berth-run/berth/internal/placement"
@@ -75,7 +76,7 @@ func (k Keeper) Provision(ctx context.Context, in wire.InstanceInput) (wire.Stag
 	}, api.InstanceProvisioning)
 }
 
-func (k Keeper) boot(ctx context.Context, instance store.Instance, request backend.CreateRequest) (backend.Machine, error) {
+func (k Keeper) boot(ctx context.Context, instance store.Instance, request cloud.Request) (backend.Machine, error) {
 	machine, err := k.Market.Acquire(ctx, k.rental(instance), request)
 	if err != nil {
 		return machine, err
@@ -153,9 +154,10 @@ func (k Keeper) ended(ctx context.Context, instance store.Instance) (why string,
 	}
 }
 
-func (k Keeper) createRequest(ctx context.Context, instance store.Instance) (backend.CreateRequest, error) {
+func (k Keeper) createRequest(ctx context.Context, instance store.Instance) (cloud.Request, error) {
 	order, identity := instance.Rental.V, k.Store.Identity()
-	request := backend.CreateRequest{Offer: offers.OfferOf(order.Quote), SSHPublicKey: identity.SSHPublicKey, Tags: map[string]string{}}
+	var request cloud.Request
+	request.Offer, request.SSHPublicKey, request.Tags = offers.OfferOf(order.Quote), identity.SSHPublicKey, map[string]string{}
 	row, err := k.Store.Fleet(ctx, instance.Project, instance.Fleet)
 	if err != nil {
 		return request, err
@@ -182,7 +184,7 @@ func (k Keeper) createRequest(ctx context.Context, instance store.Instance) (bac
 		return request, unfit{err}
 	}
 	request.Image = k.Images.For(launch.Mode, run, fleet)
-	request.RegistryAuth, err = k.registryAuth(ctx, instance.Project, run, fleet)
+	request.Login, err = k.registryAuth(ctx, instance.Project, run, fleet)
 	return request, err
 }
 
@@ -198,7 +200,7 @@ func (k Keeper) runFor(ctx context.Context, order wire.Rental) (*spec.Run, error
 	return revision.Config, err
 }
 
-func (k Keeper) registryAuth(ctx context.Context, project string, run *spec.Run, fleet *spec.Fleet) (*backend.RegistryAuth, error) {
+func (k Keeper) registryAuth(ctx context.Context, project string, run *spec.Run, fleet *spec.Fleet) (*boot.Login, error) {
 	if run.RegistryAuth == nil {
 		return nil, nil
 	}
@@ -210,5 +212,5 @@ func (k Keeper) registryAuth(ctx context.Context, project string, run *spec.Run,
 	if login, err = login.Expand(spec.JobContext{Secrets: secrets, FleetEnv: fleet.Env}); err != nil {
 		return nil, unfit{err}
 	}
-	return &backend.RegistryAuth{Username: login.RegistryAuth.Username, Password: login.RegistryAuth.Password}, nil
+	return &boot.Login{Username: login.RegistryAuth.Username, Password: login.RegistryAuth.Password}, nil
 }

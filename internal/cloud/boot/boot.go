@@ -58,3 +58,9 @@ func Registry(image string) string {
 	}
 	return "docker.io"
 }
+
+// Login signs in to the registry of a container's image.
+type Login struct {
+	Username string
+	Password string
+}

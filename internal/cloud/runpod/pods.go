@@ -41,9 +41,14 @@ type createRequest struct {
 
 // Create starts a pod.
 func (b *Backend) Create(ctx context.Context, request backend.CreateRequest) (backend.Machine, error) {
+	return b.CreateWithLogin(ctx, request, nil)
+}
+
+// CreateWithLogin is Create for an image that may be private.
+func (b *Backend) CreateWithLogin(ctx context.Context, request backend.CreateRequest, auth *boot.Login) (backend.Machine, error) {
 	body, err := podRequest(request)
-	if err == nil && request.RegistryAuth != nil {
-		body.Registry, err = b.registerLogin(ctx, *request.RegistryAuth, request.SSHPublicKey)
+	if err == nil && auth != nil {
+		body.Registry, err = b.registerLogin(ctx, *auth, request.SSHPublicKey)
 	}
 	if backend.KindOf(err) == backend.Transient { // no pod has been asked for
 		err = backend.Errorf(backend.Unavailable, "store the registry login: %w", err)
@@ -100,7 +105,7 @@ type login struct {
 
 // registerLogin returns the ID of a stored registry login. Its name is a salted digest of its content,
 // so pods share one and a changed password gets another.
-func (b *Backend) registerLogin(ctx context.Context, auth backend.RegistryAuth, salt string) (string, error) {
+func (b *Backend) registerLogin(ctx context.Context, auth boot.Login, salt string) (string, error) {
 	digest := sha256.Sum256([]byte(salt + "\x00" + auth.Username + "\x00" + auth.Password))
 	want := login{Name: fmt.Sprintf("berth-%x", digest[:8]), Username: auth.Username, Password: auth.Password}
 	stored, err := rest.Do[struct{ Registries []login }](ctx, b.api, rest.Call{Method: http.MethodGet, Path: "/registries", Limits: b.limits})

@@ -33,7 +33,12 @@ type createRequest struct {
 
 // Create accepts an offer.
 func (b *Backend) Create(ctx context.Context, request backend.CreateRequest) (backend.Machine, error) {
-	call, err := b.createCall(ctx, request)
+	return b.CreateWithLogin(ctx, request, nil)
+}
+
+// CreateWithLogin is Create for an image that may be private.
+func (b *Backend) CreateWithLogin(ctx context.Context, request backend.CreateRequest, auth *boot.Login) (backend.Machine, error) {
+	call, err := b.createCall(ctx, request, auth)
 	if err != nil {
 		return backend.Machine{}, err
 	}
@@ -55,7 +60,7 @@ func (b *Backend) Create(ctx context.Context, request backend.CreateRequest) (ba
 	return machine, nil
 }
 
-func (b *Backend) createCall(ctx context.Context, request backend.CreateRequest) (rest.Call, error) {
+func (b *Backend) createCall(ctx context.Context, request backend.CreateRequest, auth *boot.Login) (rest.Call, error) {
 	key, err := boot.Key(request.SSHPublicKey)
 	if err != nil {
 		return rest.Call{}, err
@@ -77,7 +82,7 @@ func (b *Backend) createCall(ctx context.Context, request backend.CreateRequest)
 		}
 	}
 	call := rest.Call{Method: http.MethodPut, Path: "/api/v0/asks/" + offer.InstanceType + "/", Limits: b.create, Once: true}
-	if auth := request.RegistryAuth; auth != nil {
+	if auth != nil {
 		if strings.ContainsFunc(auth.Username+auth.Password+request.Image, unicode.IsSpace) {
 			return call, backend.Errorf(backend.Invalid, "Vast.ai cannot take a registry login that contains white space")
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/berth-run/berth/activities/backend"
+	"github.com/berth-run/berth/internal/cloud/boot"
 	"github.com/berth-run/berth/internal/cloud/rest"
 	"github.com/berth-run/berth/internal/testkit/sshtest"
 )
@@ -52,21 +53,21 @@ func TestCreate(t *testing.T) {
 	_, key := sshtest.NewKey()
 	request := backend.CreateRequest{
 		Name: "berth-1", Offer: backend.Offer{InstanceType: "7"}, SSHPublicKey: key, Image: "registry.example/train",
-		RegistryAuth: &backend.RegistryAuth{Username: "user-1", Password: "sesame"},
 	}
+	login := &boot.Login{Username: "user-1", Password: "sesame"}
 	b, sent := answering(t, http.StatusOK, `{"success": false, "new_contract": 9001}`)
-	machine, err := b.Create(t.Context(), request)
+	machine, err := b.CreateWithLogin(t.Context(), request, login)
 	require.NoError(t, err, "a losing bid made an instance, whose ID must not be lost")
 	assert.Equal(t, "9001 failed", machine.ID+" "+string(machine.State))
 	assert.Contains(t, *sent, `"image_login":"-u user-1 -p sesame registry.example"`)
 
 	b, _ = answering(t, http.StatusBadRequest, `{"error": "invalid_args", "msg": "bad login -p sesame\nfor hush"}`)
-	_, err = b.Create(t.Context(), request)
+	_, err = b.CreateWithLogin(t.Context(), request, login)
 	require.EqualError(t, err, "HTTP 400: bad login -p *** for ***")
 	assert.Equal(t, backend.Invalid, backend.KindOf(err))
 
-	request.RegistryAuth.Password = "open --sesame"
-	_, err = b.Create(t.Context(), request)
+	login.Password = "open --sesame"
+	_, err = b.CreateWithLogin(t.Context(), request, login)
 	require.ErrorContains(t, err, "white space")
 }
 

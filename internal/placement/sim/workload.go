@@ -88,7 +88,7 @@ func drawRun(random *rand.Rand, n int) *run {
 	shortest := int64(300) << random.IntN(6)
 	r.left = time.Duration(shortest+random.Int64N(shortest)) * time.Second
 	shape := &placement.Shape{
-		Groups:      []placement.Group{{Nodes: r.size.Nodes, Resources: spec.Resources{GPU: &spec.GPU{Count: spec.Exactly(r.size.GPUs)}}}},
+		Groups:      []placement.Group{{Nodes: r.size.Nodes, Resources: spec.Resources{GPU: &spec.GPU{Count: spec.Range[int]{Min: new(r.size.GPUs), Max: new(r.size.GPUs)}}}}},
 		Preemptible: random.IntN(2) == 0,
 	}
 	if random.IntN(10) < 7 {

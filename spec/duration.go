@@ -6,6 +6,8 @@ import (
 	"math"
 	"strconv"
 	"time"
+
+	"github.com/berth-run/berth/internal/quantity"
 )
 
 // Duration is a length of time, or Off. Its canonical form is seconds, or "off".
@@ -16,8 +18,8 @@ const Off Duration = -1
 
 const (
 	day = 24 * time.Hour
-	// forever is what Off lasts. Two of it still fit a time.Duration.
-	forever = 100 * 365 * day
+	// forever is what Off lasts.
+	forever = quantity.Longest
 )
 
 // IsOff reports whether d is Off.

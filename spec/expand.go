@@ -4,10 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
-	"strings"
+
+	"github.com/berth-run/berth/internal/shellword"
 )
 
 // SecretNames returns the secrets that the run refers to, sorted.
@@ -50,7 +50,7 @@ func (c Config) Bind(args []string, lookupEnv func(name string) (string, bool)) 
 					return ref.source
 				}
 				argsUsed = true
-				return escapeReferences(shellJoin(args))
+				return escapeReferences(shellword.Join(args...))
 			})
 		}))
 		c.Run.Env = bind(c.Run.Env)
@@ -67,19 +67,6 @@ func (c Config) Bind(args []string, lookupEnv func(name string) (string, bool)) 
 
 func (e Env) bareNames() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(e)), func(name string) bool { return e[name] != nil })
-}
-
-var plainWord = regexp.MustCompile(`^[A-Za-z0-9_@%+=:,./-]+$`)
-
-func shellJoin(args []string) string {
-	words := make([]string, len(args))
-	for i, arg := range args {
-		words[i] = arg
-		if !plainWord.MatchString(arg) {
-			words[i] = "'" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(words, " ")
 }
 
 // maxExpansion bounds what references add to a run, since each may repeat a long value.

@@ -1,47 +1,11 @@
 package spec
 
 import (
-	"regexp"
-	"strings"
 	"time"
 
+	"github.com/berth-run/berth/internal/quantity"
 	"github.com/berth-run/berth/spec/internal/document"
 )
-
-var (
-	durationTerm  = regexp.MustCompile(`^\s*(\d+\.?\d*|\.\d+)\s*([a-z]+)`)
-	durationUnits = map[string]time.Duration{
-		"ms": time.Millisecond,
-		"s":  time.Second, "sec": time.Second, "secs": time.Second, "second": time.Second, "seconds": time.Second,
-		"m": time.Minute, "min": time.Minute, "mins": time.Minute, "minute": time.Minute, "minutes": time.Minute,
-		"h": time.Hour, "hr": time.Hour, "hrs": time.Hour, "hour": time.Hour, "hours": time.Hour,
-		"d": day, "day": day, "days": day,
-		"w": 7 * day, "week": 7 * day, "weeks": 7 * day,
-	}
-)
-
-// parseSeconds reads a number of seconds, or terms such as 1h30m and 1.5 hours.
-func parseSeconds(text string) (float64, bool) {
-	if s, ok := parseNumber(text); ok {
-		return s, true
-	}
-	total, rest := 0.0, strings.ToLower(text)
-	for {
-		m := durationTerm.FindStringSubmatch(rest)
-		if m == nil {
-			return 0, false
-		}
-		n, ok := parseNumber(m[1])
-		unit, known := durationUnits[m[2]]
-		if !ok || !known {
-			return 0, false
-		}
-		total += n * unit.Seconds()
-		if rest = rest[len(m[0]):]; rest == "" {
-			return total, true
-		}
-	}
-}
 
 // duration reads a length of time that is no shorter than least.
 func duration(least time.Duration) form[Duration] {
@@ -52,7 +16,7 @@ func duration(least time.Duration) form[Duration] {
 			if !ok {
 				return 0
 			}
-			switch s, ok := parseSeconds(text); {
+			switch s, ok := quantity.Seconds(text); {
 			case !ok || s < 0:
 				v.invalid("a duration", fix)
 			case s < least.Seconds():

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/berth-run/berth/internal/quantity"
 	"github.com/berth-run/berth/spec/internal/document"
 )
 
@@ -13,7 +14,7 @@ var blocks = form[Blocks]{
 		if v.word() == "auto" {
 			return BlocksAuto
 		}
-		if _, ok := parseNumber(v.Text); !ok && v.Kind == document.Scalar {
+		if _, ok := quantity.Number(v.Text); !ok && v.Kind == document.Scalar {
 			v.invalid("a number of blocks", "write a number or auto")
 			return 0
 		}

@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/berth-run/berth/internal/quantity"
 )
 
 // knownBackends are dstack's and Berth's own. A custom backend may have any other name.
@@ -46,7 +48,7 @@ var reliability = optional(form[float64]{
 	read: func(v value) float64 {
 		if strings.Contains(v.Text, "%") {
 			// Dividing would turn 99.9% into 0.9990000000000001.
-			f, _ := parseNumber(formatNumber(percentage.read(v)) + "e-2")
+			f, _ := quantity.Number(formatNumber(percentage.read(v)) + "e-2")
 			return f
 		}
 		return fraction.read(v)

@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	"github.com/berth-run/berth/internal/gpu"
+	"github.com/berth-run/berth/internal/quantity"
 	"github.com/berth-run/berth/spec/internal/document"
 )
 
@@ -31,7 +32,7 @@ var size = form[Size]{
 		if m := sizeUnit.FindStringSubmatch(text); m != nil {
 			text, factor = strings.TrimSuffix(text, m[0]), unitsInGB[strings.ToLower(m[1])]
 		}
-		n, ok := parseNumber(text)
+		n, ok := quantity.Number(text)
 		if !ok || n < 0 || n*factor > maxGB {
 			v.invalid("a size", "write it like 512MB, 24GB or 1.5TB; a bare number is GB, and a range is 24GB..80GB")
 			return 0
@@ -68,7 +69,7 @@ var dashedRange = regexp.MustCompile(`^(\d[\w.]*) ?- ?(\d[\w.]*)$`)
 func splitRange[T int | Size](v value, bound form[T]) (r Range[T]) {
 	text := strings.TrimSpace(v.Text)
 	low, high, isRange := strings.Cut(text, "..")
-	_, isNumber := parseNumber(text)
+	_, isNumber := quantity.Number(text)
 	switch {
 	case dashedRange.MatchString(text) && !isNumber:
 		v.invalid("a range", "write "+quote(dashedRange.ReplaceAllString(text, "$1..$2")))

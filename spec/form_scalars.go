@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/berth-run/berth/internal/quantity"
 	"github.com/berth-run/berth/spec/internal/document"
 )
 
@@ -129,21 +130,6 @@ var boolean = form[bool]{
 	schema: ofType("boolean"),
 }
 
-var decimal = regexp.MustCompile(`^[+-]?(\d+(_\d{3})*\.?\d*|\.\d+)([eE][+-]?\d+)?$`)
-
-// parseNumber reads decimals alone, so that 010 is ten and neither NaN nor 0x10 is a number.
-func parseNumber(text string) (float64, bool) {
-	text = strings.TrimSpace(text)
-	if !decimal.MatchString(text) {
-		return 0, false
-	}
-	f, err := strconv.ParseFloat(strings.ReplaceAll(text, "_", ""), 64)
-	if f == 0 {
-		f = 0 // not -0
-	}
-	return f, err == nil
-}
-
 // number reads a number within bounds. It may carry one of the units, as $2.50 and 500 Mbps do.
 func number(least, most float64, fix string, units ...string) form[float64] {
 	return form[float64]{
@@ -156,7 +142,7 @@ func number(least, most float64, fix string, units ...string) form[float64] {
 			for _, unit := range units {
 				text = strings.TrimSuffix(strings.TrimPrefix(text, unit), unit)
 			}
-			f, ok := parseNumber(text)
+			f, ok := quantity.Number(text)
 			if !ok {
 				v.invalid("a number", fix)
 			} else if f < least || f > most {

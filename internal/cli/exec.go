@@ -13,7 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/berth-run/berth/internal/client"
-	"github.com/berth-run/berth/internal/client/sshconfig"
+	"github.com/berth-run/berth/internal/shellword"
 )
 
 type execOptions struct {
@@ -85,7 +85,7 @@ func (a *app) runSession(session *ssh.Session, words []string) error {
 	if len(words) == 0 {
 		err = session.Shell()
 	} else {
-		err = session.Start(sshconfig.Quote(words...))
+		err = session.Start(shellword.Command(words...))
 	}
 	if err != nil {
 		return err

@@ -8,6 +8,7 @@ import (
 
 	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/client"
+	"github.com/berth-run/berth/internal/shellword"
 )
 
 func (a *app) temporalCommand() *cobra.Command {
@@ -34,7 +35,7 @@ func drawTemporalEnv(p *page, env api.TemporalEnv) {
 		if name, value := variable[0], variable[1]; value == "" {
 			p.linef("unset %s", name)
 		} else {
-			p.linef("export %s=%s", name, shellQuote(value))
+			p.linef("export %s=%s", name, shellword.Quote(value))
 		}
 	}
 }

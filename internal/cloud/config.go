@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/berth-run/berth/internal/cloud/aws"
+	"github.com/berth-run/berth/internal/quantity"
 	"github.com/berth-run/berth/spec"
 )
 
@@ -123,7 +124,7 @@ func shapeOf(kind string) string {
 	return cmp.Or(shapes[kind], kind)
 }
 
-// Duration is written as seconds, or as in 90s and 1h30m.
+// Duration is written as in a configuration, but cannot be off.
 type Duration time.Duration
 
 // MarshalJSON writes a string.
@@ -131,12 +132,8 @@ func (d Duration) MarshalJSON() ([]byte, error) { return json.Marshal(time.Durat
 
 // UnmarshalJSON reads a number of seconds or a string.
 func (d *Duration) UnmarshalJSON(data []byte) error {
-	text := strings.Trim(string(data), `"`)
-	parsed, err := time.ParseDuration(text)
-	if err != nil {
-		parsed, err = time.ParseDuration(text + "s")
-	}
-	if err != nil || parsed <= 0 {
+	parsed, ok := quantity.Duration(strings.Trim(string(data), `"`), time.Millisecond)
+	if !ok {
 		return fmt.Errorf("%s is not a duration; write one such as 90s or 5m", data)
 	}
 	*d = Duration(parsed)

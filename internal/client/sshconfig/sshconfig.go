@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/berth-run/berth/internal/shellword"
 )
 
 // Folder holds the entries. It is an absolute path.
@@ -29,21 +31,7 @@ type Entry struct {
 	Process int
 }
 
-var (
-	hostName  = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]*$`)
-	plainWord = regexp.MustCompile(`^[A-Za-z0-9_./:=@+-]+$`)
-)
-
-// Quote makes words into a line that a shell splits back into them.
-func Quote(words ...string) string {
-	quoted := slices.Clone(words)
-	for i, word := range words {
-		if !plainWord.MatchString(word) || i == 0 && strings.Contains(word, "=") {
-			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(quoted, " ")
-}
+var hostName = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]*$`)
 
 func (f Folder) path(host, extension string) string { return filepath.Join(string(f), host+extension) }
 
@@ -60,7 +48,7 @@ func (f Folder) Write(e Entry) error {
 	if err := f.check(); err != nil {
 		return err
 	}
-	command := Quote(e.Command...)
+	command := shellword.Command(e.Command...)
 	if !hostName.MatchString(e.Host) || strings.ContainsFunc(command+e.HostKey, unicode.IsControl) {
 		return fmt.Errorf("%q, reached by %q, cannot be written as an SSH entry", e.Host, command)
 	}

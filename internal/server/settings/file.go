@@ -10,10 +10,12 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/berth-run/berth/internal/cloud"
+	"github.com/berth-run/berth/internal/quantity"
 	"github.com/berth-run/berth/internal/wire"
 	"github.com/berth-run/berth/spec"
 )
@@ -124,10 +126,7 @@ func readHook(d *document, node *yaml.Node) wire.Hook {
 		hook.OnFailure = choice(d, value, wire.Block, wire.Ignore)
 	}
 	if value := fields["timeout"]; value != nil {
-		timeout, ok := parseDuration(value.Value)
-		if !ok {
-			timeout, ok = parseDuration(value.Value + "s")
-		}
+		timeout, ok := quantity.Duration(value.Value, time.Second)
 		if !ok {
 			d.failf(value, "timeout must be a duration of at least a second, such as 30s or 5m")
 		}

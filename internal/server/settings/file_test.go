@@ -39,6 +39,26 @@ hooks:
 	}, file)
 }
 
+func TestDurationsReadTheSameEverywhere(t *testing.T) {
+	for text, want := range map[string]time.Duration{
+		"1d": 24 * time.Hour, "1.5 Hours": 90 * time.Minute, "2w": 14 * 24 * time.Hour, "1m30s": 90 * time.Second,
+		"0s": 0, "-5s": 0, "5 parsecs": 0, "36501d": 0,
+	} {
+		backends, backendErr := parseFile("server.yml", []byte("projects: [{name: main, backends: [{type: custom, task_queue: q, timeout: "+text+"}]}]"))
+		hooks, hookErr := parseFile("server.yml", []byte("hooks: [{point: admit, activity: A, task_queue: q, timeout: "+text+"}]"))
+		config, _, configErr := spec.Parse("", []byte("type: task\ncommands: [ls]\nmax_duration: "+text))
+		var flag duration
+		for i, err := range []error{backendErr, hookErr, configErr, flag.Set(text)} {
+			require.Equal(t, want == 0, err != nil, "%s in place %d: %v", text, i, err)
+		}
+		if want != 0 {
+			require.Equal(t, []time.Duration{want, want, want, want}, []time.Duration{
+				backends.Backends["main"][0].TimeoutOrDefault(), hooks.Hooks[0].Timeout.Std(), config.Run.MaxDuration.Std(), time.Duration(flag),
+			}, text)
+		}
+	}
+}
+
 func TestAMissingOrEmptyFileIsFine(t *testing.T) {
 	file, err := LoadFile(t.TempDir())
 	require.NoError(t, err)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/internal/quantity"
 	"github.com/berth-run/berth/spec"
 )
 
@@ -100,7 +101,7 @@ func (s *Size) String() string { return spec.Size(float64(*s) / (1 << 30)).Strin
 // Type names the value in --help.
 func (*Size) Type() string { return "size" }
 
-// duration is a flag that takes days as well as Go's units, and "off" for zero.
+// duration is a flag that takes a configuration's durations, and "off" for zero.
 type duration time.Duration
 
 // Set needs a unit, lest a retention of 30 be taken for seconds where days were meant.
@@ -109,8 +110,8 @@ func (d *duration) Set(text string) error {
 		*d = 0
 		return nil
 	}
-	length, ok := parseDuration(text)
-	if !ok {
+	length, ok := quantity.Duration(text, time.Second)
+	if _, bare := quantity.Number(text); bare || !ok {
 		return errors.New("write a duration of at least a second with its unit, such as 90d, 12h or 30s")
 	}
 	*d = duration(length)
@@ -125,18 +126,6 @@ func (d *duration) String() string {
 }
 
 func (*duration) Type() string { return "duration" }
-
-var daysPattern = regexp.MustCompile(`^(\d{1,4})d`)
-
-func parseDuration(text string) (length time.Duration, ok bool) {
-	text = strings.ToLower(text)
-	if match := daysPattern.FindStringSubmatch(text); match != nil {
-		days, _ := strconv.Atoi(match[1]) // four digits at most
-		length, text = time.Duration(days)*24*time.Hour, "0s"+text[len(match[0]):]
-	}
-	rest, err := time.ParseDuration(text)
-	return length + rest, err == nil && length+rest >= time.Second
-}
 
 // LogFormat is how berthd writes its own log.
 type LogFormat string

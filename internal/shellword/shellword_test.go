@@ -1,0 +1,22 @@
+package shellword
+
+import (
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestAShellReadsTheWordsBack(t *testing.T) {
+	words := []string{"plain", "", "it's", "a  b", "$HOME", "`true`", "*", "~", "#", "two\nlines", `\`, "--lr=3,4%", "end\n"}
+	out, err := exec.Command("sh", "-c", Command(append([]string{"printf", "%s|"}, words...)...)).Output()
+	require.NoError(t, err)
+	require.Equal(t, strings.Join(words, "|")+"|", string(out))
+}
+
+func TestACommandIsNoAssignment(t *testing.T) {
+	require.Equal(t, "A=b c=d", Join("A=b", "c=d"))
+	require.Equal(t, "'A=b' c=d", Command("A=b", "c=d"))
+	require.Equal(t, "'A=b'", Command("A=b"))
+}

@@ -150,3 +150,6 @@ type TemporalEnv struct {
 	ClientCert string `json:"client_cert,omitempty"`
 	ClientKey  string `json:"client_key,omitempty"`
 }
+
+// SessionCookie is the name of the cookie that holds a browser's session.
+const SessionCookie = "berth_session"

@@ -46,7 +46,7 @@ func (v *Visit) forward(ctx context.Context, opening ssh.NewChannel) {
 
 	sent := make(chan struct{})
 	go func() {
-		_, _ = io.Copy(conn, channel)
+		_, _ = io.Copy(conn, maskSession(channel))
 		if half, ok := conn.(interface{ CloseWrite() error }); ok {
 			_ = half.CloseWrite()
 		}

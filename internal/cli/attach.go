@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -185,11 +187,12 @@ func (at *attachment) ports(rank int) []spec.Port {
 func (at *attachment) listen(ctx context.Context, run api.Run, job api.Job, link *client.Link, forwarder *client.Forwarder) (stop func()) {
 	ports := at.ports(job.Rank)
 	shared := len(ports) > 0 && link.SharesNetwork(ctx)
+	loopback := loopbackName(at.client.URL())
 	var listeners []net.Listener
 	for _, port := range ports {
 		jobsOwn := shared && slices.ContainsFunc(ports, func(other spec.Port) bool { return other.ContainerPort == port.LocalPort })
 		if jobsOwn && port.LocalPort == port.ContainerPort {
-			at.notef("%s: port %d is at localhost:%[2]d, since the job runs on this machine", run.Name, port.ContainerPort)
+			at.notef("%s: port %d is at %s:%[2]d, since the job runs on this machine", run.Name, port.ContainerPort, loopback)
 			continue
 		}
 		listener, err := at.bind(port, jobsOwn)
@@ -199,13 +202,22 @@ func (at *attachment) listen(ctx context.Context, run api.Run, job api.Job, link
 		}
 		listeners = append(listeners, listener)
 		go forwarder.Forward(ctx, listener, port.ContainerPort)
-		at.notef("%s: port %d is at %s", run.Name, port.ContainerPort, listener.Addr())
+		at.notef("%s: port %d is at %s", run.Name, port.ContainerPort, strings.Replace(listener.Addr().String(), defaultBind+":", loopback+":", 1))
 	}
 	return func() {
 		for _, listener := range listeners {
 			_ = listener.Close()
 		}
 	}
+}
+
+// loopbackName is a name for 127.0.0.1 that the console does not go by, since one name's cookies are shared by all its ports.
+// It is not a name under localhost, which Jupyter refuses and not every resolver knows.
+func loopbackName(server string) string {
+	if console, err := url.Parse(server); err == nil && strings.EqualFold(console.Hostname(), "localhost") {
+		return defaultBind
+	}
+	return "localhost"
 }
 
 // bind listens on the local port that was asked for, or else on a free one.

@@ -152,3 +152,8 @@ func TestParseTime(t *testing.T) {
 		require.Error(t, err, text)
 	}
 }
+
+func TestPortsAreShownUnderAnotherNameThanTheConsole(t *testing.T) {
+	require.Equal(t, "localhost", loopbackName("http://127.0.0.1:7070"))
+	require.Equal(t, "127.0.0.1", loopbackName("http://localhost:7070"))
+}

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"net"
+	"net/http"
 	"os"
 	"regexp"
 	"strings"
@@ -63,8 +64,13 @@ func TestAttachForwardsPorts(t *testing.T) {
 
 	attach := r.Spawn("attach", r.ClientCommand("attach", "board"))
 	awaitSaid(t, r, attach, "local port "+local+" cannot be used")
-	other := awaitSaid(t, r, attach, "port "+inJob+` is at (127\S+)\n`)
+	other := "127.0.0.1:" + awaitSaid(t, r, attach, "port "+inJob+` is at localhost:(\d+)\n`)
 	awaitSiteAt(r, other, "1")
+	reply, err := berthtest.NewClient("http://"+other, "").Do(berthtest.Request{
+		Method: "GET", Path: "/", Header: http.Header{"Cookie": {"theirs=kept; berth_session=hush"}},
+	})
+	require.NoError(t, err)
+	assert.Contains(t, string(reply.Body), "theirs=kept; berth_session=xxxx")
 	awaitSaid(t, r, attach, "run: ssh board.main.berth")
 	attach.Signal(os.Interrupt)
 	code, err := attach.Wait()

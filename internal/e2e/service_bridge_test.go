@@ -51,7 +51,7 @@ func TestServiceInBridgedContainers(t *testing.T) {
 	assert.ElementsMatch(t, []string{"0\n", "1\n"}, []string{page(), page()})
 
 	attach := r.Spawn("attach", r.ClientCommand("attach", "site", "--replica", "1", "-p", "9000"))
-	address := awaitSaid(t, r, attach, `port 9000 is at (127\S+)\n`)
+	address := "127.0.0.1:" + awaitSaid(t, r, attach, `port 9000 is at localhost:(\d+)\n`)
 	reply, err := berthtest.NewClient("http://"+address, "").Do(berthtest.Request{Method: "GET", Path: "/page"})
 	require.NoError(t, err)
 	assert.Equal(t, "1\n", string(reply.Body), "a port that only the container's localhost has")

@@ -20,7 +20,7 @@ type Backend interface {
 	Create(ctx context.Context, request CreateRequest) (Machine, error)
 	// Get describes a machine. One that the provider does not know is Gone, which is no error.
 	Get(ctx context.Context, ref Ref) (Machine, error)
-	// List returns every machine that matches and is not Gone, or an error: never part of the list.
+	// List returns every machine that matches and is not Gone, or an error: never part of the list without one.
 	List(ctx context.Context, filter Filter) ([]Machine, error)
 	// Delete asks for a machine to be destroyed, disk included. Deleting one that is Gone succeeds.
 	Delete(ctx context.Context, ref Ref) error

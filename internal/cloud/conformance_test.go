@@ -194,3 +194,11 @@ func TestCheck(t *testing.T) {
 		assert.Equal(t, backend.Auth, backend.KindOf(cloud.Check(r.ctx, r.Config(), true, &out)))
 	})
 }
+
+func TestARegistryLoginReachesThoseWhoPullImages(t *testing.T) {
+	for provider, want := range map[cloud.Type]string{cloud.RunPod: `"registry":`, cloud.VastAI: "-u user-1 -p registry-password"} {
+		r := newRig(t, provider, cloudtest.Options{})
+		r.mustAcquire()
+		assert.Contains(t, r.Machines()[0].Request, want)
+	}
+}

@@ -215,3 +215,32 @@ func TestSweep(t *testing.T) {
 		assert.Equal(t, kept, r.billed())
 	})
 }
+
+func TestOneFailingRegionHidesOnlyItsOwnMachines(t *testing.T) {
+	r := newRig(t, cloud.AWS, cloudtest.Options{})
+	config := r.Config()
+	config.Regions = append(config.Regions, "eu-west-1")
+	r.market = marketOf(t, config)
+
+	// The stand-in has one list for all regions, and refuses whichever asks first.
+	released := r.rental
+	released.Name, released.Journal = cloud.MachineName(installation, "released"), &cloud.MemoryJournal{}
+	require.NoError(t, r.market.Release(r.ctx, released))
+	r.Plant(released.Name)
+	r.Fail(cloudtest.List, cloudtest.BadKey)
+	strays, err := r.market.Sweep(r.ctx, installation, func(ctx context.Context, _ string) (string, bool, error) {
+		text, err := released.Journal.Load(ctx)
+		return text, true, err
+	})
+	require.ErrorContains(t, err, "sweep project")
+	assert.Len(t, strays, 1)
+	assert.Empty(t, r.billed())
+
+	// Half a list settles nothing about one name.
+	r.rental.Region = ""
+	r.Plant(r.rental.Name)
+	r.FailAlways(cloudtest.Create, cloudtest.Drop)
+	r.Fail(cloudtest.List, cloudtest.BadKey)
+	_, err = r.market.Acquire(r.ctx, r.rental, r.request)
+	assert.Equal(t, backend.Auth, backend.KindOf(err))
+}

@@ -106,19 +106,16 @@ func (p *provider) Get(ctx context.Context, ref backend.Ref) (backend.Machine, e
 	return p.complete(machine, ref.Region), err
 }
 
-// List filters again, because what it returns may get deleted.
+// List filters again, because what it returns may get deleted. Machines that come with an error exist, but there may be more.
 func (p *provider) List(ctx context.Context, filter backend.Filter) ([]backend.Machine, error) {
 	found, err := call(ctx, p, p.client.List, filter)
-	if err != nil {
-		return nil, err
-	}
 	var machines []backend.Machine
 	for _, machine := range found {
 		if filter.Matches(machine.Name) && machine.State != backend.Gone {
 			machines = append(machines, p.complete(machine, filter.Region))
 		}
 	}
-	return machines, nil
+	return machines, err
 }
 
 func (p *provider) Delete(ctx context.Context, ref backend.Ref) error {

@@ -25,7 +25,7 @@ type Stray struct {
 }
 
 // Sweep looks through every backend for strays. It deletes those that were released or that duplicate a
-// rental's machine. The error names each backend that could not be searched; the others still are.
+// rental's machine. The error names each backend or region that could not be searched; the others still are.
 func (m *Market) Sweep(ctx context.Context, installationID string, lookup Lookup) ([]Stray, error) {
 	strays, errs := make([][]Stray, len(m.providers)), make([]error, len(m.providers))
 	var searches sync.WaitGroup
@@ -49,11 +49,11 @@ func (m *Market) Sweep(ctx context.Context, installationID string, lookup Lookup
 
 func (p *provider) sweep(ctx context.Context, prefix string, lookup Lookup) ([]Stray, error) {
 	machines, err := p.List(ctx, backend.Filter{Prefix: prefix})
-	if err != nil {
-		return nil, fmt.Errorf("sweep project %s: %w", p.project, err)
-	}
 	var strays []Stray
 	var errs []error
+	if err != nil {
+		errs = append(errs, fmt.Errorf("sweep project %s: %w", p.project, err))
+	}
 	for _, machine := range machines {
 		if machine.State == backend.Deleting {
 			continue

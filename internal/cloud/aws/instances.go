@@ -85,7 +85,7 @@ func (b *Backend) Get(ctx context.Context, ref backend.Ref) (backend.Machine, er
 	return machines[0], nil
 }
 
-// List searches the filter's region, or else every configured one.
+// List searches the filter's region, or else every configured one. If some fail, it returns the others' machines with the error.
 func (b *Backend) List(ctx context.Context, selector backend.Filter) ([]backend.Machine, error) {
 	regions, pattern := b.options.Regions, selector.Prefix+"*"
 	if selector.Region != "" {
@@ -94,15 +94,11 @@ func (b *Backend) List(ctx context.Context, selector backend.Filter) ([]backend.
 	if selector.Name != "" {
 		pattern = selector.Name
 	}
-	machines, err := inRegions(b, regions, func(r *region) ([]backend.Machine, error) {
+	return inRegions(b, regions, func(r *region) ([]backend.Machine, error) {
 		return b.describe(ctx, r, &ec2.DescribeInstancesInput{MaxResults: sdk.Int32(1000), Filters: []types.Filter{
 			filter("tag:"+nameTag, pattern), filter("instance-state-name", "pending", "running", "shutting-down", "stopping", "stopped"),
 		}})
 	})
-	if err != nil {
-		return nil, err
-	}
-	return machines, nil
 }
 
 // Delete terminates an instance.

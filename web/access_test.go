@@ -79,7 +79,8 @@ func (r accessRig) fill(text string, who standing) string {
 		case "{their-token}":
 			return decoded[api.Token](r.admin.must(201, "POST V/users/bystander/tokens", "")).ID
 		case "{link}":
-			return strings.TrimPrefix(decoded[api.SignInLink](r.admin.must(201, "POST V/signin-links", "")).Path, "/signin?code=")
+			owner := r.clients[max(who, signedIn)] // another user's link asks first
+			return strings.TrimPrefix(decoded[api.SignInLink](owner.must(201, "POST V/signin-links", "")).Path, "/signin?code=")
 		case "{asset}":
 			return regexp.MustCompile(`"/assets/([^"]+)"`).FindStringSubmatch(r.nobody().must(200, "GET /signin", "").text)[1]
 		case "{self}":

@@ -45,6 +45,39 @@ func TestEachKindOfTokenWorksOnlyInItsPlace(t *testing.T) {
 	assert.Contains(t, r.nobody().must(401, "GET "+link.Path, "").text, "has been used")
 }
 
+func TestALinkAsksBeforeItChangesWhoIsSignedIn(t *testing.T) {
+	r := newRig(t)
+	guest, admin := r.user("guest", api.RoleUser), r.admin.browser()
+	newLink := func() string { return decoded[api.SignInLink](guest.must(201, "POST V/signin-links", "")).Path }
+	for name, browser := range map[string]client{
+		"another user's browser":   admin.with("Sec-Fetch-Site", "none"),
+		"the same over plain HTTP": admin.with("Sec-Fetch-Site", ""),
+		"from another site":        r.nobody().with("Sec-Fetch-Site", "cross-site"),
+		"from another port":        r.nobody().with("Sec-Fetch-Site", "same-site"),
+	} {
+		link := newLink()
+		code := strings.TrimPrefix(link, "/signin?code=")
+		asked := browser.must(200, "GET "+link+"&next=/queue", "")
+		assert.Empty(t, asked.Cookies(), name)
+		for _, shown := range []string{"Sign in as guest?", `name="code" value="` + code + `"`, `name="next" value="/queue"`} {
+			assert.Contains(t, asked.text, shown, name)
+		}
+		assert.Empty(t, browser.with("Sec-Fetch-Site", "cross-site").must(403, "POST /signin", "code="+code).Cookies(), name)
+
+		confirming := browser.with("Sec-Fetch-Site", "same-origin")
+		confirmed := confirming.must(303, "POST /signin", "next=/queue&code="+code)
+		assert.Equal(t, "/queue", confirmed.Header.Get("Location"), name)
+		session := r.nobody().with("Cookie", api.SessionCookie+"="+confirmed.Cookies()[0].Value)
+		assert.Equal(t, "guest", decoded[api.Whoami](session.must(200, "GET V/whoami", "")).User, name)
+		confirming.must(401, "POST /signin", "code="+code)
+	}
+	for name, browser := range map[string]client{
+		"nobody's browser": r.nobody(), "the user's own": guest.browser(), "one whose session has ended": r.nobody().with("Cookie", "berth_session=old"),
+	} {
+		assert.NotEmpty(t, browser.with("Sec-Fetch-Site", "none").must(303, "GET "+newLink(), "").Cookies(), name)
+	}
+}
+
 func TestRevokingATokenEndsWhatCameFromIt(t *testing.T) {
 	r := newRig(t)
 	first := r.user("guest", api.RoleViewer)

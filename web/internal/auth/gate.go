@@ -9,6 +9,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/refusal"
 	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/web/internal/app"
@@ -52,7 +53,7 @@ func (g *Gate) identify(c echo.Context) (*app.Caller, error) {
 	if strings.EqualFold(scheme, "Bearer") {
 		return g.try(c, strings.TrimSpace(token), apiTokens...)
 	}
-	cookie, err := request.Cookie(cookieName)
+	cookie, err := request.Cookie(api.SessionCookie)
 	if err != nil {
 		return nil, refusal.New(refusal.Unauthenticated, "sign in, or send the header Authorization: Bearer TOKEN")
 	}

@@ -8,12 +8,11 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/refusal"
 	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/web/internal/app"
 )
-
-const cookieName = "berth_session"
 
 // SignIn starts a session for the holder of an API token, which was posted from Berth's own page.
 func (g *Gate) SignIn(c echo.Context, token string) error {
@@ -27,16 +26,40 @@ func (g *Gate) SignIn(c echo.Context, token string) error {
 	return startSession(c, caller)
 }
 
-// SignInByLink starts a session for the holder of a link's code, and spends the link.
-func (g *Gate) SignInByLink(c echo.Context, code string) error {
+// Switch is a sign-in by link that the person at the browser has yet to confirm.
+type Switch struct {
+	// Current is the user who is signed in, if any, and As the link's.
+	Current, As string
+}
+
+// SignInByLink starts a session for the holder of a link's code, and spends the link. Anybody can send a browser
+// to a link of their own, so one that would replace another user, or that a page led to, does nothing
+// until it is posted from Berth's own page: it returns a Switch instead.
+func (g *Gate) SignInByLink(c echo.Context, code string) (*Switch, error) {
+	request := c.Request()
+	if err := checkOrigin(request); err != nil {
+		return nil, err
+	}
 	caller, err := g.try(c, code, store.TokenLink)
 	if refusal.KindOf(err) == refusal.Unauthenticated {
-		return refusal.New(refusal.Unauthenticated, "the link has been used or has expired: sign in with your token")
+		return nil, refusal.New(refusal.Unauthenticated, "the link has been used or has expired: sign in with your token")
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return startSession(c, caller)
+	if request.Method != http.MethodPost {
+		pending := &Switch{As: caller.Name()}
+		if current, err := g.Caller(c); err == nil {
+			pending.Current = current.Name()
+		} else if refusal.KindOf(err) != refusal.Unauthenticated {
+			return nil, err
+		}
+		site := request.Header.Get("Sec-Fetch-Site") // none for an address that was typed, pasted or opened by a program
+		if site != "" && site != "none" || pending.Current != "" && pending.Current != pending.As {
+			return pending, nil
+		}
+	}
+	return nil, startSession(c, caller)
 }
 
 func startSession(c echo.Context, caller *app.Caller) error {
@@ -65,7 +88,7 @@ func (g *Gate) SignOut(c echo.Context) error {
 
 func setCookie(c echo.Context, value string, maxAge int) {
 	c.SetCookie(&http.Cookie{
-		Name: cookieName, Value: value, Path: "/", MaxAge: maxAge,
+		Name: api.SessionCookie, Value: value, Path: "/", MaxAge: maxAge,
 		HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: c.Scheme() == "https",
 	})
 }

@@ -14,11 +14,20 @@ type signInPage struct {
 	Next string
 }
 
+type linkPage struct {
+	*frame
+	*auth.Switch
+	Code, Next string
+}
+
 func (s *console) showSignIn(c echo.Context) error {
 	next := auth.LocalPath(c.QueryParam("next"))
 	var err error
 	if code := c.QueryParam("code"); code != "" {
-		if err = s.gate.SignInByLink(c, code); err == nil {
+		var pending *auth.Switch
+		if pending, err = s.gate.SignInByLink(c, code); pending != nil {
+			return render(c, "link", linkPage{&frame{Title: "Sign in"}, pending, code, next})
+		} else if err == nil {
 			return c.Redirect(http.StatusSeeOther, next)
 		}
 	}
@@ -34,7 +43,13 @@ func (s *console) signIn(c echo.Context) error {
 	}
 	form := c.Request().PostForm
 	next := auth.LocalPath(form.Get("next"))
-	if err := s.gate.SignIn(c, form.Get("token")); err != nil {
+	var err error
+	if code := form.Get("code"); code != "" {
+		_, err = s.gate.SignInByLink(c, code)
+	} else {
+		err = s.gate.SignIn(c, form.Get("token"))
+	}
+	if err != nil {
 		return askForToken(c, next, err)
 	}
 	return c.Redirect(http.StatusSeeOther, next)

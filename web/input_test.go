@@ -32,6 +32,7 @@ func TestBadRequestsAreToldWhy(t *testing.T) {
 		{400, "POST P/fleets", "type: fleet\nname: lab\nssh_config: {user: u, identity_file: key, hosts: [node]}\n", "opens no path"},
 		{400, "PUT P/runs/theirs", task + "name: other\n", "cannot rename"},
 		{400, "PATCH P/runs/theirs", "", "must give a priority"},
+		{400, "PUT P/runs/theirs", task + "files: [data]\n", "files[0]"},
 		{400, "PATCH P/runs/theirs", `{"priority":101}`, "from 0 to 100"},
 		{400, "PATCH P/runs/theirs", `{"priority":"high"}`, "priority must be a whole number"},
 		{400, "PATCH P/runs/theirs", `{"priority":1}{}`, "more after"},

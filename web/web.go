@@ -2,7 +2,6 @@
 package web
 
 import (
-	"cmp"
 	"errors"
 	"net/http"
 	"strings"
@@ -18,8 +17,6 @@ import (
 	"github.com/berth-run/berth/web/internal/traffic"
 )
 
-const defaultMaxUploadBytes = 100 << 20
-
 // Config is what the handler serves.
 type Config struct {
 	Store   *store.Store
@@ -28,7 +25,7 @@ type Config struct {
 	TemporalUI http.Handler
 	// TemporalEnv is given to server admins who ask for it.
 	TemporalEnv api.TemporalEnv
-	// MaxUploadBytes bounds one archive of files; 0 means 100 MB.
+	// MaxUploadBytes bounds one archive of files.
 	MaxUploadBytes int64
 }
 
@@ -40,7 +37,7 @@ func New(config Config) (http.Handler, error) {
 	}
 	a := &app.App{
 		Store: config.Store, Control: config.Control, TemporalEnv: config.TemporalEnv,
-		MaxUploadBytes: cmp.Or(config.MaxUploadBytes, defaultMaxUploadBytes),
+		MaxUploadBytes: config.MaxUploadBytes,
 	}
 	gate := auth.NewGate(a)
 

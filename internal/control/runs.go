@@ -11,8 +11,6 @@ import (
 	"github.com/berth-run/berth/internal/wire"
 )
 
-const maxPriority = 100
-
 // signal reaches a run, first starting its workflow if a crash came between storing and starting it.
 // A run that has just ended has no use for any signal.
 func signal[T any](ctx context.Context, s *Service, run store.Run, name wire.Signal[T], payload T) error {
@@ -48,9 +46,6 @@ func (s *Service) RetryNow(ctx context.Context, run store.Run) error {
 
 // SetPriority moves an active run within the queue, and sets what it may preempt or be preempted by.
 func (s *Service) SetPriority(ctx context.Context, run store.Run, priority int) error {
-	if priority < 0 || priority > maxPriority {
-		return refusal.New(refusal.Invalid, "priority %d is outside 0 to %d", priority, maxPriority)
-	}
 	run, err := s.Store.SetPriority(ctx, run.ID, priority)
 	if err != nil {
 		return err

@@ -45,9 +45,6 @@ func (s *Service) Update(ctx context.Context, run store.Run, config *spec.Run) e
 	if run.Status.Final() {
 		return refusal.New(refusal.Conflict, "run %s has finished: submit it as a new run", run.Name)
 	}
-	if config.Name != "" && config.Name != run.Name {
-		return refusal.New(refusal.Invalid, "the configuration is named %s, but the run is %s", config.Name, run.Name)
-	}
 	if err := s.CheckRun(ctx, run.Project, config); err != nil {
 		return err
 	}

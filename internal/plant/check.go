@@ -10,9 +10,6 @@ import (
 
 // CheckRun refuses a run that is valid by itself but could never start in the project.
 func (p *Plant) CheckRun(ctx context.Context, project string, run *spec.Run) error {
-	if err := (spec.Config{Run: run}).CheckResolved(); err != nil {
-		return refusal.New(refusal.Invalid, "%v", err)
-	}
 	if err := CheckFleetNames(project, run); err != nil {
 		return err
 	}

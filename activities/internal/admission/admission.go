@@ -111,7 +111,7 @@ func amend(config *spec.Run, changes object) (*spec.Run, error) {
 	if amended.Type() != config.Type || amended.Name() != config.Name {
 		return nil, errors.New("a hook cannot change a run's type or name")
 	}
-	return amended.Run, nil
+	return amended.Run, amended.CheckResolved()
 }
 
 // patch sets keys, and removes those that are null.

@@ -46,6 +46,7 @@ func TestAnInvalidAmendmentIsNamed(t *testing.T) {
 		`{"priority": 101}`:     "priority",
 		`{"env": ["A=1"]}`:      "env must be an object",
 		`{"env": {"A B": "1"}}`: "A B",
+		`{"files": ["data"]}`:   "files[0]",
 		`{"name": null}`:        "type or name",
 	} {
 		_, _, err := amended(t, changes)

@@ -28,7 +28,8 @@ cd "$root"
 
 for platform in $PLATFORMS; do
 	name=berth_${version}_${platform%/*}_${platform#*/}
-	mkdir "$stage/$name"
+	mkdir -p "$stage/$name/schema"
+	cp schema/*.json "$stage/$name/schema/"
 	cp -R LICENSE README.md docs examples "$stage/$name/"
 	programs=./cmd/berth
 	case " $SERVER_PLATFORMS " in *" $platform "*)

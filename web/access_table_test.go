@@ -103,6 +103,7 @@ var rules = []rule{
 	{"GET /healthz", "", anybody, 200},
 	{"GET /metrics", "", signedIn, 200},
 	{"GET V/openapi.json", "", signedIn, 200},
+	{"GET V/berth.schema.json", "", signedIn, 200},
 	{"GET V/temporal/env", "", serverAdmin, 200},
 	{"GET /temporal", "", anybody, 303},
 	{"GET /temporal/api/v1/namespaces", "", serverAdmin, 200},
@@ -114,6 +115,7 @@ var rules = []rule{
 
 	{"GET /assets/{asset}", "", anybody, 200},
 	{"GET /signin?code={link}", "", anybody, 303},
+	{"POST /signin", "code={link}", anybody, 303},
 	{"POST /signin", "token=" + adminToken, anybody, 303},
 	{"POST /signout", "", anybody, 303},
 	{"GET /live?project=main", "", viewer, 200},

@@ -59,6 +59,7 @@ func TestInstallingFromAFreshCloneAndFromARelease(t *testing.T) {
 		r, release := berthtest.New(t, berthtest.Options{}), berthtest.Binaries(filepath.Join(unpacked, name))
 		require.Contains(t, r.Output(r.Command(release.Berthd(), "--version")), "v0.0.1-test")
 		require.Contains(t, r.Output(r.Command(release.Berth(), "--version")), "v0.0.1-test")
+		require.FileExists(t, filepath.Join(string(release), "schema/berth.schema.json"))
 		runReadmeExample(t, r, release, filepath.Join(string(release), "examples/hello.yml"))
 	})
 }

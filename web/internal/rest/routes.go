@@ -123,6 +123,7 @@ func routes(a *app.App) []route {
 
 		{"GET", root + "/temporal/env", getTemporalEnv},
 		{"GET", root + "/openapi.json", getOpenAPI},
+		{"GET", root + "/berth.schema.json", getConfigurationSchema},
 		{"GET", "/metrics", getMetrics(a.Store)},
 	}
 }

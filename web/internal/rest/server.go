@@ -41,6 +41,8 @@ func getTemporalEnv(c *call) error {
 
 func getOpenAPI(c *call) error { return c.JSONBlob(http.StatusOK, schema.OpenAPI) }
 
+func getConfigurationSchema(c *call) error { return c.JSONBlob(http.StatusOK, schema.Configuration) }
+
 func getMetrics(s *store.Store) func(*call) error {
 	return func(c *call) error {
 		projects, err := c.caller.Projects(c.ctx)

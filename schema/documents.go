@@ -1,0 +1,13 @@
+package schema
+
+import _ "embed" // for the documents
+
+// OpenAPI describes the HTTP API, in OpenAPI 3.0.
+//
+//go:embed openapi.json
+var OpenAPI []byte
+
+// Configuration describes a run's or a fleet's configuration, in JSON Schema.
+//
+//go:embed berth.schema.json
+var Configuration []byte

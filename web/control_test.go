@@ -94,7 +94,9 @@ func (c *recordingControl) Queue(context.Context, string, int, int) (api.Queue, 
 }
 
 func (c *recordingControl) Plan(_ context.Context, _ string, _ control.Actor, _ spec.Config, maxOffers int) (api.Plan, error) {
-	return api.Plan{Action: api.ActionCreate, Why: &api.Why{Code: "busy"}, Offers: make([]api.Offer, min(maxOffers, 60)), TotalOffers: 60}, nil
+	offers := make([]api.Offer, 60)
+	offers[0] = api.Offer{Reliability: new(0.99), DownloadMbps: new(800.0), CUDA: "12.4"}
+	return api.Plan{Action: api.ActionCreate, Why: &api.Why{Code: "busy"}, Offers: offers[:min(maxOffers, 60)], TotalOffers: 60}, nil
 }
 
 func (c *recordingControl) Offers(ctx context.Context, project string, _ *spec.Run, maxOffers int) (api.Plan, error) {

@@ -1,0 +1,54 @@
+package web
+
+import (
+	"encoding/csv"
+	"html"
+	"net/url"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestTheEvictButton(t *testing.T) {
+	r := newRig(t)
+	browser := r.admin.browser()
+	assert.NotContains(t, browser.must(200, "GET /fleets", "").text, ">Evict<", "a host is drained first")
+
+	_, err := r.database.SQL(t).Exec(`UPDATE instances SET drained = TRUE`)
+	require.NoError(t, err)
+	page := browser.must(200, "GET /fleets", "").text
+	form := regexp.MustCompile(`(?s)action="(/fleets/drain[^"]*)"(.*?)>Evict<`).FindStringSubmatch(page)
+	require.NotNil(t, form, page)
+	fields := url.Values{}
+	for _, field := range regexp.MustCompile(`name="(\w+)" value="([^"]*)"`).FindAllStringSubmatch(form[2], -1) {
+		fields.Set(field[1], field[2])
+	}
+	browser.must(303, "POST "+form[1], fields.Encode())
+	assert.Equal(t, []string{`drain lab "lab-0", evict true`}, r.control.take())
+}
+
+func TestTheCostsDownload(t *testing.T) {
+	browser := newRig(t).admin.browser()
+	link := regexp.MustCompile(`href="(/costs\.csv[^"]*)"`).FindStringSubmatch(browser.must(200, "GET /costs?by=user", "").text)
+	require.NotNil(t, link)
+	got := browser.must(200, "GET "+html.UnescapeString(link[1]), "")
+	assert.Equal(t, "text/csv; charset=utf-8", got.Header.Get("Content-Type"))
+	assert.Equal(t, `attachment; filename="main-costs-by-user.csv"`, got.Header.Get("Content-Disposition"))
+	rows, err := csv.NewReader(strings.NewReader(got.text)).ReadAll()
+	require.NoError(t, err)
+	var names []string
+	for _, row := range rows {
+		names = append(names, row[0])
+	}
+	assert.Equal(t, []string{"name", "owner", "(idle)"}, names)
+}
+
+func TestThePlanShowsWhatIsKnownOfAnOffer(t *testing.T) {
+	plan := newRig(t).admin.browser().must(200, "POST /runs/new/plan", "yaml="+url.QueryEscape(task)).text
+	for _, fact := range []string{"% reliable", "bps down", "CUDA 12.4"} {
+		assert.Equal(t, 1, strings.Count(plan, fact), "%s in %s", fact, plan)
+	}
+}

@@ -32,10 +32,13 @@ type Service struct {
 	Config
 	snapshots snapshots
 	queued    queueCounts
+	arriving  arrivals
 }
 
 // New returns a Service.
-func New(config Config) *Service { return &Service{Config: config} }
+func New(config Config) *Service {
+	return &Service{Config: config, arriving: make(arrivals, maxArriving)}
+}
 
 // Actor is who asks.
 type Actor struct {

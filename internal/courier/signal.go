@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/sdk/temporal"
 
 	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/internal/wire"
@@ -25,6 +26,7 @@ func ToBroker[T any](ctx context.Context, c *Courier, project string, signal wir
 	err := c.Client.SignalWorkflow(ctx, id, "", string(signal), payload)
 	if _, gone := errors.AsType[*serviceerror.NotFound](err); gone {
 		options := c.options(id, project, "the queue and leases of project "+project)
+		options.Priority = temporal.Priority{PriorityKey: 1} // every run waits for it, so its tasks go before theirs
 		_, err = c.Client.SignalWithStartWorkflow(ctx, id, string(signal), payload, options, wire.BrokerWorkflow, wire.BrokerInput{Project: project})
 	}
 	return err

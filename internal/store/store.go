@@ -10,8 +10,9 @@ import (
 	"time"
 
 	"github.com/jmoiron/sqlx"
-	_ "github.com/lib/pq"  // the "postgres" driver
-	_ "modernc.org/sqlite" // the "sqlite" driver
+	_ "github.com/lib/pq" // the "postgres" driver
+
+	"github.com/berth-run/berth/internal/prepared"
 )
 
 // Config says where the database is. PostgresURL wins over SQLitePath.
@@ -82,18 +83,18 @@ func (s *Store) connectPostgres(address string) error {
 func (s *Store) connectSQLite(path string) error {
 	dsn := "file:" + (&url.URL{Path: path}).EscapedPath() +
 		"?_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=foreign_keys(1)&_txlock=immediate"
-	writer, err := sqlx.Open("sqlite", dsn)
+	writer, err := prepared.Open(dsn)
 	if err != nil {
 		return err
 	}
-	reader, err := sqlx.Open("sqlite", dsn)
+	reader, err := prepared.Open(dsn)
 	if err != nil {
 		return errors.Join(err, writer.Close())
 	}
 	writer.SetMaxOpenConns(1)
 	reader.SetMaxOpenConns(4)
 	reader.SetMaxIdleConns(4)
-	s.writer, s.reader = writer, reader
+	s.writer, s.reader = sqlx.NewDb(writer, "sqlite"), sqlx.NewDb(reader, "sqlite")
 	return nil
 }
 

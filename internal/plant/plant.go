@@ -42,3 +42,7 @@ func Pause(ctx context.Context, d time.Duration) error {
 		return nil
 	}
 }
+
+// GiveWay delays an activity's result until the hand-off that it set going is over. Temporal would
+// otherwise record the result, which nobody is waiting for, in between the steps of the hand-off.
+func GiveWay(ctx context.Context) { _ = Pause(ctx, 50*time.Millisecond) }

@@ -18,6 +18,8 @@ const maxIdle = 256
 // Open is sql.Open for the driver "sqlite". A statement that has begun runs to its end whatever becomes of
 // its context, since watching one costs a goroutine. Reading rows still stops.
 func Open(dsn string) (*sql.DB, error) {
+	// As durable as fsync, and what SQLite's own builds use. Where there is none, fsync stays.
+	_, _ = sqlite.Fdatasync(true)
 	plain, err := sqlite.NewConnector(dsn)
 	if err != nil {
 		return nil, err

@@ -13,6 +13,7 @@ import (
 	"github.com/berth-run/berth/internal/host"
 	"github.com/berth-run/berth/internal/metrics"
 	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/internal/plant"
 	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/internal/wire"
 )
@@ -67,6 +68,7 @@ func (d Desk) Provision(ctx context.Context, in wire.Provisioning) (wire.Provisi
 		grant.Nodes = append(grant.Nodes, wire.Node{InstanceID: node.Host, Instance: claims[rank].instance.Name, Blocks: node.Blocks, GPUs: node.GPUs})
 	}
 	metrics.ObserveWait(in.Project, time.Since(lease.Request.Queued))
+	defer plant.GiveWay(ctx)
 	return wire.Provisioned{}, toRun(ctx, d, run, wire.Grant, grant)
 }
 

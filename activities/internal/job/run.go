@@ -79,6 +79,7 @@ func (w *watch) end(ctx context.Context, outcome wire.Outcome, release bool) (wi
 		if err := w.Courier.Demand(ctx, w.run.Project, demand); err != nil {
 			return wire.JobResult{}, err
 		}
+		plant.GiveWay(ctx)
 	}
 	go w.tidy(context.WithoutCancel(ctx))
 	return result, nil

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/berth-run/berth/spec"
 )
@@ -52,6 +53,8 @@ type JobOrder struct {
 type JobResult struct {
 	Reached Milestone `json:"reached"`
 	Outcome Outcome   `json:"outcome,omitzero"`
+	// Lasted is how long an ended job's command ran, which leaves out a pull.
+	Lasted time.Duration `json:"lasted,omitempty"`
 	// Released says that the activity sent the release.
 	Released bool `json:"released,omitempty"`
 }

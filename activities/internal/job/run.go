@@ -2,6 +2,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -69,6 +70,9 @@ func (w *watch) end(ctx context.Context, outcome wire.Outcome, release bool) (wi
 		return wire.JobResult{}, err
 	}
 	result := wire.JobResult{Reached: wire.Ended, Outcome: outcome, Released: release && outcome.Succeeded()}
+	if w.job.StartedAt != 0 {
+		result.Lasted = cmp.Or(w.job.FinishedAt, store.Now()).Time().Sub(w.job.StartedAt.Time())
+	}
 	if outcome.Ending == wire.Lost || outcome.Ending == wire.Reclaimed {
 		_, err := w.Suspect(ctx, w.instance.ID, "a job was lost on it")
 		return result, err

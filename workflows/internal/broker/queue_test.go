@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -191,4 +192,20 @@ func TestOnlyThoseThatWillNotWaitAreDeniedAndDrainEvictsOnce(t *testing.T) {
 	require.Equal(t, "hasty", r.errands[0].Deny.RunID)
 	require.Contains(t, r.errands[0].Deny.Message, "retry")
 	require.Equal(t, "patient-0", r.errands[1].Evict.RunID)
+}
+
+func TestAQueueTooBigToCarryRefusesOnlyNewRuns(t *testing.T) {
+	r := newRig(t, labHost("a", 1))
+	const count = 1000
+	for i := range count { // each has a large shape of its own
+		shape := *shapeOf(t, "")
+		shape.Fleets = []string{"lab", strings.Repeat("x", 2000) + strconv.Itoa(i)}
+		r.At(time.Second+time.Duration(i/100)*tick, func() { virtual.Signal(r.World, wire.Request, r.demand("run-"+strconv.Itoa(i), 0, &shape)) })
+	}
+	state := r.runUntil(time.Minute)
+	require.InDelta(t, 1_500_000, state.EncodedSize(), 5000)
+	require.Len(t, r.errands, count-state.Waiting()-len(r.granted))
+	for _, errand := range r.errands {
+		require.Contains(t, errand.Deny.Notice.Message, "queue is full")
+	}
 }

@@ -165,6 +165,9 @@ func (r *run) onMilestone(rep *replica, rank int, result wire.JobResult) {
 	a := rep.Attempt
 	job := a.Jobs[rank]
 	job.Reached, job.Outcome = result.Reached, result.Outcome
+	if result.Lasted >= steadyAfter {
+		rep.Streak = 0
+	}
 	if a.Running.IsZero() && allStarted(a.Jobs) {
 		a.Running = r.Now()
 	}

@@ -32,9 +32,6 @@ func (r *run) conclude(rep *replica) {
 		!slices.ContainsFunc(a.Jobs, func(j *job) bool { return j.Outcome.Ending == wire.StartFailed })
 	if ran {
 		rep.waitFrom(r.Now())
-		if r.Now().Sub(a.Launched) >= steadyAfter {
-			rep.Streak = 0
-		}
 	} else if !rep.Patient {
 		rep.waitFrom(rep.Queued)
 	}

@@ -160,6 +160,12 @@ func TestTenMinutesOfRunningResetTheBackoff(t *testing.T) {
 	require.Less(t, r.gaps()[3], time.Second+10*tick)
 }
 
+func TestALongPullDoesNotResetTheBackoff(t *testing.T) {
+	r := newTask(t, "retry: true", crashes, crashes, crashes, script{pull: time.Hour, runs: time.Minute, outcome: exit(1)}, succeeds)
+	r.run()
+	require.Greater(t, r.gaps()[3], 6*time.Second)
+}
+
 func TestOnlyRetryNowCutsABackoffShort(t *testing.T) {
 	r := newTask(t, "retry: true", crashes)
 	r.script = func(order wire.JobOrder) script {

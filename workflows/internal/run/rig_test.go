@@ -178,6 +178,7 @@ func (r *rig) end(j *job, outcome wire.Outcome) {
 	}
 	j.over, j.ended, j.outcome = true, r.Now(), outcome
 	result := wire.JobResult{Reached: wire.Ended, Outcome: outcome, Released: j.ReleaseOnSuccess && outcome.Succeeded()}
+	result.Lasted = max(j.ended-j.began-j.pull, 0)
 	if result.Released {
 		r.demand(wire.Demand{Key: r.latest[j.Replica].Key, Seq: wire.LastSeq})
 	}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+
+	"github.com/berth-run/berth/internal/shellword"
 )
 
 // stateFormat numbers the layout of a host's state folder. A berthd refuses any other.
@@ -37,7 +39,7 @@ func script(names ...string) string {
 }
 
 // quote makes one shell word of any text without a NUL.
-func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
+func quote(text string) string { return shellword.Quote(text) }
 
 // words quotes a command and its arguments.
 func words(list ...string) string {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/internal/shellword"
 	"github.com/berth-run/berth/spec"
 )
 
@@ -76,7 +77,7 @@ func (p *plan) hostfile() string {
 func shellWords(words []string) string {
 	quoted := make([]string, len(words))
 	for i, word := range words {
-		quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		quoted[i] = shellword.Quote(word)
 	}
 	return strings.Join(quoted, " ")
 }

@@ -1,30 +1,20 @@
 package e2e
 
 import (
-	"os"
-	"os/exec"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/berth-run/berth/internal/testkit"
 	"github.com/berth-run/berth/internal/testkit/berthtest"
 	"github.com/berth-run/berth/internal/testkit/dockertest"
 	"github.com/berth-run/berth/internal/testkit/sshtest"
 )
 
-// TestServiceInBridgedContainers runs itself again in a network namespace, where a bridge disturbs nothing.
 func TestServiceInBridgedContainers(t *testing.T) {
 	t.Parallel()
-	dockertest.Need(t)
-	if os.Getenv("E2E_ISOLATED") == "" {
-		cmd := exec.Command(testkit.Need(t, "unshare", "util-linux"), "--net", "sh", "-c", `"$0" link set lo up && exec "$@"`,
-			testkit.Need(t, "ip", "iproute2"), os.Args[0], "-test.run=^"+t.Name()+"$")
-		cmd.Env = append(os.Environ(), "E2E_ISOLATED=1", "BERTH_TEST_BIN="+string(berthtest.Built(t)))
-		output, err := cmd.CombinedOutput()
-		require.NoError(t, err, "%s", output)
+	if !dockertest.Isolated(t, "BERTH_TEST_BIN="+string(berthtest.Built(t))) {
 		return
 	}
 	docker := dockertest.Start(t, dockertest.Config{Bridge: true})

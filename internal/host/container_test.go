@@ -3,7 +3,6 @@ package host_test
 import (
 	"encoding/base64"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -138,6 +137,7 @@ func testEntrypoints(t *testing.T, r dockerRig) {
 func testContainerFailures(t *testing.T, r dockerRig) {
 	for want, change := range map[string]func(*host.Job){
 		"unable to find user nobody-here": func(j *host.Job) { j.Container.User = "nobody-here" },
+		"Docker has no bridge":            func(j *host.Job) { j.Confined = true },
 		"no shell named zsh":              func(j *host.Job) { j.Shell = "zsh" },
 		"cannot create the container":     func(j *host.Job) { j.Container.MemoryBytes = 1 },
 	} {
@@ -206,16 +206,9 @@ func testContainerAfterReboot(t *testing.T, r dockerRig) {
 	require.Equal(t, host.Exit{Code: -1, Vanished: true}, timeless(exit))
 }
 
-// TestBridgedContainersShareAPort runs itself again in a network namespace, where a bridge disturbs nothing.
 func TestBridgedContainersShareAPort(t *testing.T) {
 	t.Parallel()
-	dockertest.Need(t)
-	if os.Getenv("HOST_TEST_ISOLATED") == "" {
-		cmd := exec.Command(testkit.Need(t, "unshare", "util-linux"), "--net", "sh", "-c", `"$0" link set lo up && exec "$@"`,
-			testkit.Need(t, "ip", "iproute2"), os.Args[0], "-test.run=^"+t.Name()+"$")
-		cmd.Env = append(os.Environ(), "HOST_TEST_ISOLATED=1")
-		output, err := cmd.CombinedOutput()
-		require.NoError(t, err, "%s", output)
+	if !dockertest.Isolated(t) {
 		return
 	}
 	r := newDockerRig(t, dockertest.Start(t, dockertest.Config{Bridge: true}))

@@ -12,7 +12,7 @@ var (
 	ErrAuth = errors.New("SSH login refused")
 	// ErrUnusable means that the login works but Berth cannot: no shell, no writable home, newer state.
 	ErrUnusable = errors.New("host is unusable")
-	// ErrOwned means that another installation or fleet has the host.
+	// ErrOwned means that another installation, fleet or instance has the host.
 	ErrOwned = errors.New("host has another owner")
 	// ErrBlocksBusy means that a job of another lease still has processes on one of the blocks.
 	ErrBlocksBusy = errors.New("blocks are busy")

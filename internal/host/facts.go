@@ -1,11 +1,5 @@
 package host
 
-// Owner is the installation and fleet that a host belongs to.
-type Owner struct {
-	Installation string
-	Fleet        string
-}
-
 // Facts is what Inspect found. It is stored as JSON.
 type Facts struct {
 	HostKey     string `json:"host_key,omitempty"`

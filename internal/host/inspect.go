@@ -15,7 +15,7 @@ func (h *Host) Inspect(ctx context.Context, owner Owner) (Facts, error) {
 	h.logInAgain()
 	var got reply
 	err := h.withShell(ctx, func(s *shell) (err error) {
-		if got, err = s.call(ctx, script("inspect")+"own "+quote(owner.line())); err != nil {
+		if got, err = s.call(ctx, script("inspect")+"pass_host '' "+quote(owner.line())+" && name_owner"); err != nil {
 			return err
 		}
 		if found, _ := got.first("owner"); found != owner.line() {
@@ -34,24 +34,6 @@ func (h *Host) Inspect(ctx context.Context, owner Owner) (Facts, error) {
 		facts.HostKey, facts.JumpHostKey = t.hostKey, t.jumpHostKey
 	}
 	return facts, nil
-}
-
-// Disown lets another owner have the host, and forgets its leases. It does nothing if the owner is not
-// this one. Clear the host first.
-func (h *Host) Disown(ctx context.Context, owner Owner) error {
-	_, err := h.call(ctx, script("inspect")+"disown_host "+quote(owner.line()))
-	return err
-}
-
-func (o Owner) line() string { return fmt.Sprintf("%+q %+q", o.Installation, o.Fleet) }
-
-func ownedError(line string, want Owner, root string) error {
-	var found Owner
-	if _, err := fmt.Sscanf(line, "%q %q", &found.Installation, &found.Fleet); err == nil && found.Installation == want.Installation {
-		return fmt.Errorf("%w: it is in fleet %s; remove it from there first", ErrOwned, found.Fleet)
-	}
-	return fmt.Errorf("%w: it is in fleet %s of another Berth installation (%s); remove it there, or if that is gone, delete %s on the host",
-		ErrOwned, found.Fleet, found.Installation, root)
 }
 
 func readFacts(got reply) Facts {

@@ -57,6 +57,35 @@ func TestAHostHasOneOwner(t *testing.T) {
 	require.NoError(t, r.Claim(r.ctx, host.Lease{ID: 1, Blocks: []int{0}}), "a new owner numbers its own leases")
 }
 
+func TestOnlyItsOwnInstanceClearsAHost(t *testing.T) {
+	everywhere(t, func(t *testing.T, r *rig) {
+		twin, heir := owner, owner
+		twin.Instance, heir.Instance = "twin", "heir"
+		requireOwner := func(want host.Owner) {
+			_, err := r.Inspect(r.ctx, twin)
+			var owned *host.OwnedError
+			require.ErrorAs(t, err, &owned)
+			require.Equal(t, want, owned.Owner)
+		}
+		require.NoError(t, r.TakeOver(r.ctx, twin, heir), "there is nobody to take it from")
+		_, err := r.Inspect(r.ctx, owner)
+		require.NoError(t, err)
+		job := r.job("echo up", gate)
+		w := r.start(job).await("up")
+		requireOwner(owner)
+
+		require.NoError(t, r.TakeOver(r.ctx, owner, heir))
+		require.NoError(t, r.TakeOver(r.ctx, owner, twin))
+		require.NoError(t, r.Disown(r.ctx, owner))
+		requireOwner(heir)
+		require.ErrorIs(t, r.Claim(r.ctx, host.Lease{ID: 0, Blocks: job.Lease.Blocks}), host.ErrBlocksBusy, "its lease is forgotten, and its job lives")
+
+		require.NoError(t, r.Disown(r.ctx, heir))
+		exit, _ := w.end()
+		require.True(t, exit.Stopped)
+	})
+}
+
 func TestStateOfANewerFormatIsRefused(t *testing.T) {
 	r := localRig(t)
 	require.NoError(t, r.Probe(r.ctx))

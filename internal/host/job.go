@@ -40,7 +40,10 @@ type Job struct {
 	KeepAlive bool
 	Ports     []int
 	// ImageEnv is for a machine that is itself a container: the job also sees the variables of its process 1.
-	ImageEnv  bool
+	ImageEnv bool
+	// Confined denies the job what belongs to the host. Its repo is cloned over HTTP(S) without the login's
+	// credentials or settings, and its container does not fall back on the host's network.
+	Confined  bool
 	Container *Container
 }
 
@@ -64,16 +67,6 @@ const (
 	IfExistsError IfExists = "error"
 	IfExistsSkip  IfExists = "skip"
 )
-
-// Repo is a git repository that the host clones.
-type Repo struct {
-	URL          string
-	Branch       string
-	Hash         string
-	Path         string // as Archive.Path
-	IfExists     IfExists
-	SingleBranch bool
-}
 
 // Container makes a job run in Docker.
 type Container struct {

@@ -22,7 +22,7 @@ import (
 
 const patience = 90 * time.Second
 
-var owner = host.Owner{Installation: "test", Fleet: "main/lab"}
+var owner = host.Owner{Installation: "test", Fleet: "main/lab", Instance: "first"}
 
 // rig is a host under test.
 type rig struct {

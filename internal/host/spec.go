@@ -18,6 +18,7 @@ func (j Job) spec() string {
 	s.set("gpus", gpuList(j.GPUs))
 	s.flag("any_port", slices.Contains(j.Ports, AnyPort))
 	s.flag("image_env", j.ImageEnv)
+	s.flag("confined", j.Confined)
 	s.function("fetch_files", j.fetchSteps()...)
 	if j.Container != nil {
 		j.describeContainer(&s)
@@ -82,7 +83,8 @@ func location(name string) string {
 func (j Job) fetchSteps() []string {
 	var steps []string
 	if repo := j.Repo; repo != nil {
-		clone := []string{"clone", repo.URL, repo.Branch, repo.Hash}
+		address, login := repo.split()
+		clone := []string{"clone", address, repo.Branch, repo.Hash, login.answer(), login.server}
 		if repo.SingleBranch && (repo.Branch != "" || repo.Hash == "") {
 			clone = append(clone, "--single-branch")
 		}

@@ -57,14 +57,15 @@ func (h *Host) Clear(ctx context.Context, wanted func() ([]string, error)) error
 }
 
 // Remove frees the logs and folders of jobs that have ended, and passes over any other. Their records
-// stay for two weeks, so a late Start still does nothing.
+// stay for two weeks, so a late Start still does nothing. A folder with something mounted in it is left
+// for the pruning that follows those two weeks.
 func (h *Host) Remove(ctx context.Context, jobIDs ...string) error {
 	if err := checkIDs(jobIDs...); err != nil {
 		return err
 	}
 	err := h.withShell(ctx, func(s *shell) error {
 		ids := strings.Join(jobIDs, " ")
-		if h.target.local() && removeLocal(ctx, s, ids) == nil {
+		if h.target.local() && !mayHaveMounts(jobIDs) && removeLocal(ctx, s, ids) == nil {
 			return nil
 		}
 		_, err := s.call(ctx, "remove "+ids)
@@ -83,6 +84,12 @@ func removeLocal(ctx context.Context, s *shell, ids string) error {
 		err = errors.Join(err, os.RemoveAll(filepath.Join(s.root, "jobs", id)))
 	}
 	return err
+}
+
+// mayHaveMounts leaves any doubt about this machine's jobs to the script's has_mounts.
+func mayHaveMounts(jobIDs []string) bool {
+	mounts, err := os.ReadFile("/proc/self/mountinfo")
+	return err != nil || slices.ContainsFunc(jobIDs, func(id string) bool { return strings.Contains(string(mounts), "/"+id) })
 }
 
 func (h *Host) pruneIsDue() bool {

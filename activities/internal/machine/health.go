@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/host"
 	"github.com/berth-run/berth/internal/plant"
 	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/internal/wire"
@@ -17,7 +18,7 @@ const (
 	probeEvery = 15 * time.Second
 	// An unreachable host is tried at a pace that slows from firstRevive to probeEvery.
 	firstRevive = 500 * time.Millisecond
-	// abandonFactor times LostAfter is how long a rented machine that does not answer is paid for.
+	// abandonFactor times LostAfter is how long a rented machine that is of no use is paid for.
 	abandonFactor = 5
 )
 
@@ -41,7 +42,7 @@ func (k Keeper) Monitor(ctx context.Context, in wire.InstanceInput) (wire.Stage,
 }
 
 // Revive waits for an unreachable host. It takes no job until it has been detected again and cleared
-// of stale ones. A rented machine is given back if its provider has ended it, or if it stays silent.
+// of stale ones. A rented machine is given back if its provider has ended it, or if it stays unfit and runs no job.
 func (k Keeper) Revive(ctx context.Context, in wire.InstanceInput) (wire.Stage, error) {
 	return k.during(ctx, in, func(ctx context.Context, instance store.Instance) error {
 		since := time.Now()
@@ -55,7 +56,7 @@ func (k Keeper) Revive(ctx context.Context, in wire.InstanceInput) (wire.Stage, 
 				return err
 			}
 			if instance.Rented() {
-				if given, err := k.giveUpIfDead(ctx, instance, since); given || err != nil {
+				if given, err := k.giveUpIfDead(ctx, instance, since, fault); given || err != nil {
 					return err
 				}
 			}
@@ -69,10 +70,17 @@ func (k Keeper) Revive(ctx context.Context, in wire.InstanceInput) (wire.Stage, 
 	}, api.InstanceUnreachable)
 }
 
-func (k Keeper) giveUpIfDead(ctx context.Context, instance store.Instance, since time.Time) (bool, error) {
+func (k Keeper) giveUpIfDead(ctx context.Context, instance store.Instance, since time.Time, fault error) (bool, error) {
 	why, reclaimed := k.ended(ctx, instance)
 	if limit := abandonFactor * k.LostAfter; why == "" && time.Since(since) >= limit {
+		// A job's watch gives up on a silent host after LostAfter, so a job that is still live is being heard from.
+		if live, err := k.Store.LiveJobIDsOn(ctx, instance.ID); len(live) > 0 || err != nil {
+			return false, err
+		}
 		why = fmt.Sprintf("it did not answer for %s", spec.Duration(limit))
+		if !errors.Is(fault, host.ErrUnreachable) || k.Probe(ctx, instance) == nil { // a hung check counts as unreachable
+			why = fmt.Sprintf("it failed its check for %s: %v", spec.Duration(limit), fault)
+		}
 	}
 	if why == "" {
 		return false, nil

@@ -67,9 +67,15 @@ func (k Keeper) check(ctx context.Context, instance store.Instance) error {
 	if instance.Rented() && instance.Rental.V.Host.Container { // the run's image is the machine, so it needs no Docker
 		facts.Missing = slices.DeleteFunc(facts.Missing, func(m host.Missing) bool { return m.Name == "docker" })
 	}
+	if err := checkNothingLost(instance, facts); err != nil {
+		return err
+	}
 	found := instance
 	found.Facts.V, found.Status, found.Message = facts, api.InstanceReady, lacks(facts, false)
 	if err := k.settle(ctx, &found); err != nil {
+		return err
+	}
+	if err := k.checkSplitKept(ctx, instance, found); err != nil {
 		return err
 	}
 	_, err = k.edit(ctx, instance, func(i *store.Instance) (string, error) {
@@ -82,6 +88,45 @@ func (k Keeper) check(ctx context.Context, instance store.Instance) error {
 	return err
 }
 
+// checkNothingLost keeps one of the team's hosts out of service if it comes back with less than it had,
+// as it does while its driver or Docker is still starting. Nothing would look at it again once it is ready.
+func checkNothingLost(instance store.Instance, facts host.Facts) error {
+	var loss string
+	switch had := instance.Facts.V; {
+	case instance.Rented() || instance.Status != api.InstanceUnreachable:
+		return nil
+	case len(facts.GPUs) < len(had.GPUs):
+		loss = fmt.Sprintf("it shows %d of its %d GPUs", len(facts.GPUs), len(had.GPUs))
+	case had.Docker && !facts.Docker:
+		loss = "its Docker no longer answers"
+	default:
+		return nil
+	}
+	if missing := lacks(facts, false); missing != "" {
+		loss += " (" + missing + ")"
+	}
+	return unfit{errors.New(loss + "; mend it, or apply the fleet again to use it as it is")}
+}
+
+// checkSplitKept refuses to change what a block is while a lease names some. None is granted during a check.
+func (k Keeper) checkSplitKept(ctx context.Context, was, found store.Instance) error {
+	had, has := was.Hardware().GPUs, found.Hardware().GPUs
+	if was.Blocks == 0 || was.Blocks == found.Blocks && had == has {
+		return nil
+	}
+	claimants, err := k.Store.Claimants(ctx, was.Project)
+	if err != nil {
+		return err
+	}
+	for _, claimant := range claimants {
+		if lease := claimant.Lease.V; lease != nil && slices.ContainsFunc(lease.Nodes, func(n placement.Node) bool { return n.Host == was.ID }) {
+			return unfit{fmt.Errorf("it had %d GPUs in %d blocks and now has %d in %d, which cannot take effect until its runs have ended",
+				had, was.Blocks, has, found.Blocks)}
+		}
+	}
+	return nil
+}
+
 func (k Keeper) detect(ctx context.Context, instance store.Instance) (host.Facts, error) {
 	machine, err := k.Host(instance)
 	if err != nil {
@@ -89,19 +134,21 @@ func (k Keeper) detect(ctx context.Context, instance store.Instance) (host.Facts
 	}
 	bounded, cancel := context.WithTimeout(ctx, inspectDeadline)
 	defer cancel()
-	facts, err := machine.Inspect(bounded, k.owner(instance))
+	facts, err := k.inspectAsOwner(bounded, machine, instance)
 	if missing := lacks(facts, true); err == nil && missing != "" {
 		err = errors.New(missing)
 	}
-	var unread error // the database's fault, not the host's
 	if err == nil {
-		err = machine.Clear(bounded, func() (live []string, _ error) {
-			live, unread = k.Store.LiveJobIDsOn(ctx, instance.ID)
-			return live, unread
+		err = machine.Clear(bounded, func() ([]string, error) {
+			live, err := k.Store.LiveJobIDsOn(ctx, instance.ID)
+			if err != nil {
+				return nil, unread{err}
+			}
+			return live, nil
 		})
 	}
 	switch {
-	case err == nil || unread != nil || ctx.Err() != nil:
+	case err == nil || errors.As(err, &unread{}) || ctx.Err() != nil:
 		return facts, err
 	case bounded.Err() != nil:
 		return facts, unfit{fmt.Errorf("%w: its check did not end within %s", host.ErrUnreachable, inspectDeadline)}

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/berth-run/berth/internal/api"
-	"github.com/berth-run/berth/internal/host"
 	"github.com/berth-run/berth/internal/plant"
 	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/internal/wire"
@@ -82,8 +81,4 @@ func (k Keeper) say(ctx context.Context, instance store.Instance, message string
 		return "", nil
 	})
 	return err
-}
-
-func (k Keeper) owner(instance store.Instance) host.Owner {
-	return host.Owner{Installation: k.Store.Identity().ID, Fleet: instance.Project + "/" + instance.Fleet}
 }

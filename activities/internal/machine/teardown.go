@@ -37,7 +37,7 @@ func (k Keeper) release(ctx context.Context, instance store.Instance) error {
 	return errors.Join(failure, err)
 }
 
-// disown lets another fleet have the host. One that cannot be reached is removed all the same.
+// disown kills what is left on the host and lets another fleet have it. One that cannot be reached is removed all the same.
 func (k Keeper) disown(ctx context.Context, instance store.Instance) {
 	ctx, cancel := context.WithTimeout(ctx, disownDeadline)
 	defer cancel()
@@ -46,6 +46,6 @@ func (k Keeper) disown(ctx context.Context, instance store.Instance) {
 		err = machine.Disown(ctx, k.owner(instance))
 	}
 	if err != nil {
-		slog.Warn("a removed host still records its fleet as its owner", "instance", instance.Name, "error", err)
+		slog.Warn("a removed host was not cleared of its jobs, and still records its owner", "instance", instance.Name, "error", err)
 	}
 }

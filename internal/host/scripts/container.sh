@@ -3,7 +3,8 @@
 run_container() {
 	prepare_container || return
 	container=berth-$id-${mark%"${mark#??????}"}
-	note container "$container"
+	# A container that the record does not name could never be stopped.
+	note container "$container" || fail "cannot write $record: is the disk full?" || return
 	if create_container -i --entrypoint /bin/sh -- "$image" -s; then
 		start_container || start_without_shell
 	fi
@@ -38,6 +39,8 @@ prepare_container() {
 	fi
 	bridge=''
 	[ -n "$host_network" ] || ! docker network inspect bridge || { bridge=1; note bridge; }
+	[ -z "$confined" ] || [ -n "$host_network$bridge" ] ||
+		{ true >"$d/errors"; fail "Docker has no bridge, and the fleet keeps jobs off the host's network"; }
 }
 
 # pull fetches an image that the host lacks, or whose tag is expected to move.

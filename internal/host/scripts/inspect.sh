@@ -1,15 +1,30 @@
 # What a host has, and whose it is. Loaded only for an inspection.
 
-# own records $1 as the owner unless there is one, and names the owner.
-own() {
-	[ -s "$root/owner" ] || printf '%s\n' "$1" 2>&1 >>"$root/owner" || return
-	read -r owner <"$root/owner"
+# read_owner sets $owner. Each line of the file names an owner, "|", and its heir, and counts only if that
+# owner still had the host. So of several who append at once, the first wins.
+read_owner() {
+	owner=''
+	[ -s "$root/owner" ] || return 0
+	while read -r line; do
+		case $line in "$owner|"*) owner=${line#"$owner|"} ;; esac
+	done <"$root/owner"
+}
+
+name_owner() {
+	read_owner
 	say owner "$owner"
 }
 
+# pass_host gives the host to $2 if its owner is $1, which is empty for none. An heir numbers its own leases.
+pass_host() {
+	read_owner
+	[ "$owner" = "$1" ] || return 0
+	{ [ -z "$1" ] || rm -f "$root"/blocks/*; } 2>&1 && printf '%s|%s\n' "$1" "$2" 2>&1 >>"$root/owner"
+}
+
 disown_host() {
-	[ -s "$root/owner" ] && read -r owner <"$root/owner" && [ "$owner" = "$1" ] || return 0
-	rm -f "$root/owner" "$root"/blocks/* 2>&1
+	read_owner
+	[ "$owner" != "$1" ] || rm -f "$root"/blocks/* "$root/owner" 2>&1
 }
 
 has() { command -v "$1" >/dev/null; }

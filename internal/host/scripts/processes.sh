@@ -137,8 +137,9 @@ signal() {
 stop_job() {
 	job "$1"
 	load && [ -n "$over" ] && return
-	note stop "$2" 2>&1 || return
-	load
+	# Only a tombstone has to be written. A job that has started is signalled even on a full disk.
+	note stop "$2" 2>&1
+	load || return
 	[ -z "$over" ] || return 0
 	true >"$d/share/stop"
 	(exec </dev/null >/dev/null 2>&1; escalate "$3") &
@@ -160,5 +161,6 @@ escalate() {
 # signal_once keeps a repeated stop from interrupting a checkpoint.
 signal_once() {
 	set -C
-	true >"$d/sent-$1" && signal "$1"
+	true >"$d/sent-$1" || [ ! -e "$d/sent-$1" ] || return
+	signal "$1"
 }

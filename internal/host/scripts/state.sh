@@ -197,10 +197,20 @@ list_finished() {
 	done
 }
 
+# has_mounts succeeds if something is mounted in the job's folder, where rm would empty it. It looks for
+# the job's ID alone, which is spelled the same whatever links and escapes the rest of the path has.
+has_mounts() {
+	[ -n "$linux" ] || { mount | grep -qF "/$id/"; return; }
+	while read -r _ _ _ _ point _; do
+		case $point/ in */"$id"/*) return 0 ;; esac
+	done </proc/self/mountinfo
+	return 1
+}
+
 remove() {
 	for id; do
 		job "$id"
-		load && [ -n "$over" ] || continue
+		load && [ -n "$over" ] && ! has_mounts || continue
 		rm -rf "$d" || { chmod -R u+rwX "$d"; rm -rf "$d" 2>&1; } || return
 	done
 	return 0
@@ -211,7 +221,7 @@ prune() {
 	find "$root/archives" -type f -mtime +2 -exec rm -f {} +
 	find "$root/records" -type f -mtime +13 | while read -r file; do
 		job "${file##*/}"
-		load && [ -n "$over" ] && remove "$id" && rm -f "$record"
+		load && [ -n "$over" ] && remove "$id" && [ ! -e "$d" ] && rm -f "$record"
 	done
 	return 0
 }

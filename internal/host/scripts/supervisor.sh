@@ -71,8 +71,7 @@ supervise() {
 }
 
 run_direct() {
-	prepare_direct && [ ! -e "$d/share/stop" ] || return
-	began
+	prepare_direct && [ ! -e "$d/share/stop" ] && began || return
 	exec 7>&-
 	(
 		# Descriptor 9 gives away a process that a scan missed: one in mid-exec shows no variables.
@@ -141,14 +140,33 @@ fail() {
 	return 1
 }
 
-# clone fetches $1 at branch $2 and commit $3 into the staging folder. Further arguments are git's.
+# clone fetches $1 at branch $2 and commit $3 into the staging folder. If there is a login $4, it goes
+# to the server $5 and no other. Further arguments are git's.
 clone() {
-	url=$1 branch=$2 commit=$3 to=$d/share/files/repo/content
-	shift 3
-	step sh -c 'GIT_TERMINAL_PROMPT=0 exec git "$@"' git clone -q ${branch:+"--branch=$branch"} "$@" -- "$url" "$to" ||
-		fail 'cannot clone the repository' || return
-	[ -z "$commit" ] || step git -C "$to" checkout -q "$commit" -- || fail "cannot check out $commit"
+	url=$1 branch=$2 commit=$3 to=$d/share/files/repo/content server=$5
+	export BERTH_GIT_LOGIN="$4"
+	shift 5
+	git_step clone -q ${branch:+"--branch=$branch"} "$@" -- "$url" "$to" || fail 'cannot clone the repository' || return
+	[ -z "$commit" ] || git_step -C "$to" checkout -q "$commit" -- || fail "cannot check out $commit" || return
+	unset BERTH_GIT_LOGIN
 }
+
+# git_step keeps the login out of every command line, and from the host's helpers, which might store it.
+git_step() {
+	[ -z "$server" ] || set -- -c credential.helper= -c "credential.$server.helper="'!printf "%s\n" "$BERTH_GIT_LOGIN"; :' "$@"
+	step sh -c "${confined:+$as_stranger}"'GIT_TERMINAL_PROMPT=0 exec git "$@"' git "$@"
+}
+
+# as_stranger leaves git none of the login's files, keys, tickets or settings: only its way to the network.
+as_stranger='
+	for name in $(env | sed -n "s/^\([A-Za-z_][A-Za-z0-9_]*\)=.*/\1/p"); do
+		case $name in
+		PATH | LD_LIBRARY_PATH | BERTH_MARK | BERTH_GIT_LOGIN | *_proxy | *_PROXY | SSL_CERT_* | GIT_SSL_CA*) ;;
+		*) unset "$name" ;;
+		esac
+	done
+	export HOME=/dev/null KRB5CCNAME=/dev/null GIT_CONFIG_NOSYSTEM=1 GIT_ALLOW_PROTOCOL=http:https
+'
 
 # unpack extracts the cached archive $2 into the staging folder $1.
 unpack() {

@@ -21,7 +21,7 @@ const Image = "busybox:test"
 
 // Config describes a daemon. The zero value leaves the machine's network alone, and so has only host networking.
 type Config struct {
-	// Bridge creates docker0. Use it only in a network namespace of the test's own.
+	// Bridge creates docker0. Use it only in a test that is Isolated.
 	Bridge bool
 }
 
@@ -68,6 +68,23 @@ func Need(t testing.TB) string {
 		t.Skip("dockerd needs root")
 	}
 	return program
+}
+
+// Isolated reports whether the test is in a network namespace of its own, where a bridge disturbs nothing.
+// If it is not, Isolated has run it again in one, with further variables, and it has only to return.
+func Isolated(t *testing.T, env ...string) bool {
+	t.Helper()
+	Need(t)
+	if os.Getenv("DOCKERTEST_ISOLATED") != "" {
+		return true
+	}
+	cmd := exec.Command(testkit.Need(t, "unshare", "util-linux"), "--net", "sh", "-c", `"$0" link set lo up && exec "$@"`,
+		testkit.Need(t, "ip", "iproute2"), os.Args[0], "-test.run=^"+t.Name()+"$")
+	cmd.Env = append(append(os.Environ(), env...), "DOCKERTEST_ISOLATED=1")
+	if output, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	return false
 }
 
 func (d *Daemon) launch(program string, config Config) error {

@@ -40,7 +40,7 @@ func demands(shape *placement.Shape, fleets []placement.Fleet, source *Source) [
 			continue
 		}
 		own := cmp.Or(fleet.Cloud.Shape, &placement.Shape{})
-		if !allows(shape.Selector.Backends, source.Name) || !allows(own.Selector.Backends, source.Name) {
+		if !placement.Allows(shape.Selector.Backends, source.Name) || !placement.Allows(own.Selector.Backends, source.Name) {
 			continue
 		}
 		for group := range shape.Groups {
@@ -55,13 +55,8 @@ func demands(shape *placement.Shape, fleets []placement.Fleet, source *Source) [
 }
 
 func mayRent(shape *placement.Shape, fleet *placement.Fleet) bool {
-	return fleet.Cloud != nil && !shape.ReuseOnly && len(shape.Instances) == 0 && allows(shape.Fleets, fleet.Name) &&
+	return fleet.Cloud != nil && !shape.ReuseOnly && len(shape.Instances) == 0 && placement.Allows(shape.Fleets, fleet.Name) &&
 		shape.Nodes() <= fleet.Cloud.Max && (shape.Nodes() <= 1 || fleet.Cluster)
-}
-
-// allows reports whether a list of names, which is empty for any, has one.
-func allows(list []string, name string) bool {
-	return len(list) == 0 || slices.ContainsFunc(list, func(allowed string) bool { return strings.EqualFold(allowed, name) })
 }
 
 func (d *demand) query(spot bool) backend.Query {
@@ -103,7 +98,7 @@ func (d *demand) admit(offer backend.Offer) []Ranked {
 
 func (d *demand) selects(o backend.Offer) bool {
 	for _, s := range d.selectors {
-		if !allows(s.Regions, o.Region) || !allows(s.InstanceTypes, o.InstanceType) || s.MaxPrice > 0 && o.Price > s.MaxPrice+slack {
+		if !placement.Allows(s.Regions, o.Region) || !placement.Allows(s.InstanceTypes, o.InstanceType) || s.MaxPrice > 0 && o.Price > s.MaxPrice+slack {
 			return false
 		}
 	}
@@ -123,7 +118,7 @@ func (d *demand) byZone(r Ranked) []Ranked {
 	}
 	var tied []Ranked
 	for _, zone := range zones {
-		if !slices.ContainsFunc(d.selectors[:], func(s spec.CloudSelector) bool { return !allows(s.AvailabilityZones, zone) }) {
+		if !slices.ContainsFunc(d.selectors[:], func(s spec.CloudSelector) bool { return !placement.Allows(s.AvailabilityZones, zone) }) {
 			r.Zone, r.Zones = zone, nil
 			tied = append(tied, r)
 		}

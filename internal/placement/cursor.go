@@ -60,8 +60,7 @@ func (p *pass) viewOf(e *shapeEntry) *shapeView {
 			continue
 		}
 		v.fleets = append(v.fleets, f)
-		r := &e.Runtime
-		forbidden := f.NoHostAccess && (r.Privileged || r.Docker || r.Mounts)
+		forbidden := f.NoHostAccess && e.Runtime.needsHostAccess()
 		if mayRent && !forbidden && f.Cloud != nil && f.Cloud.Max >= v.nodes {
 			v.rentIn = append(v.rentIn, f)
 		}

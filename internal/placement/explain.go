@@ -28,8 +28,6 @@ type Why struct {
 	RentPrice float64
 	// WantQuotes is set if the answer would be better with quotes. Fetch them and ask again.
 	WantQuotes *QuoteWant
-	// Denied means that the request does not wait, and would fail for want of capacity.
-	Denied bool
 }
 
 // MaxBlocking bounds Why.Blocking.
@@ -68,7 +66,6 @@ func Preview(s *State, r Request, quotes []Quote, now time.Time) Why {
 	case gotPreemption:
 		why.Blocking = p.leaving(out.chosen)
 	}
-	why.Denied = slices.ContainsFunc(p.plan.Denied, func(d Denial) bool { return d.Request.Key == e.Key })
 	return why
 }
 
@@ -157,8 +154,6 @@ func (p *pass) explainWait(c *cursor, e *entry, out *outcome, why *Why) {
 		p.replaceIdle()
 		if p.replaceFor(c, e) {
 			why.Code, why.Message = CodeProvisioning, replacingText
-		} else if !e.Wait {
-			p.denyUnlessHopeful(c, e, rentAtLimit)
 		}
 	}
 }

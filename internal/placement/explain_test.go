@@ -109,8 +109,7 @@ func TestPreviewOfARunThatIsNotSubmitted(t *testing.T) {
 		Nodes: []Node{{Host: "a", Of: 4, Blocks: []int{3}, GPUs: []int{3}}}}, why)
 	require.Equal(t, CodeStarting, preview(4, priority(6)).Code)
 	require.Equal(t, CodeNeverFits, preview(5).Code)
-	why = preview(2, noWait)
-	require.True(t, why.Code == CodeBusy && why.Denied, "%+v", why)
+	require.Equal(t, CodeBusy, preview(2, noWait).Code)
 	require.Equal(t, before, w.encoded())
 }
 

@@ -33,9 +33,14 @@ const (
 
 	hostAccess
 	needsImage
+	needsContainer
+	sharedContainer
 	isContainer
+	onlyRoot
+	needsCommands
 	otherImage
 	noDocker
+	noBridge
 	noPython
 	noNVCC
 
@@ -96,7 +101,7 @@ func fit(s *Shape, g *Group, h *Host, f *Fleet) (share, misfit) {
 	if why == fits && h.Container && h.Image != s.Runtime.imageIn(f) {
 		why = otherImage
 	}
-	if len(g.Ports) > 0 && onHostNetwork(s, h, mode) {
+	if len(g.Ports) > 0 && onHostNetwork(s, h, f, mode) {
 		taken.ports = g.Ports
 	}
 	return taken, why
@@ -109,8 +114,8 @@ func (h *Host) isNamedBy(sel spec.InstanceSelector) bool {
 		(sel.Instance == nil || *sel.Instance == h.Index)
 }
 
-// allows reports whether a list of names, which is empty for any, has one.
-func allows(list []string, name string) bool {
+// Allows reports whether a list of names, which is empty for any, has one.
+func Allows(list []string, name string) bool {
 	for _, allowed := range list {
 		if strings.EqualFold(allowed, name) {
 			return true
@@ -125,13 +130,13 @@ func selectorMisfit(s *Shape, h *Host, f *Fleet) misfit {
 		return ownHostMisfit(sel, f)
 	}
 	switch {
-	case !allows(sel.Backends, h.Backend):
+	case !Allows(sel.Backends, h.Backend):
 		return wrongBackend
-	case !allows(sel.Regions, h.Region):
+	case !Allows(sel.Regions, h.Region):
 		return wrongRegion
-	case h.Zone != "" && !allows(sel.AvailabilityZones, h.Zone):
+	case h.Zone != "" && !Allows(sel.AvailabilityZones, h.Zone):
 		return wrongZone
-	case !allows(sel.InstanceTypes, h.InstanceType):
+	case !Allows(sel.InstanceTypes, h.InstanceType):
 		return wrongType
 	case !spotPolicy(s, f).Allows(h.Spot):
 		return wrongSpot
@@ -147,13 +152,13 @@ func selectorMisfit(s *Shape, h *Host, f *Fleet) misfit {
 // the backend "remote". Limits on price and spot only concern what is rented.
 func ownHostMisfit(sel *spec.CloudSelector, f *Fleet) misfit {
 	if len(sel.Backends) > 0 {
-		if allows(sel.Backends, "remote") || allows(sel.Backends, "ssh") || f.Local && allows(sel.Backends, "local") {
+		if Allows(sel.Backends, "remote") || Allows(sel.Backends, "ssh") || f.Local && Allows(sel.Backends, "local") {
 			return fits
 		}
 		return wrongBackend
 	}
 	switch {
-	case !allows(sel.Regions, "remote"):
+	case !Allows(sel.Regions, "remote"):
 		return wrongRegion
 	case len(sel.AvailabilityZones) > 0:
 		return wrongZone
@@ -223,7 +228,7 @@ func gpusNeeded(g *spec.GPU, h *Host) (least, most int, why misfit) {
 		return 0, 0, fewGPUs
 	case h.GPUs == 0, most == 0:
 		return 0, 0, fits
-	case g.Vendor != "" && !strings.EqualFold(string(g.Vendor), h.GPUVendor), !allows(g.Name, h.GPUName):
+	case g.Vendor != "" && !strings.EqualFold(string(g.Vendor), h.GPUVendor), !Allows(g.Name, h.GPUName):
 		return 0, 0, wrongGPU
 	case float64(g.Memory.MinOr(0)) > h.GPUMemoryGB+slack, total > float64(min(most, h.GPUs))*h.GPUMemoryGB+slack:
 		return 0, 0, smallGPU

@@ -37,25 +37,26 @@ func LaunchOn(shape *Shape, host *Host, fleet *Fleet) (Launch, error) {
 	if why != fits {
 		return Launch{}, errors.New(why.describe(shape, shape.GroupOf(0), host))
 	}
-	return Launch{Mode: mode, HostNetwork: onHostNetwork(shape, host, mode)}, nil
+	return Launch{Mode: mode, HostNetwork: onHostNetwork(shape, host, fleet, mode)}, nil
 }
 
-func onHostNetwork(shape *Shape, host *Host, mode Mode) bool {
-	return mode == Direct || mode == Venv || host.Container || !host.Bridge || shape.Nodes() > 1
+func onHostNetwork(shape *Shape, host *Host, fleet *Fleet, mode Mode) bool {
+	return mode == Direct || mode == Venv || host.Container || shape.Nodes() > 1 || !host.Bridge && !fleet.NoHostAccess
 }
 
 func modeOn(shape *Shape, host *Host, fleet *Fleet) (Mode, misfit) {
 	r := &shape.Runtime
-	if fleet.NoHostAccess && (r.Privileged || r.Docker || r.Mounts) {
-		return "", hostAccess
-	}
 	mode := r.imageMode(fleet)
 	switch {
-	case host.Container && (r.Privileged || r.Docker || r.NeedsMounts):
-		return "", isContainer
-	case host.Container && mode == Direct:
-		return ServerImage, fits
-	case host.Container, host.Docker && mode != Direct:
+	case fleet.NoHostAccess && r.needsHostAccess():
+		return "", hostAccess
+	case host.Container:
+		return r.modeInContainer(fleet)
+	case host.Docker && mode != Direct:
+		// Ruling out a rented machine for what its offer could not tell would only rent another. Its start fails instead.
+		if fleet.NoHostAccess && !host.Bridge && !host.Rented && shape.Nodes() == 1 {
+			return "", noBridge
+		}
 		return mode, fits
 	case shape.ForFleet:
 		return Direct, fits
@@ -63,7 +64,9 @@ func modeOn(shape *Shape, host *Host, fleet *Fleet) (Mode, misfit) {
 		return "", noDocker
 	case fleet.NoHostAccess && mode == Direct:
 		return "", needsImage
-	case fleet.NoHostAccess:
+	case r.NeedsContainer && mode == Direct:
+		return "", needsContainer
+	case fleet.NoHostAccess, r.NeedsContainer:
 		return "", noDocker
 	case r.Python != "" && !slices.Contains(host.Pythons, r.Python):
 		return "", noPython
@@ -73,6 +76,26 @@ func modeOn(shape *Shape, host *Host, fleet *Fleet) (Mode, misfit) {
 		return Venv, fits
 	}
 	return Direct, fits
+}
+
+func (r *Runtime) needsHostAccess() bool { return r.Privileged || r.Docker || r.Mounts || r.HostRepo }
+
+// modeInContainer is the mode on a rented container, where every job runs as root beside the others.
+func (r *Runtime) modeInContainer(fleet *Fleet) (Mode, misfit) {
+	switch mode := r.imageMode(fleet); {
+	case fleet.NoHostAccess:
+		return "", sharedContainer
+	case r.Privileged || r.Docker || r.NeedsMounts:
+		return "", isContainer
+	case r.NonRoot:
+		return "", onlyRoot
+	case r.ImageCommand:
+		return "", needsCommands
+	case mode == Direct:
+		return ServerImage, fits
+	default:
+		return mode, fits
+	}
 }
 
 // imageMode is the mode on a host that has Docker.

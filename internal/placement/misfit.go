@@ -8,7 +8,7 @@ import (
 	"github.com/berth-run/berth/spec"
 )
 
-const hostAccessText = "forbids privileged, docker and host volumes (allow_host_access: false)"
+const hostAccessText = "forbids privileged, docker, host volumes and repo URLs other than HTTP(S) (allow_host_access: false)"
 
 // nearness is higher for a host that passed more of the checks. The software is checked last.
 func (m misfit) nearness() int {
@@ -80,6 +80,16 @@ func (m misfit) describeRuntime(s *Shape) string {
 		return "is in a fleet that " + hostAccessText
 	case needsImage:
 		return "is in a fleet that forbids running directly on the host (allow_host_access: false)"
+	case needsContainer:
+		return "would run it outside a container, which cannot give its user or move a volume to another path"
+	case sharedContainer:
+		return "is a rented container, which cannot keep its jobs apart (allow_host_access: false)"
+	case onlyRoot:
+		return "is a rented container, which runs jobs only as root"
+	case needsCommands:
+		return "is a rented container, which does not run its image's own entrypoint"
+	case noBridge:
+		return "has no Docker bridge, and its fleet keeps jobs off the host's network (allow_host_access: false)"
 	case isContainer:
 		return "is a rented container, which cannot give privileged, docker or host volumes"
 	case otherImage:
@@ -100,7 +110,7 @@ func (m misfit) describeHardware(r *spec.Resources, h *Host) string {
 	case fewGPUs:
 		return short(count(h.GPUs, "GPU"), strconv.Itoa(max(r.GPU.Count.MinOr(0), 1)))
 	case wrongGPU:
-		if allows(r.GPU.Name, h.GPUName) {
+		if Allows(r.GPU.Name, h.GPUName) {
 			return short(h.GPUVendor+" GPUs", string(r.GPU.Vendor))
 		}
 		return short(h.GPUName+" GPUs", strings.Join(r.GPU.Name, " or "))
@@ -129,10 +139,18 @@ func (m misfit) advice() string {
 		return "See berth fleet for what it lacks."
 	case m <= belowOfferLimits:
 		return "Loosen that key."
-	case m == needsImage:
+	case m == needsImage, m == needsContainer:
 		return "Give the run an image, or the fleet a default_image."
 	case m == hostAccess, m == isContainer:
 		return "Drop those keys, or use another fleet."
+	case m == sharedContainer:
+		return "Use a backend that rents virtual machines, or another fleet."
+	case m == onlyRoot:
+		return "Drop user, or use another fleet."
+	case m == needsCommands:
+		return "Give the run commands or an entrypoint."
+	case m == noBridge:
+		return "Turn on Docker's default bridge, and apply the fleet again."
 	case m == otherImage:
 		return "Use that image, or let the run rent."
 	case m <= noNVCC:

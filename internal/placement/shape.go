@@ -57,6 +57,14 @@ type Runtime struct {
 	// Mounts means that it has host-path volumes, and NeedsMounts that one is not optional.
 	Mounts      bool `json:"mounts,omitempty"`
 	NeedsMounts bool `json:"needs_mounts,omitempty"`
+	// NeedsContainer means that it has a user, or must have a volume at another path than the host's.
+	NeedsContainer bool `json:"needs_container,omitempty"`
+	// NonRoot means that its user is not root.
+	NonRoot bool `json:"non_root,omitempty"`
+	// ImageCommand means that some node has neither commands nor an entrypoint, and runs its image's own.
+	ImageCommand bool `json:"image_command,omitempty"`
+	// HostRepo means that its repo's URL is not HTTP(S), and so is read with the host's own keys or files.
+	HostRepo bool `json:"host_repo,omitempty"`
 }
 
 // Key is short, and the same for equal shapes in every release.
@@ -154,9 +162,20 @@ func runtimeOf(run *spec.Run) Runtime {
 			identity += run.RegistryAuth.Username
 		}
 		r.Image = digest([]byte(identity))
+		r.ImageCommand = run.Entrypoint == "" && run.Type != spec.TypeDevEnvironment &&
+			slices.ContainsFunc(run.NodeGroups(), func(g spec.Group) bool { return len(g.Commands) == 0 })
+	}
+	if run.User != "" {
+		r.NeedsContainer = true
+		r.NonRoot = slices.ContainsFunc(strings.Split(run.User, ":"), func(name string) bool { return name != "root" && name != "0" })
 	}
 	for _, v := range run.Volumes {
 		r.Mounts, r.NeedsMounts = true, r.NeedsMounts || !v.Optional
+		r.NeedsContainer = r.NeedsContainer || !v.Optional && v.InstancePath != v.Path
+	}
+	for _, repo := range run.Repos {
+		scheme, _, _ := strings.Cut(strings.ToLower(repo.URL), "://")
+		r.HostRepo = repo.URL != "" && scheme != "http" && scheme != "https"
 	}
 	return r
 }

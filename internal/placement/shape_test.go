@@ -27,7 +27,7 @@ func TestShapeOf(t *testing.T) {
 		"{type: task, commands: [x], max_duration: 1h, stop_duration: off, retry: {on_events: error}}": {Groups: one()},
 		"{type: task, commands: [x], creation_policy: reuse, tags: {team: a}}":                         {Groups: one(), ReuseOnly: true},
 		"{type: task, commands: [x], rent_after: 30m, python: 3.12, volumes: ['/a:/b']}": {
-			Groups: one(), RentAfter: 30 * time.Minute, Runtime: Runtime{Python: "3.12", Mounts: true, NeedsMounts: true}},
+			Groups: one(), RentAfter: 30 * time.Minute, Runtime: Runtime{Python: "3.12", Mounts: true, NeedsMounts: true, NeedsContainer: true}},
 		"{type: service, commands: [x], port: 80}":                      {Groups: one(80), Endless: true},
 		"{type: service, commands: ['x --port $BERTH_PORT'], port: 80}": {Groups: one(), Endless: true},
 		"{type: dev-environment}":                                       {Groups: one(), Endless: true},
@@ -182,7 +182,14 @@ func TestLaunchOn(t *testing.T) {
 		{keys: "python: 3.12", host: bare, want: Launch{Venv, true}},
 		{keys: "nvcc: true", host: Host{NVCC: true}, want: Launch{Direct, true}},
 		{keys: "docker: true", host: docker, want: Launch{ServerImage, false}},
-		{host: pod, fleet: locked, want: Launch{ServerImage, true}},
+		{host: pod, want: Launch{ServerImage, true}},
+		{keys: "user: root:0", host: pod, want: Launch{ServerImage, true}},
+		{keys: "python: 3.12\nuser: guest\nvolumes: ['/a:/b']", host: docker, want: Launch{ServerImage, false}},
+		{keys: "python: 3.12\nvolumes: ['/a:/a', {instance_path: /b, path: /c, optional: true}]", host: bare, want: Launch{Venv, true}},
+		{keys: "repos: ['git@example.com:team/repo']", host: bare, want: Launch{Direct, true}},
+		{keys: "repos: ['https://example.com/repo']", host: docker, fleet: withImage, want: Launch{FleetImage, false}},
+		{keys: "image: x", host: Host{Docker: true}, want: Launch{OwnImage, true}},
+		{keys: "nodes: 2", host: Host{Docker: true}, fleet: withImage, want: Launch{FleetImage, true}},
 		{keys: "image: x\nvolumes: [{instance_path: /a, path: /b, optional: true}]", host: pod, want: Launch{OwnImage, true}},
 
 		{keys: "image: x", host: bare, problem: "has no Docker"},
@@ -190,6 +197,16 @@ func TestLaunchOn(t *testing.T) {
 		{keys: "python: 3.11", host: bare, problem: "has neither Docker nor Python 3.11"},
 		{keys: "python: 3.12\nnvcc: true", host: bare, problem: "has neither Docker nor nvcc"},
 		{keys: "image: x\nprivileged: true", host: pod, problem: "is a rented container"},
+		{keys: "python: 3.12\nvolumes: ['/a:/b']", host: bare, problem: "has no Docker"},
+		{keys: "python: 3.12\nuser: guest", host: bare, problem: "has no Docker"},
+		{keys: "user: root", host: docker, problem: "would run it outside a container"},
+		{keys: "volumes: ['/a:/b']", host: docker, problem: "would run it outside a container"},
+		{keys: "image: x\nvolumes: ['/a:/b']", host: pod, problem: "cannot give privileged, docker or host volumes"},
+		{keys: "image: x\nuser: guest", host: pod, problem: "only as root"},
+		{keys: "image: x", host: pod, fleet: locked, problem: "cannot keep its jobs apart"},
+		{host: Host{Docker: true}, fleet: withImage, problem: "has no Docker bridge"},
+		{keys: "repos: ['git@example.com:team/repo']", host: docker, fleet: withImage, problem: "repo URLs other than HTTP(S)"},
+		{keys: "repos: ['file:///srv/repo']", host: docker, fleet: withImage, problem: "repo URLs other than HTTP(S)"},
 		{host: docker, fleet: locked, problem: "forbids running directly"},
 		{keys: "python: 3.12", host: bare, fleet: locked, problem: "has no Docker"},
 		{keys: "image: x\nprivileged: true", host: docker, fleet: locked, problem: "allow_host_access"},
@@ -201,5 +218,19 @@ func TestLaunchOn(t *testing.T) {
 			require.ErrorContains(t, err, c.problem, c.keys)
 		}
 		require.Equal(t, c.want, got, c.keys)
+	}
+}
+
+func TestARentedContainerNeedsSomethingToRun(t *testing.T) {
+	for text, runs := range map[string]bool{
+		"{type: task, image: x}":                                        false,
+		"{type: service, image: x, port: 80}":                           false,
+		"{type: task, image: x, groups: [{commands: [a]}, {nodes: 1}]}": false,
+		"{type: task, image: x, entrypoint: serve}":                     true,
+		"{type: service, image: x, port: 80, commands: [serve]}":        true,
+		"{type: dev-environment, image: x}":                             true,
+	} {
+		_, err := LaunchOn(ShapeOf(parse(t, text).Run, false), &Host{Container: true}, &Fleet{})
+		require.Equal(t, runs, err == nil, "%s: %v", text, err)
 	}
 }

@@ -38,15 +38,7 @@ func (p *pass) rentalVerdict(v *shapeView, why renting) verdict {
 	case rentQuoting, rentOffersTaken:
 		return verdict{code: CodeQuoting, summary: "Berth is asking the backends for offers."}
 	case rentNoOffers:
-		summary := "No backend has an available offer that suits it."
-		if v.nodes > 1 {
-			summary = "No backend offers " + count(v.nodes, "machine") + " that suit it in one zone."
-		}
-		advice := "See berth offer, and loosen its resources, regions, spot_policy or max_price."
-		if f := v.rentIn[0]; f.NoHostAccess && v.Runtime.imageMode(&f.Fleet) == Direct {
-			advice = "Fleet " + f.Name + " forbids running directly on a host (allow_host_access: false). " + needsImage.advice()
-		}
-		return verdict{code: CodeNoOffers, summary: summary, advice: advice}
+		return noOffersVerdict(v)
 	case rentAtLimit, rentNoRoom:
 		var limits []string
 		for _, f := range v.rentIn {
@@ -56,6 +48,32 @@ func (p *pass) rentalVerdict(v *shapeView, why renting) verdict {
 			advice: "It rents when machines are given back, or when an admin raises the limit."}
 	}
 	return verdict{}
+}
+
+// noOffersVerdict also names the kinds of machine that the shape could not start on, whatever their hardware.
+func noOffersVerdict(v *shapeView) verdict {
+	summary := "No backend has an available offer that suits it"
+	if v.nodes > 1 {
+		summary = "No backend offers " + count(v.nodes, "machine") + " that suit it in one zone"
+	}
+	advice := "See berth offer, and loosen its resources, regions, spot_policy or max_price."
+	if why := v.misfitWhereverRented(&Host{Rented: true, Docker: true}); why != fits {
+		summary, advice = summary+"; a virtual machine "+why.describeRuntime(v.Shape), why.advice()
+	}
+	if why := v.misfitWhereverRented(&Host{Rented: true, Container: true}); why != fits {
+		summary += "; what RunPod or Vast.ai offers " + why.describeRuntime(v.Shape)
+	}
+	return verdict{code: CodeNoOffers, summary: summary + ".", advice: advice}
+}
+
+// misfitWhereverRented is why the shape could start on such a machine in none of the fleets that it may rent in.
+func (v *shapeView) misfitWhereverRented(machine *Host) (why misfit) {
+	for _, f := range v.rentIn {
+		if _, why = modeOn(v.Shape, machine, &f.Fleet); why == fits {
+			break
+		}
+	}
+	return why
 }
 
 func (f *fleetView) describeLimits() string {

@@ -262,7 +262,7 @@ func (h *hostView) binds(t *tenant, ports []int) int {
 	}
 	shape := t.lease.Request.Shape
 	// If the host or fleet changed since, how the tenant was started is unknown: assume the worst.
-	if mode, why := modeOn(shape, h.Host, &h.site.fleet.Fleet); why == fits && !onHostNetwork(shape, h.Host, mode) {
+	if mode, why := modeOn(shape, h.Host, &h.site.fleet.Fleet); why == fits && !onHostNetwork(shape, h.Host, &h.site.fleet.Fleet, mode) {
 		return 0
 	}
 	return port

@@ -3,7 +3,6 @@ package job
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 
@@ -61,13 +60,23 @@ func (r *Runner) planJob(ctx context.Context, order wire.JobOrder) (*plan, error
 			return nil, err
 		}
 		for _, name := range names {
-			if value := context.Secrets[name]; len(value) >= shortestMasked {
-				p.masks = append(p.masks, value)
-			}
+			p.hide(context.Secrets[name])
 		}
+	}
+	for _, repo := range p.config.Repos {
+		p.hide(host.Repo{URL: repo.URL}.Secrets()...)
 	}
 	p.problem = r.describe(p, context)
 	return p, nil
+}
+
+// hide has values masked in the job's log and messages.
+func (p *plan) hide(values ...string) {
+	for _, value := range values {
+		if len(value) >= shortestMasked {
+			p.masks = append(p.masks, value)
+		}
+	}
 }
 
 func (r *Runner) load(ctx context.Context, order wire.JobOrder) (*plan, error) {
@@ -112,7 +121,7 @@ func (r *Runner) describe(p *plan, context spec.JobContext) error {
 	p.job = host.Job{
 		ID: p.order.ID(), Lease: host.Lease{ID: p.order.Lease, Blocks: p.node().Blocks},
 		Commands: group.Commands, Shell: config.Shell, WorkingDir: config.WorkingDir, Env: p.environment(), Hostfile: p.hostfile(),
-		KeepAlive: config.Type == spec.TypeDevEnvironment, ImageEnv: machine.Container,
+		KeepAlive: config.Type == spec.TypeDevEnvironment, ImageEnv: machine.Container, Confined: fleet.NoHostAccess,
 	}
 	for _, port := range group.Ports {
 		p.job.Ports = append(p.job.Ports, port.ContainerPort)
@@ -131,10 +140,16 @@ func (r *Runner) describe(p *plan, context spec.JobContext) error {
 		p.job.GPUs = append(p.job.GPUs, gpus[index])
 	}
 	r.addCode(p)
-	if image := r.Images.For(launch.Mode, config, p.fleet); image != "" && !machine.Container {
-		return p.contain(image, launch, group.Resources)
+	entrypoint, err := shlex.Split(config.Entrypoint)
+	if err != nil {
+		return fmt.Errorf("entrypoint: %w", err)
 	}
-	return p.checkUncontained(machine.Container)
+	if image := r.Images.For(launch.Mode, config, p.fleet); image != "" && !machine.Container {
+		p.contain(image, entrypoint, launch, group.Resources)
+	} else if len(entrypoint) > 0 {
+		p.job.Commands = []string{shellWords(append(entrypoint, p.job.Commands...))}
+	}
+	return nil
 }
 
 func groupOf(config *spec.Run, rank int) spec.Group {
@@ -169,15 +184,11 @@ func (r *Runner) addCode(p *plan) {
 	}
 }
 
-func (p *plan) contain(image string, launch placement.Launch, resources spec.Resources) error {
+func (p *plan) contain(image string, entrypoint []string, launch placement.Launch, resources spec.Resources) {
 	config := p.config
-	entrypoint, err := shlex.Split(config.Entrypoint)
-	if err != nil {
-		return fmt.Errorf("entrypoint: %w", err)
-	}
 	container := &host.Container{
 		Image: image, Entrypoint: entrypoint, User: config.User, Privileged: config.Privileged, Docker: config.Docker,
-		ShmBytes: resources.ShmSize.Bytes(), HostNetwork: launch.HostNetwork || p.share() == 1, EnvIsPublic: len(p.masks) == 0,
+		ShmBytes: resources.ShmSize.Bytes(), HostNetwork: launch.HostNetwork || p.share() == 1 && !p.job.Confined, EnvIsPublic: len(p.masks) == 0,
 	}
 	if auth := config.RegistryAuth; auth != nil {
 		container.RegistryAuth = &host.RegistryAuth{Username: auth.Username, Password: auth.Password}
@@ -189,26 +200,4 @@ func (p *plan) contain(image string, launch placement.Launch, resources spec.Res
 		container.Mounts = append(container.Mounts, host.Mount{HostPath: volume.InstancePath, Path: volume.Path})
 	}
 	p.job.Container = container
-	return nil
-}
-
-// checkUncontained refuses what only a container of Berth's own making can give, so that it is not silently left out.
-func (p *plan) checkUncontained(rentedContainer bool) error {
-	config := p.config
-	for _, volume := range config.Volumes {
-		if !volume.Optional && volume.InstancePath != volume.Path {
-			return fmt.Errorf("the volume at %s needs a container, and the job runs directly on %s: give it an image", volume.Path, p.instance().Name)
-		}
-	}
-	switch {
-	case rentedContainer && config.Entrypoint != "":
-		words, err := shlex.Split(config.Entrypoint)
-		p.job.Commands = []string{shellWords(append(words, p.job.Commands...))}
-		return err
-	case rentedContainer && len(p.job.Commands) == 0 && !p.job.KeepAlive:
-		return errors.New("a rented container does not run its image's own entrypoint: give the run commands or an entrypoint")
-	case config.User != "" && config.User != "root" && config.User != "0", config.User != "" && !rentedContainer:
-		return fmt.Errorf("user needs a container of Berth's making, and the job runs directly on %s", p.instance().Name)
-	}
-	return nil
 }

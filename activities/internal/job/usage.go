@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// A job is sampled often while it is young, when people watch it, and then less.
+	// A job is sampled often while it is young, when people watch it, and then less. A new watch starts with a prompt sample.
 	firstSamplePause = 3 * time.Second
 	lastSamplePause  = 30 * time.Second
 	samplesPerSecond = 4
@@ -27,8 +27,8 @@ const (
 func (w *watch) sampleUsage(ctx context.Context, machine *host.Host) error {
 	policy, started := w.plan.config.UtilizationPolicy, w.job.StartedAt.Time()
 	lastAt, lastCPU := started, time.Duration(0)
-	for {
-		if err := plant.Pause(ctx, min(max(time.Since(started)/4, firstSamplePause), lastSamplePause)); err != nil {
+	for pause := firstSamplePause; ; pause = min(max(time.Since(started)/4, firstSamplePause), lastSamplePause) {
+		if err := plant.Pause(ctx, pause); err != nil {
 			return err
 		}
 		if err := w.sampling.Wait(ctx); err != nil {

@@ -7,12 +7,17 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/jmoiron/sqlx"
 	"github.com/stretchr/testify/require"
 
 	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/cloud"
+	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/internal/testkit/berthtest"
 	"github.com/berth-run/berth/internal/testkit/sshtest"
+	"github.com/berth-run/berth/internal/testkit/storetest"
 )
 
 func TestSSHFleets(t *testing.T) {
@@ -25,6 +30,9 @@ func TestSSHFleets(t *testing.T) {
 		"proxy_jump":                         hostBehindAJump,
 		"drain, evict and undrain":           drainEvictUndrain,
 		"a log outlives dropped connections": logOutlivesDroppedConnections,
+		"a machine is one instance":          machineListedTwice,
+		"a host keeps its GPUs and blocks":   hostKeepsItsGPUs,
+		"an entrypoint needs no container":   entrypointOnTheHost,
 		"a reboot interrupts":                rebootInterrupts,
 	})
 }
@@ -48,6 +56,57 @@ func reapplyChangesHosts(t *testing.T, r *berthtest.Rig) {
 	cliFails(t, f.Rig, "main/grow", "apply", "-y", "-f", cliFile(t, f.Rig, berthtest.SSHFleet("thief", f.hosts[0])))
 	f.Release("stays")
 	require.Equal(t, 1, f.Reach("stays", api.RunDone).Attempt)
+}
+
+func machineListedTwice(t *testing.T, r *berthtest.Rig) {
+	f := newTestFleet(t, r, "twice", 2).applied()
+	f.occupy("twice-held", 1)
+	renamed, _ := f.relayed() // the same machine, by another port
+	both := f.config()
+	both["ssh_config"].(berthtest.Config)["hosts"] = append(hostEntries(both), hostEntries(renamed)...)
+	cliFails(t, f.Rig, "the same machine as twice-0", "apply", "-y", "-f", cliFile(t, f.Rig, both))
+	f.applied().Until("the twin to go", func() bool { return len(f.instances()) == 1 })
+	f.Release("twice-held")
+	require.Equal(t, 1, f.Reach("twice-held", api.RunDone).Attempt)
+
+	f.Apply(renamed)
+	f.Until("the old name to go", func() bool { return len(f.instances()) == 1 })
+	f.start(berthtest.Task("twice-renamed", "true").GPUs(2))
+	f.Reach("twice-renamed", api.RunDone)
+	cliFails(t, f.Rig, "main/twice", "apply", "-y", "-f", cliFile(t, f.Rig, berthtest.SSHFleet("twice-thief", f.hosts[0])))
+}
+
+func hostKeepsItsGPUs(t *testing.T, r *berthtest.Rig) {
+	f := newTestFleet(t, r, "driver", 2).applied()
+	breakDriver := func() { require.NoError(t, f.hosts[0].Install("nvidia-smi", "echo 'no driver yet'; exit 9")) }
+	f.occupy("driver-first", 1)
+	breakDriver()
+	require.NoError(t, f.hosts[0].Reboot())
+	f.Reach("driver-first", api.RunFailed)
+	f.Until("the loss to be seen", func() bool { return strings.Contains(f.instances()[0].Message, "it shows 0 of its 2 GPUs") })
+	require.Equal(t, api.InstanceUnreachable, f.instances()[0].Status)
+	require.NoError(t, f.hosts[0].SetGPUs(2, false))
+	require.Len(t, f.awaitInstance(0, api.InstanceIdle).Blocks, 2)
+
+	f.occupy("driver-held", 1)
+	require.NoError(t, f.hosts[0].SetGPUs(4, false))
+	cliFails(t, f.Rig, "until its runs have ended", "apply", "-y", "-f", cliFile(t, f.Rig, f.config()))
+	require.Len(t, f.instances()[0].Blocks, 2)
+	f.Release("driver-held")
+	require.Equal(t, 1, f.Reach("driver-held", api.RunDone).Attempt)
+
+	breakDriver()
+	require.Zero(t, f.applied().awaitInstance(0, api.InstanceIdle).GPUCount, "applying accepts fewer")
+}
+
+func entrypointOnTheHost(t *testing.T, r *berthtest.Rig) {
+	f := newTestFleet(t, r, "entry", 1).applied()
+	f.start(berthtest.Task("entered", "it's $HOME", "b c").With("entrypoint", `printf '<%s>\n'`))
+	f.Reach("entered", api.RunDone)
+	require.Equal(t, "<it's $HOME>\n<b c>\n", f.Logs("entered"))
+
+	f.start(berthtest.Task("as-guest", "true").With("user", "guest").Queued())
+	require.Contains(t, f.awaitWhy("as-guest", "never_fits").Message, "Give the run an image")
 }
 
 func hungHostDelaysNoOther(t *testing.T, r *berthtest.Rig) {
@@ -203,4 +262,55 @@ func TestALostHostIsReplacedAndClearedWhenItReturns(t *testing.T) {
 	f.API(http.MethodDelete, "fleets/lossy?instance=1", nil, nil)
 	require.Equal(t, api.ReasonInterrupted, f.Reach("doomed", api.RunFailed).Reason)
 	f.Until("its removal", func() bool { return len(f.instances()) == 1 })
+
+	// If it is listed again, the new instance takes it over and clears it.
+	relays[1].Restore()
+	f.Apply(config)
+	f.start(berthtest.Task("after", "true").GPUs(2))
+	f.Reach("after", api.RunDone)
+}
+
+func TestAnUnfitRentedMachineIsKeptWhileItRunsAJob(t *testing.T) {
+	t.Parallel()
+	const lostAfter = 2 * time.Second
+	playRentScenarios(t, map[string]rentScenario{"unfit": {provider: cloud.Lambda, play: func(t *testing.T, p tenant) {
+		p.applyFleet(cloudFleet("0..1").With("idle_duration", "1h"))
+		p.Submit(p.hold("task"))
+		p.running("task")
+		instance := p.instances()[0]
+		require.NoError(t, p.cloud.Machines()[0].Host.SetGPUs(0, false))
+		p.Stop()
+		db := databaseOf(t, p.Rig)
+		_, err := db.Exec(db.Rebind(`UPDATE instances SET status = 'unreachable', version = version + 1 WHERE id = ?`), instance.ID)
+		require.NoError(t, err)
+		p.Start()
+		p.awaitInstance(api.InstanceUnreachable, "0 of the 1 GPUs")
+		time.Sleep(6 * lostAfter) // an idle machine gets five
+		p.finish("task")
+		p.awaitReturned(1)
+		require.Contains(t, p.said("fleet=cloud"), "it failed its check for 10s: it shows 0 of the 1 GPUs")
+	}}}, "--lost-after", lostAfter.String())
+}
+
+func TestRentedContainersArePassedOverForWhatTheyCannotGive(t *testing.T) {
+	t.Parallel()
+	playRentScenarios(t, map[string]rentScenario{"pods": {provider: cloud.RunPod, play: func(t *testing.T, p tenant) {
+		task := func(name string, commands ...string) berthtest.Config {
+			return berthtest.Task(name, commands...).With("image", "example/train:1").GPUs(1).Queued()
+		}
+		p.applyFleet(cloudFleet("0..1"))
+		p.Submit(task("guest", "true").With("user", "guest"))
+		p.awaitWhy("guest", "no_offers", "only as root")
+		p.Submit(task("bare"))
+		p.awaitWhy("bare", "no_offers", "its image's own entrypoint")
+		p.applyFleet(cloudFleet("0..1").With("allow_host_access", false))
+		p.Submit(task("confined", "true"))
+		p.awaitWhy("confined", "no_offers", "cannot keep its jobs apart")
+		require.Empty(t, p.cloud.History())
+	}}})
+}
+
+// databaseOf connects beside berthd, to set up what would take too long to come about.
+func databaseOf(t *testing.T, r *berthtest.Rig) *sqlx.DB {
+	return storetest.Database{Config: store.Config{SQLitePath: r.Path("data", "berth.db"), PostgresURL: r.Options.DatabaseURL}}.SQL(t)
 }

@@ -12,8 +12,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/internal/testkit"
 	"github.com/berth-run/berth/internal/testkit/berthtest"
+	"github.com/berth-run/berth/internal/testkit/sshtest"
 )
 
 func TestGangsAndPolicies(t *testing.T) {
@@ -23,6 +25,7 @@ func TestGangsAndPolicies(t *testing.T) {
 	t.Run("a fragmented gang holds nothing and costs nothing", func(t *testing.T) { fragmentedGangWaits(t, r) })
 	onOneBerthd(t, r, map[string]func(*testing.T, *berthtest.Rig){
 		"ranks reach the master":                  ranksReachTheMaster,
+		"groups":                                  groupsRunTheirOwnCommands,
 		"two big gangs take turns":                bigGangsTakeTurns,
 		"a node that fails to start releases all": failedNodeReleasesAll,
 		"reserve_after":                           reservationStopsOvertaking,
@@ -93,6 +96,26 @@ func ranksReachTheMaster(t *testing.T, r *berthtest.Rig) {
 		want := fmt.Sprintf("rank %d of 3, 2 of 6 GPUs, in %s\n%s and %s\n%s slots=2\nmaster in %s\n",
 			rank, homes[rank], strings.Join(addresses, " "), addresses[2], strings.Join(addresses, " slots=2\n"), homes[0])
 		require.Equal(t, want, f.logOf("ring", fmt.Sprint("job=", rank)))
+	}
+}
+
+func groupsRunTheirOwnCommands(t *testing.T, r *berthtest.Rig) {
+	f := newTestFleet(t, r, "groups", 2, 0, 2).applied()
+	const place = `rank $BERTH_NODE_RANK of $BERTH_NODES_NUM, $BERTH_GPUS_PER_NODE of $BERTH_GPUS_NUM GPUs, in $HOME`
+	f.start(berthtest.Config{"type": "task", "name": "grouped", "groups": []berthtest.Config{
+		{"name": "head", "nodes": 1, "resources": berthtest.Config{"gpu": 0},
+			"commands": []string{`echo "head, ` + place + `, leads ${{ groups[1].nodes[0].IP_ADDRESS }} ${{ groups[1].nodes[1].IP_ADDRESS }}"`}},
+		{"name": "workers", "nodes": 2, "resources": berthtest.Config{"gpu": 2},
+			"commands": []string{`echo "worker, ` + place + `, joins ${{ groups[0].nodes[0].IP_ADDRESS }}"`}},
+	}})
+	jobs := f.Reach("grouped", api.RunDone).Jobs
+	require.Len(t, jobs, 3)
+	host := func(rank int) *sshtest.Server { return f.hosts[jobs[rank].Instance[len("groups-")]-'0'] }
+	require.Equal(t, fmt.Sprintf("head, rank 0 of 3, 0 of 4 GPUs, in %s, leads %s %s\n", f.hosts[1].Home, host(1).Address, host(2).Address),
+		f.logOf("grouped", "job=0"))
+	for rank := 1; rank <= 2; rank++ {
+		require.Equal(t, fmt.Sprintf("worker, rank %d of 3, 2 of 4 GPUs, in %s, joins %s\n", rank, host(rank).Home, f.hosts[1].Address),
+			f.logOf("grouped", fmt.Sprint("job=", rank)))
 	}
 }
 
@@ -179,4 +202,36 @@ func quotaBlocksNobody(t *testing.T, r *berthtest.Rig) {
 	f.Release("cap-first")
 	f.Reach("cap-over", api.RunDone)
 	require.Equal(t, "S cap-first, E cap-first, S cap-over, E cap-over", f.story("cap-"))
+}
+
+// The shortest window is five minutes, so the jobs are given a past while berthd is down. The sample that decides is real.
+func TestUtilizationPolicyStopsAnIdleRun(t *testing.T) {
+	t.Parallel()
+	f := newTestFleet(t, berthtest.Start(t, berthtest.Options{}), "usage", 1, 1).applied()
+	require.NoError(t, f.hosts[1].SetGPULoad(90))
+	for i, name := range []string{"idle", "busy"} {
+		f.start(f.HoldTask(name).GPUs(1).With("instances", []string{fmt.Sprint("usage-", i)}).
+			With("utilization_policy", berthtest.Config{"min_gpu_utilization": 10, "time_window": "5m"}))
+		f.Reach(name, api.RunRunning)
+	}
+	f.Stop()
+	db := databaseOf(t, f.Rig)
+	db.MustExec(`DELETE FROM usage_samples`)
+	db.MustExec(db.Rebind(`UPDATE jobs SET started_at = ?`), store.At(time.Now().Add(-time.Hour)))
+	for minutes := range time.Duration(5) {
+		db.MustExec(fmt.Sprintf(`INSERT INTO usage_samples (job_id, sampled_at, cpu_percent, memory_bytes, gpus)
+			SELECT id, %d, 0, 0, '[{"percent": 0}]' FROM jobs`, store.At(time.Now().Add(-minutes*time.Minute))))
+	}
+	f.Start()
+	run := f.Reach("idle", api.RunTerminated)
+	require.Equal(t, api.ReasonLowUtilization, run.Reason)
+	require.Contains(t, run.Message, "GPU 0 of usage-0 stayed under 10% for 5m")
+
+	f.Until("the busy GPU's sample", func() bool {
+		var count int
+		require.NoError(t, db.Get(&count, `SELECT COUNT(*) FROM usage_samples WHERE gpus LIKE '%"percent":90%'`))
+		return count > 0
+	})
+	f.Release("busy")
+	f.Reach("busy", api.RunDone)
 }

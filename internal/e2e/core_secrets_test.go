@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"io/fs"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -82,13 +83,29 @@ func TestSecretsEnvValuesAndKeysStayOutOfSight(t *testing.T) {
 	f.Reach("keeper", api.RunDone)
 	require.Equal(t, "26 26 26\ntoken "+strings.Repeat("*", len(secret))+"\n", f.Logs("keeper"))
 
-	for _, path := range []string{"runs", "runs/keeper", "runs/keeper/jobs", "events", "fleets", "fleets/vault", "secrets", "secrets/TOKEN", "audit"} {
+	// A server may quote the token of a repo's URL, and git then prints it.
+	repoToken := rand.Text()
+	hidden["the repo's token"] = repoToken
+	refuser := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if user, _, ok := request.BasicAuth(); ok {
+			http.Error(w, user+" has expired", http.StatusForbidden)
+			return
+		}
+		w.Header().Set("WWW-Authenticate", `Basic realm="git"`)
+		w.WriteHeader(http.StatusUnauthorized)
+	}))
+	defer refuser.Close()
+	cloner := f.start(berthtest.Task("cloner", "true").With("repos", []string{"http://" + repoToken + "@" + refuser.Listener.Addr().String() + "/repo"}))
+	require.Contains(t, f.Reach("cloner", api.RunFailed).Message, "cannot clone")
+	require.Contains(t, f.Logs("cloner"), strings.Repeat("*", len(repoToken))+" has expired")
+
+	for _, path := range []string{"runs", "runs/cloner", "runs/keeper", "runs/keeper/jobs", "events", "fleets", "fleets/vault", "secrets", "secrets/TOKEN", "audit"} {
 		reply := f.Send(http.MethodGet, path, nil)
 		require.Equal(t, http.StatusOK, reply.Status, path)
 		hidden.absentFrom(t, path, reply.Body)
 	}
 	temporal := f.Temporal()
-	for _, id := range []string{run.WorkflowID, mainBroker, f.instances()[0].WorkflowID} {
+	for _, id := range []string{run.WorkflowID, cloner.WorkflowID, mainBroker, f.instances()[0].WorkflowID} {
 		history, err := readHistory(t, temporal, id, "").Marshal()
 		require.NoError(t, err)
 		hidden.absentFrom(t, "the history of "+id, history)
@@ -153,14 +170,29 @@ while :; do sleep 0.1; done`)
 			"privileged": contained.With("privileged", true),
 			"nested":     berthtest.Task("", "true").With("docker", true),
 			"mounted":    contained.With("volumes", []string{t.TempDir() + ":/data"}),
+			"cloned":     contained.With("repos", []string{"file://" + t.TempDir()}),
+			"bridgeless": contained,
 		} {
 			f.start(config.With("name", name))
 			run := f.Reach(name, api.RunFailed)
 			require.Contains(t, run.Message, "allow_host_access", name)
 			require.Zero(t, run.Attempt, name)
 		}
-		f.Apply(locked.With("default_image", dockertest.Image))
-		f.start(berthtest.Task("defaulted", "test -e /.dockerenv"))
-		f.Reach("defaulted", api.RunDone)
 	})
+}
+
+func TestAFleetWithoutHostAccessKeepsAWholeHostJobOffItsNetwork(t *testing.T) {
+	t.Parallel()
+	if !dockertest.Isolated(t, "BERTH_TEST_BIN="+string(berthtest.Built(t))) {
+		return
+	}
+	docker := dockertest.Start(t, dockertest.Config{Bridge: true})
+	f := newTestFleet(t, berthtest.Start(t, berthtest.Options{}), "walled")
+	f.hosts = append(f.hosts, sshtest.Start(t, sshtest.Config{Env: []string{docker.Env}}))
+	for name, allowed := range map[string]bool{"open": true, "closed": false} {
+		f.Apply(f.config().With("blocks", 1).With("default_image", dockertest.Image).With("allow_host_access", allowed))
+		f.start(berthtest.Task(name, "test -e /.dockerenv", "cat /proc/net/dev"))
+		f.Reach(name, api.RunDone)
+		require.Equal(t, allowed, strings.Contains(f.Logs(name), "docker0"), "only the host's network has the bridge itself")
+	}
 }

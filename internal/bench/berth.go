@@ -93,6 +93,10 @@ func (b *bench) wide() error {
 		if err := t.reportRest("while they run"); err != nil {
 			return err
 		}
+		before, err := usageOf(t.Server.PID())
+		if err != nil {
+			return err
+		}
 		began = time.Now()
 		for i := range jobs {
 			if err := release(i); err != nil {
@@ -102,7 +106,11 @@ func (b *bench) wide() error {
 		if err := t.awaitNone("active"); err != nil {
 			return err
 		}
-		report("all of them finished after", "%.1f s", time.Since(began).Seconds())
+		after, err := usageOf(t.Server.PID())
+		if err != nil {
+			return err
+		}
+		report("all of them finished after", "%.1f s, with %.1f s of berthd's CPU time", time.Since(began).Seconds(), (after.cpu - before.cpu).Seconds())
 		return t.awaitNone("failed,terminated")
 	})
 }

@@ -69,6 +69,9 @@ func (t *trial) reportPS() error {
 func (b *bench) log() error {
 	const megabytes = 100
 	return b.withBerth(slots, func(t *trial) error {
+		if _, err := t.batch(); err != nil { // until the heap has cycled, any work at all raises the peak
+			return err
+		}
 		release, err := t.hold("hold", slots-1)
 		if err != nil {
 			return err

@@ -65,7 +65,7 @@ func Need(t testing.TB) string {
 	testkit.Need(t, "docker", "docker.io")
 	program := testkit.Need(t, "dockerd", "docker.io")
 	if os.Geteuid() != 0 {
-		t.Skip("dockerd needs root")
+		testkit.Unavailable(t, "dockerd needs root")
 	}
 	return program
 }

@@ -206,6 +206,6 @@ func TestAQueueTooBigToCarryRefusesOnlyNewRuns(t *testing.T) {
 	require.InDelta(t, 1_500_000, state.EncodedSize(), 5000)
 	require.Len(t, r.errands, count-state.Waiting()-len(r.granted))
 	for _, errand := range r.errands {
-		require.Contains(t, errand.Deny.Notice.Message, "queue is full")
+		require.Contains(t, errand.Deny.Message, "queue is full")
 	}
 }

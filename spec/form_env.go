@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/berth-run/berth/internal/shellword"
 	"github.com/berth-run/berth/spec/internal/document"
 )
 
@@ -69,13 +70,11 @@ func pairsSchema() *schema {
 	}
 }
 
-var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
-
 var envForm = form[Env]{
 	read: func(v value) Env {
 		var env Env
 		for _, p := range readPairs(v) {
-			if !variableName.MatchString(p.name) {
+			if !shellword.IsName(p.name) {
 				p.at.key().fail(quote(p.name)+" is not a variable's name", "write NAME=VALUE, with letters, digits and _ in the name")
 			}
 			if p.text != nil {

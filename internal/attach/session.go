@@ -3,12 +3,12 @@ package attach
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"golang.org/x/crypto/ssh"
 
 	"github.com/berth-run/berth/internal/host"
+	"github.com/berth-run/berth/internal/shellword"
 )
 
 const (
@@ -21,8 +21,6 @@ const (
 const sftpCommand = `for server in /usr/lib/openssh/sftp-server /usr/libexec/openssh/sftp-server /usr/lib/ssh/sftp-server \
 	/usr/libexec/sftp-server "$(command -v sftp-server)"; do [ ! -x "$server" ] || exec "$server"; done
 echo 'berth: the job has no sftp-server; install openssh-sftp-server there, or copy with rsync or tar' >&2; exit 127`
-
-var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
 // session is one shell or command. Its requests are those of RFC 4254, section 6.
 type session struct {
@@ -121,7 +119,7 @@ func (s *session) changeWindow(payload []byte) bool {
 
 func (s *session) setVariable(payload []byte) bool {
 	var asked struct{ Name, Value string }
-	if ssh.Unmarshal(payload, &asked) != nil || !variableName.MatchString(asked.Name) ||
+	if ssh.Unmarshal(payload, &asked) != nil || !shellword.IsName(asked.Name) ||
 		strings.ContainsRune(asked.Value, 0) || len(s.request.Env) >= maxVariables {
 		return false
 	}

@@ -7,14 +7,15 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/berth-run/berth/internal/shellword"
 )
 
 var (
-	idPattern      = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$`)
-	envNamePattern = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
-	sha256Pattern  = regexp.MustCompile(`^[0-9a-f]{64}$`)
-	pythonPattern  = regexp.MustCompile(`^[0-9]+(\.[0-9]+)*$`)
-	gpuIDPattern   = regexp.MustCompile(`^[A-Za-z0-9:./_-]*$`)
+	idPattern     = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$`)
+	sha256Pattern = regexp.MustCompile(`^[0-9a-f]{64}$`)
+	pythonPattern = regexp.MustCompile(`^[0-9]+(\.[0-9]+)*$`)
+	gpuIDPattern  = regexp.MustCompile(`^[A-Za-z0-9:./_-]*$`)
 )
 
 // checkIDs guards the one piece of text that names files on the host and goes unquoted.
@@ -36,7 +37,7 @@ func (l Lease) check() error {
 
 func checkEnv(env map[string]string) error {
 	for name, value := range env {
-		if !envNamePattern.MatchString(name) {
+		if !shellword.IsName(name) {
 			return fmt.Errorf("env name %q may have only letters, digits and '_', and may not start with a digit", name)
 		}
 		if strings.ContainsRune(value, 0) {

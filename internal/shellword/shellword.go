@@ -6,7 +6,13 @@ import (
 	"strings"
 )
 
-var plain = regexp.MustCompile(`^[A-Za-z0-9_@%+=:,./-]+$`)
+var (
+	plain = regexp.MustCompile(`^[A-Za-z0-9_@%+=:,./-]+$`)
+	name  = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+)
+
+// IsName reports whether text can name a variable, which no quoting helps with.
+func IsName(text string) bool { return name.MatchString(text) }
 
 // Quote makes text one word.
 func Quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }

@@ -20,3 +20,12 @@ func TestACommandIsNoAssignment(t *testing.T) {
 	require.Equal(t, "'A=b' c=d", Command("A=b", "c=d"))
 	require.Equal(t, "'A=b'", Command("A=b"))
 }
+
+func TestOnlyAPlainIdentifierNamesAVariable(t *testing.T) {
+	for _, text := range []string{"A", "_", "hf_token2"} {
+		require.True(t, IsName(text), text)
+	}
+	for _, text := range []string{"", "2A", "A-B", "A=B", "A\n", "$A", "é"} {
+		require.False(t, IsName(text), text)
+	}
+}

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/berth-run/berth/activities/hook"
 	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/shellword"
 	"github.com/berth-run/berth/internal/wire"
 	"github.com/berth-run/berth/workflows/internal/call"
 )
@@ -65,13 +65,11 @@ func askHook[Out, In any](ctx workflow.Context, h wire.Hook, pickup time.Duratio
 	return out, nil
 }
 
-var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
-
 // checkEnv refuses what no job could be started with, so that it fails the hook and not every attempt.
 func checkEnv(env map[string]string) error {
 	size := 0
 	for _, name := range workflow.DeterministicKeys(env) {
-		if !variableName.MatchString(name) || strings.ContainsRune(env[name], 0) {
+		if !shellword.IsName(name) || strings.ContainsRune(env[name], 0) {
 			return fmt.Errorf("%.64q is not a variable's name, or its value holds a NUL", name)
 		}
 		size += len(name) + len(env[name])

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/berth-run/berth/spec"
 )
 
 func TestWhyNamesHostsAndWhoHoldsThem(t *testing.T) {
@@ -33,6 +35,18 @@ func TestWhyNamesHostsAndWhoHoldsThem(t *testing.T) {
 	}, w.why("gang"))
 	_, queued := explainQueued(&w.State, Key{Run: "most"}, w.now)
 	require.False(t, queued)
+}
+
+func TestWhyListsLastTheHostsThatTheRunRuledOut(t *testing.T) {
+	w := cluster(t, Fleet{}, 8, 2, 8)
+	w.submit("run", 4, shaped(func(s *Shape) {
+		s.Runtime.Python, s.Instances = "3.13", []spec.InstanceSelector{{Name: "b"}, {Name: "c"}}
+	}))
+	require.Equal(t, []HostReason{
+		{"c", "c", "has neither Docker nor Python 3.13"},
+		{"b", "b", "has 2 GPUs, and the run needs 4"},
+		{"a", "a", "is not among the run's instances"},
+	}, w.why("run").Hosts)
 }
 
 func TestWhyARunNeverFits(t *testing.T) {

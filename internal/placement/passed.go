@@ -16,7 +16,8 @@ type passedHost struct {
 
 const (
 	distanceUnavailable = 1 << 20
-	distanceUnsuited    = 1 << 21
+	// distanceUnsuited is lessened by the misfit's nearness.
+	distanceUnsuited = 1 << 21
 )
 
 // passedOver says why each host does not take the cursor's request, and who is in the way.
@@ -47,14 +48,14 @@ func (p *pass) passedOver(c *cursor, code Code) ([]HostReason, []Key) {
 }
 
 func (p *pass) passOver(c *cursor, h *hostView) passedHost {
-	out := passedHost{HostReason: HostReason{Host: h.ID, Name: h.Name}, distance: distanceUnsuited}
+	out := passedHost{HostReason: HostReason{Host: h.ID, Name: h.Name}}
 	f := h.site.fleet
 	group, why := c.shape.GroupOf(0), fleetMisfit(c.shape.Shape, &f.Fleet, len(p.fleets) == 1)
 	if why == fits {
 		group, why = c.shape.misfitOn(h)
 	}
 	if why != fits {
-		out.Reason = why.describe(c.shape.Shape, group, h.Host)
+		out.Reason, out.distance = why.describe(c.shape.Shape, group, h.Host), distanceUnsuited-why.nearness()
 		return out
 	}
 	if !h.usable || h.retired {

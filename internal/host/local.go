@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"syscall"
 )
@@ -23,6 +24,10 @@ type localTransport struct{}
 
 // localCommand is in a session of its own, so that a Ctrl-C meant for berthd reaches no job.
 func localCommand(program string, args ...string) *exec.Cmd {
+	// Under nohup, children would inherit an ignored SIGHUP. A signal that is caught and dropped is reset for them.
+	if signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	}
 	cmd := exec.Command(program, args...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	cmd.Env = []string{}

@@ -106,6 +106,17 @@ func TestArchivesLandWhereAskedAndAreSentOnce(t *testing.T) {
 	})
 }
 
+func TestADeletedCacheIsFilledAgain(t *testing.T) {
+	everywhere(t, func(t *testing.T, r *rig) {
+		for range 2 {
+			job := r.job("cat note")
+			job.Archives = []host.Archive{archive(t, "note", "content=text")}
+			require.Equal(t, "text", r.output(job))
+			require.NoError(t, os.RemoveAll(filepath.Join(r.state, "archives")))
+		}
+	})
+}
+
 func TestABadUploadIsNotKeptAndCanBeRetried(t *testing.T) {
 	t.Parallel()
 	r := sshRig(t, sshtest.Config{})

@@ -15,7 +15,7 @@ boot() {
 		nfs* | lustre | gpfs | ceph | fhgfs | beegfs | cifs | smb* | panfs | wekafs | fuse) root=$root-$(uname -n) ;;
 		esac
 	fi
-	if [ ! -s "$root/format" ] || [ ! -d "$root/jobs" ]; then
+	if ! { [ -s "$root/format" ] && [ -d "$root/blocks" ] && [ -d "$root/records" ] && [ -d "$root/jobs" ]; }; then
 		(umask 077 && mkdir -p "$root/blocks" "$root/records" "$root/archives" "$root/jobs" &&
 			{ [ -s "$root/format" ] || echo "$format" 1<>"$root/format"; }) 2>&1 || return
 	fi
@@ -231,6 +231,8 @@ list_lacking() {
 	job "$1"
 	shift
 	[ ! -s "$record" ] || return 0
+	# It is only a cache, so whoever needs the disk may have deleted it.
+	[ -d "$root/archives" ] || mkdir -m 700 "$root/archives"
 	for sum; do
 		[ -s "$root/archives/$sum" ] && touch -c "$root/archives/$sum" || say lacks "$sum"
 	done

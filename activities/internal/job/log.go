@@ -21,7 +21,8 @@ const (
 // and a possible beginning of a secret is held back, so a stored log can be resumed at its length.
 type logWriter struct {
 	secrets []string
-	store   func(store.LogChunk) error
+	// store must not keep the chunk's data.
+	store func(store.LogChunk) error
 
 	mu      sync.Mutex
 	offset  int64
@@ -48,6 +49,7 @@ func (l *logWriter) write(data []byte) error {
 			defer l.mu.Unlock()
 			if l.timer = nil; !l.closed {
 				l.flush(false)
+				l.pending = bytes.Clone(l.pending) // a job that has gone quiet keeps no large buffer
 			}
 		})
 	}
@@ -73,7 +75,7 @@ func (l *logWriter) flush(complete bool) {
 	}
 	l.failure = l.store(store.LogChunk{Offset: l.offset, Data: mask(l.pending[:size], l.secrets)})
 	l.offset += int64(size)
-	l.pending = bytes.Clone(l.pending[size:])
+	l.pending = append(l.pending[:0], l.pending[size:]...)
 }
 
 // mask overwrites every byte of every occurrence of a secret, overlapping ones included.

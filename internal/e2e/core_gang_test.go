@@ -142,7 +142,7 @@ func failedNodeReleasesAll(t *testing.T, r *berthtest.Rig) {
 	f.Apply(berthtest.Task("half", lockGPUs, "sleep 600").GPUs(1).With("nodes", 2).With("fleets", []string{f.name}).
 		With("files", []string{"half:~/project/code"}), "-d")
 	run := f.Reach("half", api.RunFailed)
-	require.Regexp(t, `^Rank \d: It could not start: cannot place the files`, run.Message)
+	require.Regexp(t, `^Rank \d: Could not start: cannot place the files`, run.Message)
 	require.Equal(t, []int{0, 0}, f.busyBlocks())
 	f.start(berthtest.Task("whole", lockGPUs).GPUs(1).With("nodes", 2))
 	f.Reach("whole", api.RunDone)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -112,7 +113,7 @@ func (w *watch) attach(ctx context.Context, machine *host.Host) (wire.Outcome, e
 	}
 	switch {
 	case errors.Is(err, host.ErrStartFailed):
-		return startFailed(err.Error()), nil
+		return startFailed(strings.TrimPrefix(err.Error(), host.ErrStartFailed.Error()+": ")), nil
 	case errors.Is(err, host.ErrBlocksBusy): // the host would say the same for ever, so it must be cleared
 		return wire.Outcome{Ending: wire.Lost, Message: "An earlier job was still on its blocks of " + w.instance.Name}, nil
 	case errors.Is(err, host.ErrLeaseLost):

@@ -15,16 +15,9 @@ import (
 	"github.com/berth-run/berth/internal/testkit/berthtest"
 )
 
-func addMember(rig *berthtest.Rig, name string, role api.Role) *berthtest.Rig {
-	var user api.User
-	rig.API("POST", "/api/v1/users", api.UserRequest{Name: name}, &user)
-	rig.API("PUT", "members/"+name, api.MemberRequest{Role: role}, nil)
-	return rig.User(user.Token)
-}
-
 func TestATeamSharesAFleetThroughTheAPI(t *testing.T) {
 	rig := berthtest.Start(t, berthtest.Options{LocalBlocks: 1})
-	first, second := addMember(rig, "user-1", api.RoleUser), addMember(rig, "user-2", api.RoleUser)
+	first, second := rig.AddMember("user-1", api.RoleUser), rig.AddMember("user-2", api.RoleUser)
 
 	first.Submit(berthtest.Task("not-local", "true").With("fleets", []string{"local"}))
 	assert.Zero(t, first.Reach("not-local", api.RunFailed).Attempt, "the local fleet is for server admins")

@@ -104,7 +104,7 @@ func TestExecEntersAJob(t *testing.T) {
 	t.Parallel()
 	rig := berthtest.Start(t, berthtest.Options{})
 	rig.Lab(1, 1)
-	owner := addMember(rig, "owner", api.RoleUser)
+	owner := rig.AddMember("owner", api.RoleUser)
 	owner.Submit(berthtest.Task("train", "sleep 3600").GPUs(1).With("nodes", 2).With("env", berthtest.Config{"WORD": "it's $here"}))
 	rig.Until("both ranks", func() bool {
 		jobs := rig.Reach("train", api.RunRunning).Jobs
@@ -132,7 +132,7 @@ func TestExecEntersAJob(t *testing.T) {
 
 	t.Run("access", func(t *testing.T) {
 		r := rig.For(t)
-		colleague := addMember(r, "colleague", api.RoleUser)
+		colleague := r.AddMember("colleague", api.RoleUser)
 		cliFails(t, colleague, "owner", "exec", "train", "--", "true")
 		cliFails(t, colleague, "owner", "attach", "train")
 

@@ -17,7 +17,7 @@ import (
 // runDocumented runs the block of docs/operations.md that begins with the comment.
 func runDocumented(t *testing.T, r *berthtest.Rig, comment, backupDir string) {
 	t.Helper()
-	manual, err := os.ReadFile(sourcePath(t, "docs/operations.md"))
+	manual, err := os.ReadFile(berthtest.SourcePath(t, "docs/operations.md"))
 	require.NoError(t, err)
 	_, rest, found := strings.Cut(string(manual), "```sh\n"+comment+"\n")
 	require.True(t, found, "docs/operations.md has no block %q", comment)

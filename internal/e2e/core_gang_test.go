@@ -196,7 +196,7 @@ func quotaBlocksNobody(t *testing.T, r *berthtest.Rig) {
 	f.occupy("cap-first", 2)
 	f.start(f.HoldTask("cap-over").GPUs(1).With("priority", 90))
 	f.awaitWhy("cap-over", "quota")
-	addMember(f.Rig, "colleague", api.RoleUser).Submit(berthtest.Task("cap-other", "true").GPUs(2).With("fleets", []string{"quota"}))
+	f.Rig.AddMember("colleague", api.RoleUser).Submit(berthtest.Task("cap-other", "true").GPUs(2).With("fleets", []string{"quota"}))
 	f.Reach("cap-other", api.RunDone)
 	f.Release("cap-over")
 	f.Release("cap-first")

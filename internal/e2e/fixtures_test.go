@@ -37,7 +37,7 @@ func recordDataFolder(t *testing.T, path string) {
 	r := newFixtureRig(t)
 	r.Start()
 	r.CLI("secret", "set", "WORD", "fixture")
-	addMember(r, "viewer", api.RoleViewer)
+	r.AddMember("viewer", api.RoleViewer)
 	r.Submit(berthtest.Task("finished", "echo kept"))
 	r.Reach("finished", api.RunDone)
 	patient := berthtest.Config{"on_events": []string{"no-capacity", "interruption"}, "duration": "off"}
@@ -85,7 +85,7 @@ func packDataFolder(t *testing.T, r *berthtest.Rig) []byte {
 
 // writeFixture compresses data, which must say nothing of where it was recorded.
 func writeFixture(t *testing.T, r *berthtest.Rig, path string, data []byte) {
-	confidences{"the admin's token": r.Token, "the installation's folder": r.Dir, "the repository's folder": sourcePath(t, ".")}.absentFrom(t, path, data)
+	confidences{"the admin's token": r.Token, "the installation's folder": r.Dir, "the repository's folder": berthtest.SourcePath(t, ".")}.absentFrom(t, path, data)
 	var packed bytes.Buffer
 	packer, err := gzip.NewWriterLevel(&packed, gzip.BestCompression)
 	require.NoError(t, err)

@@ -23,18 +23,18 @@ import (
 func buildExamples(t *testing.T) (binDir string) {
 	dir := t.TempDir()
 	for _, name := range []string{"webhook", "backend"} {
-		require.NoError(t, os.CopyFS(filepath.Join(dir, name), os.DirFS(sourcePath(t, "examples/"+name))))
+		require.NoError(t, os.CopyFS(filepath.Join(dir, name), os.DirFS(berthtest.SourcePath(t, "examples/"+name))))
 	}
 	for _, name := range []string{"go.mod", "go.sum"} {
-		text, err := os.ReadFile(sourcePath(t, name))
+		text, err := os.ReadFile(berthtest.SourcePath(t, name))
 		require.NoError(t, err)
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), text, 0o600))
 	}
 	const berth = "github.com/berth-run/berth"
 	offline := []string{"GOPROXY=off", "GOWORK=off"}
-	runTool(t, dir, offline, "go", "mod", "edit", "-module=example.com/workers", "-require="+berth+"@v0.0.0", "-replace="+berth+"="+sourcePath(t, "."))
+	berthtest.RunTool(t, dir, offline, "go", "mod", "edit", "-module=example.com/workers", "-require="+berth+"@v0.0.0", "-replace="+berth+"="+berthtest.SourcePath(t, "."))
 	binDir = filepath.Join(dir, "bin")
-	runTool(t, dir, offline, "go", "build", "-buildvcs=false", "-ldflags=-w", "-o", binDir+string(filepath.Separator), "./...")
+	berthtest.RunTool(t, dir, offline, "go", "build", "-buildvcs=false", "-ldflags=-w", "-o", binDir+string(filepath.Separator), "./...")
 	return binDir
 }
 

@@ -74,7 +74,7 @@ func proxyPassesRequests(t *testing.T, r *berthtest.Rig) {
 }
 
 func proxyAdmitsMembers(t *testing.T, r *berthtest.Rig) {
-	nobody, viewer := r.User(""), addMember(r, "viewer", api.RoleViewer)
+	nobody, viewer := r.User(""), r.AddMember("viewer", api.RoleViewer)
 	assert.Equal(t, 200, nobody.Send("GET", sitePath("open"), nil).Status)
 	for _, name := range []string{"site", "absent"} {
 		assert.Equal(t, 401, nobody.Send("GET", sitePath(name), nil).Status, name)

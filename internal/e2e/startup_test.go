@@ -9,11 +9,9 @@ import (
 	"encoding/json"
 	"encoding/pem"
 	"fmt"
-	"io/fs"
 	"net"
 	"net/http"
 	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -28,57 +26,12 @@ import (
 	"github.com/berth-run/berth/internal/testkit/pgtest"
 )
 
-var signInLinkPattern = regexp.MustCompile(`https?://\S+/signin\?code=\S+`)
-
 // refusedStart runs a berthd that must fail, and returns what it said.
 func refusedStart(t *testing.T, r *berthtest.Rig, code int, args ...string) string {
 	t.Helper()
 	result := r.Exec(r.ServerCommand(args...))
 	require.Equal(t, code, result.Code, result.Stderr)
 	return result.Stderr
-}
-
-// runReadmeExample runs the README's command twice with the default data folder, as a newcomer might.
-func runReadmeExample(t *testing.T, r *berthtest.Rig, binaries berthtest.Binaries, example string) {
-	t.Helper()
-	for round := 1; round <= 2; round++ {
-		server := r.Spawn(fmt.Sprint("readme-", round), r.Command(binaries.Berthd(), "--listen", r.Address, "--apply", example))
-		r.Until("the end of --apply", func() bool { return server.Exited() || strings.Contains(server.Log(), "Berth is serving") })
-		require.Contains(t, server.Log(), "Hello from Berth!")
-		require.NotRegexp(t, "level=(WARN|ERROR)", server.Log())
-
-		link := signInLinkPattern.FindString(server.Log())
-		require.Less(t, r.User("").Send(http.MethodGet, strings.TrimPrefix(link, r.URL), nil).Status, 400, link)
-
-		var runs api.Page[api.Run] // berth finds the server and its token by itself
-		require.NoError(t, json.Unmarshal([]byte(r.Output(r.Command(binaries.Berth(), "ps", "--all", "--json"))), &runs))
-		require.Len(t, runs.Items, round)
-		require.Equal(t, api.RunDone, runs.Items[0].Status)
-
-		server.Signal(os.Interrupt)
-		code, err := server.Wait()
-		require.NoError(t, err)
-		require.Zero(t, code)
-	}
-}
-
-func sourcePath(t *testing.T, name string) string {
-	t.Helper()
-	root, err := berthtest.SourceDir()
-	require.NoError(t, err)
-	return filepath.Join(root, name)
-}
-
-func TestTheReadmeCommandWorksTwice(t *testing.T) {
-	t.Parallel()
-	r := berthtest.New(t, berthtest.Options{})
-	if r.Options.DatabaseURL != "" {
-		r.Options.Env = []string{"BERTH_DATABASE_URL=" + r.Options.DatabaseURL}
-	}
-	runReadmeExample(t, r, r.Binaries, sourcePath(t, "examples/hello.yml"))
-	info, err := os.Stat(r.Path(".berth"))
-	require.NoError(t, err)
-	require.Equal(t, fs.FileMode(0o700), info.Mode().Perm())
 }
 
 func TestBerthdServesOnAfterItsApplyFails(t *testing.T) {
@@ -148,7 +101,7 @@ func TestAShutdownLeavesJobsRunning(t *testing.T) {
 	r.AwaitStarts("first", 1)
 	r.Hold("second")
 	r.Stop()
-	for line := range strings.Lines(signInLinkPattern.ReplaceAllString(r.Server.Log(), "")) {
+	for line := range strings.Lines(berthtest.SignInLink.ReplaceAllString(r.Server.Log(), "")) {
 		if strings.TrimSpace(line) != "" && !strings.HasPrefix(line, "Sign in") {
 			require.Contains(t, line, `"level":"INFO"`, "a start and a stop are quiet")
 		}
@@ -162,7 +115,7 @@ func TestAShutdownLeavesJobsRunning(t *testing.T) {
 	require.Equal(t, "held\nreleased\n", r.Logs("first"))
 	r.Reach("second", api.RunDone)
 	require.Equal(t, []string{"first", "second"}, r.Starts(""))
-	require.Len(t, signInLinkPattern.FindAllString(r.Server.Log(), -1), 1, "a service's journal gets a link at the first start only")
+	require.Len(t, berthtest.SignInLink.FindAllString(r.Server.Log(), -1), 1, "a service's journal gets a link at the first start only")
 }
 
 func TestTheGeneratedTokenIsKeptUntilItsFileIsRemoved(t *testing.T) {
@@ -218,7 +171,7 @@ func writeListenerCertificate(t *testing.T, r *berthtest.Rig) *http.Client {
 func TestHTTPSWithARenewedCertificate(t *testing.T) {
 	t.Parallel()
 	r := berthtest.New(t, berthtest.Options{LocalBlocks: 1, Args: []string{
-		"--tls-cert-file", "cert.pem", "--tls-key-file", "key.pem", "--public-url", "https://127.0.0.1:1", "--apply", sourcePath(t, "examples/hello.yml"),
+		"--tls-cert-file", "cert.pem", "--tls-key-file", "key.pem", "--public-url", "https://127.0.0.1:1", "--apply", berthtest.SourcePath(t, "examples/hello.yml"),
 	}})
 	r.URL, r.HTTP = "https://"+r.Address, writeListenerCertificate(t, r)
 	r.Start()

@@ -42,8 +42,8 @@ func Build(dir string) (Binaries, error) {
 	return Binaries(dir), nil
 }
 
-// SourceDir returns the root of the repository, from any folder in it.
-func SourceDir() (string, error) {
+// sourceDir returns the root of the repository, from any folder in it.
+func sourceDir() (string, error) {
 	out, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", module).Output()
 	if err != nil {
 		return "", fmt.Errorf("find the repository: %w", err)

@@ -6,17 +6,22 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"regexp"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/testkit/pgtest"
 )
 
 // binaries is set by Main.
 var binaries func() (Binaries, error)
+
+// SignInLink finds the link that berthd prints.
+var SignInLink = regexp.MustCompile(`https?://\S+/signin\?code=\S+`)
 
 // Main is the body of TestMain for a package that uses Start.
 func Main(m *testing.M) {
@@ -90,6 +95,15 @@ func (r *Rig) User(token string) *Rig {
 	view := *r.Installation
 	view.Token = token
 	return &Rig{Installation: &view, t: r.t}
+}
+
+// AddMember makes a user with a role in the project, and returns the rig as that user.
+func (r *Rig) AddMember(name string, role api.Role) *Rig {
+	r.t.Helper()
+	var user api.User
+	r.API("POST", "/api/v1/users", api.UserRequest{Name: name}, &user)
+	r.API("PUT", "members/"+name, api.MemberRequest{Role: role}, nil)
+	return r.User(user.Token)
 }
 
 // Start starts berthd, at first or again, and waits until it is healthy.

@@ -1,4 +1,4 @@
-package e2e
+package browser
 
 import (
 	"net/http"
@@ -13,7 +13,7 @@ func TestBrowserIsAskedBeforeALinkReplacesItsUser(t *testing.T) {
 	r := berthtest.Start(t, berthtest.Options{})
 	w := signedInWindow(t, r)
 	var link api.SignInLink
-	addMember(r, "guest", api.RoleUser).API(http.MethodPost, "/api/v1/signin-links", nil, &link)
+	r.AddMember("guest", api.RoleUser).API(http.MethodPost, "/api/v1/signin-links", nil, &link)
 
 	w.open(link.Path)
 	w.see("form", "You are signed in as admin")

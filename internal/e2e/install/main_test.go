@@ -1,0 +1,13 @@
+// Package install follows the README's first steps, from the source, a fresh clone and a release.
+package install
+
+import (
+	"testing"
+
+	// With berthd's packages among its own, `go test` compiles them before its clock starts, and
+	// knows that a change to them makes a cached result stale.
+	_ "github.com/berth-run/berth/internal/server"
+	"github.com/berth-run/berth/internal/testkit/berthtest"
+)
+
+func TestMain(m *testing.M) { berthtest.Main(m) }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"strconv"
 	"time"
@@ -66,45 +67,49 @@ func (t *trial) reportPS() error {
 }
 
 // log measures the hand-off of other jobs, first alone and then while one job writes 100 MB in about as long as they take.
+// The job shares the cores, so it runs once with its output in a file, which shows what part of the delay is Berth's.
 func (b *bench) log() error {
 	const megabytes = 100
 	return b.withBerth(slots, func(t *trial) error {
 		if _, err := t.batch(); err != nil { // until the heap has cycled, any work at all raises the peak
 			return err
 		}
-		release, err := t.hold("hold", slots-1)
+		writers := []struct{ name, redirect, target string }{
+			{"control", "> '" + t.Path("control.out") + "'", "a file"},
+			{"loud", "", "its log"},
+		}
+		release, err := t.hold("hold", slots-len(writers))
 		if err != nil {
 			return err
 		}
-		loud := fmt.Sprintf("until [ -e '%s' ]; do sleep 0.2; done; for i in $(seq %d); do yes 'a line of a training log' | head -c 1000000; sleep 0.04; done; sleep 3600",
-			t.Path("loud.go"), megabytes)
-		if err := t.submit("loud", loud); err != nil {
-			return err
+		for _, w := range writers {
+			script := fmt.Sprintf("until [ -e '%s' ]; do sleep 0.2; done; for i in $(seq %d); do yes 'a line of a training log' | head -c 1000000; sleep 0.04; done %s; sleep 3600",
+				t.Path(w.name+".go"), megabytes, w.redirect)
+			if err := t.submit(w.name, script); err != nil {
+				return err
+			}
 		}
 		gaps, free, err := t.handOff("quiet", func() error { return release(0) })
 		if err != nil {
 			return err
 		}
 		report("hand-off", "%s", gaps)
-		before, err := usageOf(t.Server.PID())
-		if err != nil {
-			return err
-		}
-		gaps, _, err = t.handOff("beside", func() error {
-			if err := t.OpenGate("loud"); err != nil {
+		var before usage
+		for _, w := range writers {
+			if before, err = usageOf(t.Server.PID()); err != nil {
 				return err
 			}
-			return free()
-		})
-		if err != nil {
-			return err
+			gaps, free, err = t.handOff("beside-"+w.name, func() error { return errors.Join(t.OpenGate(w.name), free()) })
+			if err != nil {
+				return err
+			}
+			report(fmt.Sprintf("hand-off beside %d MB written to %s", megabytes, w.target), "%s", gaps)
 		}
-		report(fmt.Sprintf("hand-off beside a job that logs %d MB", megabytes), "%s", gaps)
 		if err := t.awaitLog("loud", megabytes*1_000_000); err != nil {
 			return err
 		}
 		after, err := usageOf(t.Server.PID())
-		report("berthd's peak memory", "%d MB before, %d MB after storing and serving it", before.peak>>20, after.peak>>20)
+		report("berthd's peak memory", "%d MB before, %d MB after storing and serving the log", before.peak>>20, after.peak>>20)
 		return err
 	})
 }

@@ -156,7 +156,7 @@ func TestAKilledSupervisorLeavesNoProcesses(t *testing.T) {
 
 func TestAJobWhoseRecordIsDeletedKillsOnlyItsOwnProcesses(t *testing.T) {
 	everywhere(t, func(t *testing.T, r *rig) {
-		bystander := r.start(r.job("echo up", `until [ -e "$DIR/open" ]; do sleep 0.05; done`)).await("up")
+		bystander := r.start(r.job("echo up", gate)).await("up")
 		// It outlasts the second within which only young processes are searched.
 		job := r.job(`setsid sleep 600 >/dev/null 2>&1 & echo $! $PPID >"$DIR/pids"`, "sleep 1.1", `rm "$RECORD"`)
 		job.Env["RECORD"] = filepath.Join(r.state, "records", job.ID)

@@ -83,6 +83,7 @@ func (b *bench) log() error {
 			return err
 		}
 		for _, w := range writers {
+			// Gate polls four times as often, which would slow the hand-off that the others are compared with.
 			script := fmt.Sprintf("until [ -e '%s' ]; do sleep 0.2; done; for i in $(seq %d); do yes 'a line of a training log' | head -c 1000000; sleep 0.04; done %s; sleep 3600",
 				t.Path(w.name+".go"), megabytes, w.redirect)
 			if err := t.submit(w.name, script); err != nil {

@@ -19,7 +19,7 @@ import (
 
 // Register adds Berth's own activities to berthd's worker.
 func Register(registry worker.ActivityRegistry, p *plant.Plant) {
-	broker := brokerage.Desk{Plant: p}
+	broker := brokerage.Activities{Plant: p}
 	register(registry, wire.Report, broker.Report)
 	register(registry, wire.RecordEvent, broker.RecordEvent)
 	register(registry, wire.Recover, broker.Recover)
@@ -27,12 +27,12 @@ func Register(registry worker.ActivityRegistry, p *plant.Plant) {
 	register(registry, wire.FindOffers, broker.FindOffers)
 	register(registry, wire.Dispatch, broker.Dispatch)
 
-	jobs := job.NewRunner(p)
+	jobs := job.NewActivities(p)
 	register(registry, wire.RunJob, jobs.Run)
 	register(registry, wire.StopJob, jobs.Stop)
 	register(registry, wire.ReapRun, jobs.Reap)
 
-	machines := machine.Keeper{Plant: p}
+	machines := machine.Activities{Plant: p}
 	register(registry, wire.LoadInstance, machines.Load)
 	register(registry, wire.ProvisionMachine, machines.Provision)
 	register(registry, wire.InspectHost, machines.Inspect)
@@ -40,7 +40,7 @@ func Register(registry worker.ActivityRegistry, p *plant.Plant) {
 	register(registry, wire.ReviveHost, machines.Revive)
 	register(registry, wire.Teardown, machines.Teardown)
 
-	hooks := admission.Clerk{Plant: p}
+	hooks := admission.Activities{Plant: p}
 	register(registry, wire.DescribeRun, hooks.Describe)
 	register(registry, wire.AmendRun, hooks.Amend)
 }

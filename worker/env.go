@@ -7,18 +7,18 @@ import (
 	"os"
 	"strconv"
 
-	"github.com/berth-run/berth/internal/cluster"
+	"github.com/berth-run/berth/internal/temporal/connect"
 )
 
 // endpointFromEnv reads the variables of `berth temporal env`.
-func endpointFromEnv() (cluster.Endpoint, error) {
-	endpoint := cluster.Endpoint{
+func endpointFromEnv() (connect.Endpoint, error) {
+	endpoint := connect.Endpoint{
 		Address: os.Getenv("TEMPORAL_ADDRESS"), Namespace: os.Getenv("TEMPORAL_NAMESPACE"), APIKey: os.Getenv("TEMPORAL_API_KEY"),
 	}
 	if endpoint.Address == "" || endpoint.Namespace == "" {
-		return cluster.Endpoint{}, errors.New(`TEMPORAL_ADDRESS and TEMPORAL_NAMESPACE must be set: run eval "$(berth temporal env)" first`)
+		return connect.Endpoint{}, errors.New(`TEMPORAL_ADDRESS and TEMPORAL_NAMESPACE must be set: run eval "$(berth temporal env)" first`)
 	}
-	tls := cluster.TLS{
+	tls := connect.TLS{
 		CA:         []byte(os.Getenv("TEMPORAL_TLS_SERVER_CA_CERT_DATA")),
 		Cert:       []byte(os.Getenv("TEMPORAL_TLS_CLIENT_CERT_DATA")),
 		Key:        []byte(os.Getenv("TEMPORAL_TLS_CLIENT_KEY_DATA")),
@@ -29,7 +29,7 @@ func endpointFromEnv() (cluster.Endpoint, error) {
 	setting := cmp.Or(os.Getenv("TEMPORAL_TLS"), strconv.FormatBool(implied))
 	secure, err := strconv.ParseBool(setting)
 	if err != nil {
-		return cluster.Endpoint{}, fmt.Errorf("TEMPORAL_TLS must be true or false, not %q", setting)
+		return connect.Endpoint{}, fmt.Errorf("TEMPORAL_TLS must be true or false, not %q", setting)
 	}
 	if secure {
 		endpoint.TLS = &tls

@@ -23,7 +23,7 @@ import (
 
 	"github.com/berth-run/berth/activities/backend"
 	"github.com/berth-run/berth/activities/hook"
-	"github.com/berth-run/berth/internal/cluster"
+	"github.com/berth-run/berth/internal/temporal/connect"
 	"github.com/berth-run/berth/internal/wire"
 )
 
@@ -52,7 +52,7 @@ func New(ctx context.Context, taskQueue string) (*Worker, error) {
 	if err != nil {
 		return nil, err
 	}
-	c, err := cluster.Dial(ctx, endpoint, slog.Default())
+	c, err := connect.Dial(ctx, endpoint, slog.Default())
 	if err != nil {
 		return nil, err
 	}

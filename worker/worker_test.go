@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/berth-run/berth/internal/cluster"
+	"github.com/berth-run/berth/internal/temporal/connect"
 	"github.com/berth-run/berth/internal/wire"
 )
 
@@ -25,9 +25,9 @@ func TestEveryVariableIsRead(t *testing.T) {
 	})
 	endpoint, err := endpointFromEnv()
 	require.NoError(t, err)
-	require.Equal(t, cluster.Endpoint{
+	require.Equal(t, connect.Endpoint{
 		Address: "127.0.0.1:7233", Namespace: "berth", APIKey: "api",
-		TLS: &cluster.TLS{CA: []byte("ca"), Cert: []byte("cert"), Key: []byte("key"), ServerName: "name"},
+		TLS: &connect.TLS{CA: []byte("ca"), Cert: []byte("cert"), Key: []byte("key"), ServerName: "name"},
 	}, endpoint)
 }
 

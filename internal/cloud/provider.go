@@ -16,6 +16,7 @@ import (
 	"github.com/berth-run/berth/internal/cloud/rest"
 	"github.com/berth-run/berth/internal/cloud/runpod"
 	"github.com/berth-run/berth/internal/cloud/vastai"
+	"github.com/berth-run/berth/internal/sleep"
 )
 
 // connect returns the client for a built-in type.
@@ -138,7 +139,7 @@ func (p *provider) complete(machine backend.Machine, region string) backend.Mach
 
 // pause waits between two looks at a machine: 1 s at first, and 10 s after a while.
 func (p *provider) pause(ctx context.Context, round int) error {
-	return rest.Sleep(ctx, rest.Speed(p.config.RateFactor).Scale(time.Duration(min(1+round, 10))*time.Second))
+	return sleep.For(ctx, rest.Speed(p.config.RateFactor).Scale(time.Duration(min(1+round, 10))*time.Second))
 }
 
 // coarsen drops from a query whatever the provider's answer does not depend on, so that more searches share it.

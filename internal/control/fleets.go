@@ -6,9 +6,11 @@ import (
 	"slices"
 
 	"github.com/berth-run/berth/internal/api"
-	"github.com/berth-run/berth/internal/courier"
+	"github.com/berth-run/berth/internal/inventory"
 	"github.com/berth-run/berth/internal/refusal"
 	"github.com/berth-run/berth/internal/store"
+	"github.com/berth-run/berth/internal/submission"
+	"github.com/berth-run/berth/internal/temporal/signals"
 	"github.com/berth-run/berth/internal/wire"
 	"github.com/berth-run/berth/spec"
 )
@@ -23,17 +25,17 @@ func (s *Service) editFleet(ctx context.Context, project, name string, edit func
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), startDeadline)
 	defer cancel()
 	defer s.snapshots.forget(project)
-	fleet, err := done.Fleet.Update()
+	fleet, err := inventory.Fleet(done.Fleet)
 	if err != nil {
 		return err
 	}
 	holdings := wire.Holdings{Fleets: []wire.FleetUpdate{fleet}}
 	for _, instance := range done.Changed {
-		holdings.Hosts = append(holdings.Hosts, instance.Update())
+		holdings.Hosts = append(holdings.Hosts, inventory.Host(instance))
 	}
-	err = courier.ToBroker(ctx, s.Courier, project, wire.Capacity, holdings)
+	err = signals.ToBroker(ctx, s.Workflows, project, wire.Capacity, holdings)
 	for _, instance := range done.Changed {
-		err = errors.Join(err, s.Courier.ToInstance(ctx, instance, wire.Refresh))
+		err = errors.Join(err, s.Workflows.ToInstance(ctx, instance, wire.Refresh))
 	}
 	return err
 }
@@ -46,7 +48,7 @@ func (s *Service) ApplyFleet(ctx context.Context, project string, config *spec.F
 	if config.Name == localFleet {
 		return refusal.New(refusal.Invalid, "the name %s belongs to the built-in fleet, which berthd's --local-blocks sets", localFleet)
 	}
-	if err := s.CheckSecrets(ctx, project, spec.Run{Env: config.Env}.SecretNames()); err != nil {
+	if err := submission.CheckSecrets(ctx, s.Store, project, spec.Run{Env: config.Env}.SecretNames()); err != nil {
 		return err
 	}
 	kind := api.FleetCloud

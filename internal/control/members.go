@@ -3,6 +3,7 @@ package control
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"log/slog"
 	"net"
 	"slices"
@@ -110,6 +111,14 @@ func (s *Service) saveMember(e *store.FleetEdit, instance store.Instance, m memb
 		return err
 	}
 	return e.Save(instance, event)
+}
+
+// Start sets up the local fleet. It belongs to a process with the worker role.
+func (s *Service) Start(ctx context.Context) error {
+	if err := s.applyLocalFleet(ctx); err != nil {
+		return fmt.Errorf("set up the local fleet: %w", err)
+	}
+	return nil
 }
 
 // applyLocalFleet makes the built-in fleet match LocalBlocks. While runs hold its blocks, it stays as it is.

@@ -6,10 +6,11 @@ import (
 	"time"
 
 	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/inventory"
 	"github.com/berth-run/berth/internal/offers"
 	"github.com/berth-run/berth/internal/placement"
-	"github.com/berth-run/berth/internal/plant"
 	"github.com/berth-run/berth/internal/refusal"
+	"github.com/berth-run/berth/internal/submission"
 	"github.com/berth-run/berth/spec"
 )
 
@@ -19,7 +20,7 @@ func (s *Service) Plan(ctx context.Context, project string, actor Actor, config 
 		return s.planFleet(ctx, project, config.Fleet, maxOffers)
 	}
 	run := config.Run
-	if err := plant.CheckFleetNames(project, run); err != nil {
+	if err := submission.CheckFleetNames(project, run); err != nil {
 		return api.Plan{}, err
 	}
 	state, err := s.snapshot(ctx, project, time.Now().Add(-snapshotLife))
@@ -28,7 +29,7 @@ func (s *Service) Plan(ctx context.Context, project string, actor Actor, config 
 	}
 	shape, now := placement.ShapeOf(run, actor.Admin), time.Now()
 	plan := s.offerPlan(ctx, project, shape, state.Fleets(), maxOffers)
-	if err := s.CheckSecrets(ctx, project, run.SecretNames()); refusal.KindOf(err) != 0 {
+	if err := submission.CheckSecrets(ctx, s.Store, project, run.SecretNames()); refusal.KindOf(err) != 0 {
 		plan.Warnings = append(plan.Warnings, err.Error())
 	}
 	if err := s.planAction(ctx, project, run, &plan); err != nil || plan.Action == api.ActionUpdate || plan.Action == api.ActionUnchanged {
@@ -82,10 +83,10 @@ func changeLines(keys []string) []string {
 
 // Offers lists what could be rented for a run, in the plan's order. With no cloud fleet it lists every backend's offers.
 func (s *Service) Offers(ctx context.Context, project string, run *spec.Run, maxOffers int) (api.Plan, error) {
-	if err := plant.CheckFleetNames(project, run); err != nil {
+	if err := submission.CheckFleetNames(project, run); err != nil {
 		return api.Plan{}, err
 	}
-	holdings, err := s.Holdings(ctx, project)
+	holdings, err := inventory.Read(ctx, s.Store, project)
 	if err != nil {
 		return api.Plan{}, err
 	}
@@ -154,7 +155,7 @@ func (s *Service) planFleet(ctx context.Context, project string, config *spec.Fl
 	if err != nil {
 		return plan, err
 	}
-	keys, err := plant.DifferingKeys(*before, *config)
+	keys, err := submission.DifferingKeys(*before, *config)
 	plan.Action, plan.Changes = api.ActionUpdate, append(changeLines(keys), hostChanges(before, config)...)
 	if len(plan.Changes) == 0 {
 		plan.Action = api.ActionUnchanged

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/inventory"
 	"github.com/berth-run/berth/internal/plant"
 	"github.com/berth-run/berth/internal/refusal"
 )
@@ -21,10 +22,6 @@ type Config struct {
 	*plant.Plant
 	// LocalBlocks splits the local fleet's host: a count, placement.AutoBlocks, or 0 for no local fleet.
 	LocalBlocks int
-	// Retention is how long finished runs and their logs are kept. Zero is for ever.
-	Retention time.Duration
-	// SweepEvery is the pause between looks for workflows that were terminated. Zero is DefaultSweepEvery.
-	SweepEvery time.Duration
 }
 
 // Service performs the operations.
@@ -62,7 +59,7 @@ func (s *Service) Healthy(ctx context.Context) error {
 	}
 	for _, instance := range instances {
 		known, _ := state.Host(instance.ID)
-		if instance.Status == api.InstanceReady && known.Status == instance.Update().Status {
+		if instance.Status == api.InstanceReady && known.Status == inventory.Host(instance).Status {
 			continue
 		}
 		s.snapshots.forget(MainProject)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/berth-run/berth/internal/store"
+	"github.com/berth-run/berth/internal/submission"
 	"github.com/berth-run/berth/internal/wire"
 	"github.com/berth-run/berth/spec"
 )
@@ -19,7 +20,7 @@ func (s *Service) Submit(ctx context.Context, project string, actor Actor, confi
 	if earlier, found, err := s.Store.RunByIdempotencyKey(ctx, project, actor.User, idempotencyKey); found || err != nil {
 		return earlier, err
 	}
-	if err := s.CheckRun(ctx, project, config); err != nil {
+	if err := submission.CheckRun(ctx, s.Store, project, config); err != nil {
 		return store.Run{}, err
 	}
 	if err := s.queued.admit(ctx, s.Store, project); err != nil {
@@ -52,7 +53,7 @@ func (s *Service) Submit(ctx context.Context, project string, actor Actor, confi
 	}()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), startDeadline)
 	defer cancel()
-	if _, err := s.Courier.StartRun(ctx, run, wire.TermsOf(&named, 1, 1, actor.Admin)); err != nil {
+	if _, err := s.Workflows.StartRun(ctx, run, wire.TermsOf(&named, 1, 1, actor.Admin)); err != nil {
 		slog.Warn("a stored run has no workflow yet; the sweep will start it", "run", run.ID, "error", err)
 	}
 	return run, nil

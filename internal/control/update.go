@@ -5,9 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/berth-run/berth/internal/plant"
+	"github.com/berth-run/berth/internal/reconcile"
 	"github.com/berth-run/berth/internal/refusal"
 	"github.com/berth-run/berth/internal/store"
+	"github.com/berth-run/berth/internal/submission"
 	"github.com/berth-run/berth/internal/wire"
 	"github.com/berth-run/berth/spec"
 )
@@ -27,8 +28,8 @@ func (s *Service) compare(ctx context.Context, run store.Run, config *spec.Run) 
 	before, after := *latest.Config, *config
 	before.Priority, after.Name = run.Priority, run.Name
 	c := change{latest: latest}
-	c.keys, err = plant.DifferingKeys(before, after)
-	c.restarting = plant.Restarting(run.Type, c.keys)
+	c.keys, err = submission.DifferingKeys(before, after)
+	c.restarting = submission.Restarting(run.Type, c.keys)
 	return c, err
 }
 
@@ -45,7 +46,7 @@ func (s *Service) Update(ctx context.Context, run store.Run, config *spec.Run) e
 	if run.Status.Final() {
 		return refusal.New(refusal.Conflict, "run %s has finished: submit it as a new run", run.Name)
 	}
-	if err := s.CheckRun(ctx, run.Project, config); err != nil {
+	if err := submission.CheckRun(ctx, s.Store, run.Project, config); err != nil {
 		return err
 	}
 	c, err := s.compare(ctx, run, config)
@@ -71,7 +72,7 @@ func (s *Service) revise(ctx context.Context, run store.Run, config *spec.Run, c
 	named, generation := *config, c.latest.Generation
 	if named.Name = run.Name; len(c.restarting) > 0 {
 		var err error // the latest revision may be one that a hook refused
-		if generation, err = s.GenerationServing(ctx, run, &named); err != nil {
+		if generation, err = submission.GenerationServing(ctx, s.Store, run, &named); err != nil {
 			return err
 		}
 	}
@@ -79,9 +80,5 @@ func (s *Service) revise(ctx context.Context, run store.Run, config *spec.Run, c
 	if err != nil {
 		return err
 	}
-	return signal(context.WithoutCancel(ctx), s, run, wire.Update, termsOf(run, revision))
-}
-
-func termsOf(run store.Run, revision store.Revision) wire.Terms {
-	return wire.TermsOf(revision.Config, revision.Number, revision.Generation, run.ByAdmin)
+	return reconcile.Signal(context.WithoutCancel(ctx), s.Plant, run, wire.Update, submission.TermsOf(run, revision))
 }

@@ -26,7 +26,7 @@ func TestFaultsLeakNoMachine(t *testing.T) {
 		"stop-unanswered": {cloud.VastAI, hidden, aStopDeletesAndBillsAnUnansweredCreate},
 		"refused-delete":  {provider: cloud.RunPod, play: aRefusedDeleteStaysVisible},
 		"terminated":      {cloud.Lambda, slow, aTerminatedWorkflowIsReplaced},
-		"duds":            {cloud.VastAI, many, aRunWithoutRetryPaysForFewDuds},
+		"failed boots":    {cloud.VastAI, many, aRunWithoutRetryPaysForFewFailedBoots},
 	}, "--sweep-interval", "2s")
 }
 
@@ -90,7 +90,7 @@ func aTerminatedWorkflowIsReplaced(t *testing.T, p tenant) {
 	p.awaitReturned(1)
 }
 
-func aRunWithoutRetryPaysForFewDuds(t *testing.T, p tenant) {
+func aRunWithoutRetryPaysForFewFailedBoots(t *testing.T, p tenant) {
 	p.applyFleet(cloudFleet("0..1"))
 	p.Submit(berthtest.Task("task", "true").GPUs(1))
 	p.Until("the run to give up", func() bool {

@@ -2,7 +2,6 @@ package plant
 
 import (
 	"context"
-	"time"
 
 	"github.com/berth-run/berth/internal/host"
 	"github.com/berth-run/berth/internal/store"
@@ -27,27 +26,4 @@ func (p *Plant) HostByID(ctx context.Context, instanceID string) (*host.Host, er
 		return nil, err
 	}
 	return p.Host(instance)
-}
-
-// Suspect takes a host out of service until its workflow has cleared it, and tells the broker.
-func (p *Plant) Suspect(ctx context.Context, instanceID, why string) (store.Instance, error) {
-	instance, err := p.Store.SuspectInstance(ctx, instanceID, why)
-	if err != nil {
-		return instance, err
-	}
-	return instance, p.Courier.Announce(ctx, instance)
-}
-
-// probeDeadline is how long a host has to answer a probe.
-const probeDeadline = 10 * time.Second
-
-// Probe checks that an instance's host answers.
-func (p *Plant) Probe(ctx context.Context, instance store.Instance) error {
-	machine, err := p.Host(instance)
-	if err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(ctx, min(probeDeadline, p.LostAfter))
-	defer cancel()
-	return machine.Probe(ctx)
 }

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/berth-run/berth/internal/host"
-	"github.com/berth-run/berth/internal/plant"
+	"github.com/berth-run/berth/internal/launch"
 	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/spec"
 )
@@ -35,7 +35,7 @@ func (p *Proxy) newReplica(ctx context.Context, job store.Job) (*replica, error)
 	if err != nil {
 		return nil, err
 	}
-	return &replica{hosts: p.hosts, job: job, port: plant.ServicePort(revision.Config), model: revision.Config.Model}, nil
+	return &replica{hosts: p.hosts, job: job, port: launch.ServicePort(revision.Config), model: revision.Config.Model}, nil
 }
 
 // dialError is a failure that came before anything was sent.

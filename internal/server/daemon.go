@@ -15,11 +15,11 @@ import (
 
 	"go.temporal.io/sdk/client"
 
-	"github.com/berth-run/berth/internal/cluster"
 	"github.com/berth-run/berth/internal/control"
 	"github.com/berth-run/berth/internal/server/datadir"
 	"github.com/berth-run/berth/internal/server/settings"
 	"github.com/berth-run/berth/internal/store"
+	"github.com/berth-run/berth/internal/temporal/connect"
 	"github.com/berth-run/berth/internal/version"
 )
 
@@ -41,7 +41,7 @@ type daemon struct {
 	adminToken string
 	firstStart bool
 
-	endpoint         cluster.Endpoint
+	endpoint         connect.Endpoint
 	temporal         client.Client
 	searchAttributes bool
 

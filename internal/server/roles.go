@@ -8,18 +8,19 @@ import (
 	"github.com/berth-run/berth/activities/backend"
 	"github.com/berth-run/berth/internal/cloud"
 	"github.com/berth-run/berth/internal/control"
-	"github.com/berth-run/berth/internal/courier"
-	"github.com/berth-run/berth/internal/embedded"
 	"github.com/berth-run/berth/internal/host"
 	"github.com/berth-run/berth/internal/metrics"
 	"github.com/berth-run/berth/internal/plant"
+	"github.com/berth-run/berth/internal/reconcile"
+	"github.com/berth-run/berth/internal/temporal/embedded"
+	"github.com/berth-run/berth/internal/temporal/signals"
 	"github.com/berth-run/berth/web"
 	"github.com/berth-run/berth/workflows"
 )
 
 // assemble makes the control service, which both roles work through.
 func (d *daemon) assemble(ctx context.Context) error {
-	messenger := &courier.Courier{Client: d.temporal, Hooks: d.file.Hooks, Searchable: d.searchAttributes}
+	messenger := &signals.Client{Temporal: d.temporal, Hooks: d.file.Hooks, Searchable: d.searchAttributes}
 	market, err := cloud.NewMarket(d.file.Backends, cloud.Options{
 		Custom: func(project string, config cloud.Config) (backend.Backend, error) {
 			return messenger.CustomBackend(project, config.BackendName(), config.TaskQueue, config.TimeoutOrDefault()), nil
@@ -34,12 +35,10 @@ func (d *daemon) assemble(ctx context.Context) error {
 	d.atExit(hosts.Close)
 	d.control = control.New(control.Config{
 		Plant: &plant.Plant{
-			Store: d.store, Courier: messenger, Hosts: hosts, Market: market, LocalDir: d.dir.Path("local"),
+			Store: d.store, Workflows: messenger, Hosts: hosts, Market: market, LocalDir: d.dir.Path("local"),
 			Images: d.flags.Images, LogLimit: int64(d.flags.LogLimit), LostAfter: d.flags.LostAfter,
 		},
 		LocalBlocks: int(d.flags.LocalBlocks),
-		Retention:   d.flags.Retention,
-		SweepEvery:  d.flags.SweepInterval,
 	})
 	return nil
 }
@@ -58,7 +57,8 @@ func (d *daemon) startWorker(ctx context.Context) error {
 	if err := d.control.Start(ctx); err != nil {
 		return err
 	}
-	d.background(d.control.Maintain)
+	reconciler := &reconcile.Reconciler{Plant: d.control.Plant, Retention: d.flags.Retention, SweepEvery: d.flags.SweepInterval}
+	d.background(reconciler.Run)
 	return nil
 }
 

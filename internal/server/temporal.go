@@ -7,8 +7,8 @@ import (
 	"go.temporal.io/sdk/worker"
 
 	"github.com/berth-run/berth/internal/api"
-	"github.com/berth-run/berth/internal/cluster"
-	"github.com/berth-run/berth/internal/embedded"
+	"github.com/berth-run/berth/internal/temporal/connect"
+	"github.com/berth-run/berth/internal/temporal/embedded"
 	"github.com/berth-run/berth/internal/wire"
 )
 
@@ -54,13 +54,13 @@ func (d *daemon) startTemporal(ctx context.Context) (err error) {
 
 // dialTemporal makes the one client that the web server and the worker share, as eager starts need.
 func (d *daemon) dialTemporal(ctx context.Context) (err error) {
-	if d.temporal, err = cluster.Dial(ctx, d.endpoint, d.sdkLogger()); err != nil {
+	if d.temporal, err = connect.Dial(ctx, d.endpoint, d.sdkLogger()); err != nil {
 		return err
 	}
 	d.atExit(d.temporal.Close)
 	ctx, cancel := context.WithTimeout(ctx, attributeTimeout)
 	defer cancel()
-	if err := cluster.EnsureSearchAttributes(ctx, d.temporal, d.endpoint.Namespace); err != nil {
+	if err := connect.EnsureSearchAttributes(ctx, d.temporal, d.endpoint.Namespace); err != nil {
 		d.log.Warn("the namespace lacks Berth's search attributes, so Temporal UI cannot filter by project, user, status or priority", "error", err)
 		return nil
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/berth-run/berth/internal/wire"
 )
 
-// ErrDeposed means that a later broker has recovered the project.
-var ErrDeposed = errors.New("a later broker has taken over the project")
+// ErrFenced means that a later broker has recovered the project.
+var ErrFenced = errors.New("a later broker has taken over the project")
 
 // RecordDemands writes demands ahead of their signals, and forgets the leases that they supersede.
 func (s *Store) RecordDemands(ctx context.Context, demands []wire.Demand) error {
@@ -64,13 +64,13 @@ type LeaseFate struct {
 
 // SettleLease records a lease as granted or withdrawn, and returns its fate. The first word on a lease
 // stands, so attempts of one Provision cannot disagree. A lease on an instance that is no longer ready is withdrawn.
-func (s *Store) SettleLease(ctx context.Context, reign wire.Reign, lease placement.Lease, grant bool) (LeaseFate, error) {
+func (s *Store) SettleLease(ctx context.Context, broker wire.BrokerEpoch, lease placement.Lease, grant bool) (LeaseFate, error) {
 	var fate LeaseFate
 	err := s.write(ctx, func(t *tx) (err error) {
-		if err := t.checkReign(reign); err != nil {
+		if err := t.checkEpoch(broker); err != nil {
 			return err
 		}
-		if fate, err = t.leaseFate(reign.Project, lease); err != nil || fate != (LeaseFate{}) {
+		if fate, err = t.leaseFate(broker.Project, lease); err != nil || fate != (LeaseFate{}) {
 			return err
 		}
 		for _, node := range lease.Nodes {
@@ -89,7 +89,7 @@ func (s *Store) SettleLease(ctx context.Context, reign wire.Reign, lease placeme
 		}
 		key := lease.Request.Key
 		return t.exec(`INSERT INTO leases (project, id, run_id, replica, seq, body) VALUES (?, ?, ?, ?, ?, ?)`,
-			reign.Project, lease.ID, key.Run, key.Replica, lease.Request.Seq, string(body))
+			broker.Project, lease.ID, key.Run, key.Replica, lease.Request.Seq, string(body))
 	})
 	return fate, err
 }
@@ -116,25 +116,25 @@ func (t *tx) leaseFate(project string, lease placement.Lease) (LeaseFate, error)
 	return LeaseFate{Superseded: &wire.Demand{Key: key, Seq: wire.LastSeq}}, nil
 }
 
-// checkReign holds off BeginReign until the transaction ends, so that a new broker sees all that an old one wrote.
-func (t *tx) checkReign(reign wire.Reign) error {
+// checkEpoch holds off BeginEpoch until the transaction ends, so that a new broker sees all that an old one wrote.
+func (t *tx) checkEpoch(broker wire.BrokerEpoch) error {
 	var epoch int64
-	if err := t.get(&epoch, t.forShare(`SELECT broker_epoch FROM projects WHERE name = ?`), reign.Project); err != nil {
-		return fmt.Errorf("read the epoch of project %s: %w", reign.Project, err)
+	if err := t.get(&epoch, t.forShare(`SELECT broker_epoch FROM projects WHERE name = ?`), broker.Project); err != nil {
+		return fmt.Errorf("read the epoch of project %s: %w", broker.Project, err)
 	}
-	if epoch != reign.Epoch {
-		return ErrDeposed
+	if epoch != broker.Epoch {
+		return ErrFenced
 	}
 	return nil
 }
 
-// BeginReign shuts out the writes of earlier brokers, and returns the epoch now in force.
-func (s *Store) BeginReign(ctx context.Context, reign wire.Reign) (epoch int64, err error) {
+// BeginEpoch shuts out the writes of earlier brokers, and returns the epoch now in force.
+func (s *Store) BeginEpoch(ctx context.Context, broker wire.BrokerEpoch) (epoch int64, err error) {
 	err = s.write(ctx, func(t *tx) error {
 		return t.get(&epoch, `UPDATE projects SET broker_epoch = CASE WHEN broker_epoch < ? THEN ? ELSE broker_epoch END
-			WHERE name = ? RETURNING broker_epoch`, reign.Epoch, reign.Epoch, reign.Project)
+			WHERE name = ? RETURNING broker_epoch`, broker.Epoch, broker.Epoch, broker.Project)
 	})
-	return epoch, orNotFound(err, "there is no project %s", reign.Project)
+	return epoch, orNotFound(err, "there is no project %s", broker.Project)
 }
 
 // Claimant is a replica that waits or holds a lease.

@@ -21,24 +21,24 @@ type yard struct {
 	*store.Store
 	t        *testing.T
 	database storetest.Database
-	reign    wire.Reign
+	broker   wire.BrokerEpoch
 }
 
 func inEachYard(t *testing.T, test func(*testing.T, *yard)) {
 	storetest.EachDatabase(t, func(t *testing.T, database storetest.Database) {
 		y := &yard{Store: database.Open(t), t: t, database: database}
 		database.Seed(t, storetest.Rows{Instances: []store.Instance{{ID: "a", Fleet: "lab"}, {ID: "b", Fleet: "lab", Number: 1}}})
-		y.reign = y.begin(100)
+		y.broker = y.begin(100)
 		test(t, y)
 	})
 }
 
-func (y *yard) begin(epoch int64) wire.Reign {
-	reign := wire.Reign{Project: storetest.Project, Epoch: epoch}
+func (y *yard) begin(epoch int64) wire.BrokerEpoch {
+	broker := wire.BrokerEpoch{Project: storetest.Project, Epoch: epoch}
 	var err error
-	reign.Epoch, err = y.BeginReign(y.t.Context(), reign)
+	broker.Epoch, err = y.BeginEpoch(y.t.Context(), broker)
 	require.NoError(y.t, err)
-	return reign
+	return broker
 }
 
 // submit stores a run and its first request, and returns a lease that would answer it.
@@ -65,7 +65,7 @@ func (y *yard) ask(lease placement.Lease, seq int) {
 }
 
 func (y *yard) settle(lease placement.Lease, grant bool) store.LeaseFate {
-	fate, err := y.SettleLease(y.t.Context(), y.reign, lease, grant)
+	fate, err := y.SettleLease(y.t.Context(), y.broker, lease, grant)
 	assert.NoError(y.t, err)
 	return fate
 }
@@ -155,15 +155,15 @@ func TestAGrantThatRacesAReleaseLeavesNoLease(t *testing.T) {
 
 func TestANewBrokerShutsOutItsPredecessor(t *testing.T) {
 	inEachYard(t, func(t *testing.T, y *yard) {
-		old, lease := y.reign, y.submit(1, "a")
-		y.reign = y.begin(200)
-		require.Equal(t, y.reign, y.begin(old.Epoch), "the old one's late recovery takes nothing back")
+		old, lease := y.broker, y.submit(1, "a")
+		y.broker = y.begin(200)
+		require.Equal(t, y.broker, y.begin(old.Epoch), "the old one's late recovery takes nothing back")
 		_, err := y.SettleLease(t.Context(), old, lease, true)
-		require.ErrorIs(t, err, store.ErrDeposed)
+		require.ErrorIs(t, err, store.ErrFenced)
 		_, err = y.RecordRental(t.Context(), old, store.Instance{ID: "c"}, "")
-		require.ErrorIs(t, err, store.ErrDeposed)
+		require.ErrorIs(t, err, store.ErrFenced)
 		_, err = y.RetireInstance(t.Context(), old, "a", "idle")
-		require.ErrorIs(t, err, store.ErrDeposed)
+		require.ErrorIs(t, err, store.ErrFenced)
 		require.True(t, y.settle(lease, true).Granted)
 	})
 }
@@ -171,14 +171,14 @@ func TestANewBrokerShutsOutItsPredecessor(t *testing.T) {
 func TestANewBrokerSeesEveryLeaseThatTheOldOneGranted(t *testing.T) {
 	inEachYard(t, func(t *testing.T, y *yard) {
 		for id := range int64(30) {
-			old, lease := y.reign, y.submit(id+1, "a")
+			old, lease := y.broker, y.submit(id+1, "a")
 			var granted bool
 			var settling sync.WaitGroup
 			settling.Go(func() {
 				_, err := y.SettleLease(t.Context(), old, lease, true)
 				granted = err == nil
 			})
-			y.reign = y.begin(old.Epoch + 1)
+			y.broker = y.begin(old.Epoch + 1)
 			seen := y.recovered()[lease.Request.Key.Run] == lease.ID
 			settling.Wait()
 			require.Equal(t, granted, seen)

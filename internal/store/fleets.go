@@ -7,9 +7,7 @@ import (
 	"errors"
 
 	"github.com/berth-run/berth/internal/api"
-	"github.com/berth-run/berth/internal/placement"
 	"github.com/berth-run/berth/internal/refusal"
-	"github.com/berth-run/berth/internal/wire"
 	"github.com/berth-run/berth/spec"
 )
 
@@ -24,17 +22,6 @@ type Fleet struct {
 	SealedConfig []byte `db:"sealed_config"`
 	CreatedAt    Micros `db:"created_at"`
 	DeletedAt    Micros `db:"deleted_at"`
-}
-
-// Update is the fleet as its broker is told of it.
-func (f Fleet) Update() (wire.FleetUpdate, error) {
-	var config spec.Fleet
-	if err := json.Unmarshal([]byte(f.Config), &config); err != nil {
-		return wire.FleetUpdate{}, err
-	}
-	fleet := placement.FleetOf(&config)
-	fleet.Version, fleet.Local = f.Version, f.Kind == api.FleetLocal
-	return wire.FleetUpdate{Fleet: fleet, Gone: f.DeletedAt != 0}, nil
 }
 
 func fleetLabel(project, name string) string { return "fleet/" + project + "/" + name }

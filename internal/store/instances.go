@@ -4,11 +4,9 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"strconv"
 
 	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/host"
-	"github.com/berth-run/berth/internal/placement"
 	"github.com/berth-run/berth/internal/wire"
 )
 
@@ -59,56 +57,6 @@ func (i Instance) Rented() bool { return i.Rental.V != nil }
 // Leaving reports whether the instance is being removed, or has been.
 func (i Instance) Leaving() bool {
 	return i.Status == api.InstanceTerminating || i.Status == api.InstanceTerminated
-}
-
-// Hardware is what the planner counts on. For a rented machine that is its offer's, which detection only confirms.
-func (i Instance) Hardware() placement.Hardware {
-	if i.Rented() {
-		return i.Rental.V.Host.Hardware
-	}
-	facts := i.Facts.V
-	hardware := placement.Hardware{
-		Arch: string(facts.Arch), CPUs: facts.CPUs, MemoryGB: float64(facts.MemoryMiB) / 1024, DiskGB: float64(facts.DiskMiB) / 1024,
-		GPUs: len(facts.GPUs),
-	}
-	for n, gpu := range facts.GPUs { // a mixed host counts as so many of its smallest GPU
-		if n == 0 || gpu.MemoryGB < hardware.GPUMemoryGB {
-			hardware.GPUVendor, hardware.GPUName, hardware.GPUMemoryGB = string(gpu.Vendor), gpu.Name, gpu.MemoryGB
-			hardware.ComputeCapability, _ = strconv.ParseFloat(gpu.ComputeCapability, 64) // zero is unknown
-		}
-	}
-	return hardware
-}
-
-// Update is the instance as its broker is told of it.
-func (i Instance) Update() wire.HostUpdate {
-	update := wire.HostUpdate{Gone: i.Status == api.InstanceTerminated, Evict: i.Evicting}
-	h, facts := &update.Host, i.Facts.V
-	if i.Rented() {
-		*h, update.Avoid = i.Rental.V.Host, i.Rental.V.Avoid
-	} else {
-		h.Hardware, h.Blocks = i.Hardware(), i.Blocks
-		h.Docker = facts.Docker && (len(facts.GPUs) == 0 || facts.DockerGPU)
-	}
-	if facts.CPUs > 0 && !h.Container {
-		h.Bridge, h.Pythons, h.NVCC = facts.DockerBridge, facts.Pythons, facts.NVCC
-	}
-	h.ID, h.Version, h.Name, h.Hostname, h.Fleet, h.Index = i.ID, i.Version, i.Name, i.Hostname, i.Fleet, i.Number
-	switch {
-	case i.Leaving():
-		h.Status = placement.Retiring
-	case i.Status == api.InstanceFailed:
-		h.Status = placement.Failed
-	case i.Status == api.InstanceUnreachable:
-		h.Status = placement.Unreachable
-	case i.Drained:
-		h.Status = placement.Draining
-	case i.Status == api.InstanceProvisioning:
-		h.Status = placement.Booting
-	default:
-		h.Status = placement.Ready
-	}
-	return update
 }
 
 // InstanceTopic covers one instance's row.
@@ -176,9 +124,9 @@ func (s *Store) SuspectInstance(ctx context.Context, id, why string) (Instance, 
 }
 
 // RecordRental stores a machine that a broker has ordered, unless it is stored already, and returns the row.
-func (s *Store) RecordRental(ctx context.Context, reign wire.Reign, instance Instance, event string) (Instance, error) {
+func (s *Store) RecordRental(ctx context.Context, broker wire.BrokerEpoch, instance Instance, event string) (Instance, error) {
 	err := s.write(ctx, func(t *tx) error {
-		if err := t.checkReign(reign); err != nil {
+		if err := t.checkEpoch(broker); err != nil {
 			return err
 		}
 		if err := t.get(&instance, `SELECT * FROM instances WHERE id = ?`, instance.ID); !errors.Is(err, sql.ErrNoRows) {
@@ -195,10 +143,10 @@ func (s *Store) RecordRental(ctx context.Context, reign wire.Reign, instance Ins
 }
 
 // RetireInstance begins to give back a machine that a broker no longer wants, and returns the row.
-func (s *Store) RetireInstance(ctx context.Context, reign wire.Reign, id, why string) (Instance, error) {
+func (s *Store) RetireInstance(ctx context.Context, broker wire.BrokerEpoch, id, why string) (Instance, error) {
 	var instance Instance
 	err := s.write(ctx, func(t *tx) error {
-		if err := t.checkReign(reign); err != nil {
+		if err := t.checkEpoch(broker); err != nil {
 			return err
 		}
 		return t.editInstance(&instance, id, func(i *Instance) (string, error) {

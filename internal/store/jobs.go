@@ -5,11 +5,15 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/placement"
 	"github.com/berth-run/berth/internal/wire"
 )
+
+// AttachInterval is how often an open connection to a job is noted, for inactivity_duration.
+const AttachInterval = 5 * time.Second
 
 // ErrNoLease means that a job's lease has been given back, so the job must not start.
 var ErrNoLease = errors.New("the job's lease is no longer held")

@@ -12,7 +12,7 @@ import (
 	"github.com/jmoiron/sqlx"
 	_ "github.com/lib/pq" // the "postgres" driver
 
-	"github.com/berth-run/berth/internal/prepared"
+	"github.com/berth-run/berth/internal/sqlite"
 )
 
 // Config says where the database is. PostgresURL wins over SQLitePath.
@@ -83,11 +83,11 @@ func (s *Store) connectPostgres(address string) error {
 func (s *Store) connectSQLite(path string) error {
 	dsn := "file:" + (&url.URL{Path: path}).EscapedPath() +
 		"?_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=foreign_keys(1)&_txlock=immediate"
-	writer, err := prepared.Open(dsn)
+	writer, err := sqlite.Open(dsn)
 	if err != nil {
 		return err
 	}
-	reader, err := prepared.Open(dsn)
+	reader, err := sqlite.Open(dsn)
 	if err != nil {
 		return errors.Join(err, writer.Close())
 	}

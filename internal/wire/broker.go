@@ -71,20 +71,20 @@ type HostUpdate struct {
 // The activities of a broker.
 const (
 	// Recover shuts out earlier brokers and then reads the project's fleets, leases and queue.
-	Recover Activity[Reign, Recovery] = "Recover"
+	Recover Activity[BrokerEpoch, Recovery] = "Recover"
 	// Provision claims a lease's blocks on their hosts, records the lease, and grants it to its run.
 	Provision Activity[Provisioning, Provisioned] = "Provision"
 	// FindOffers quotes the machines that some shapes could rent, in the one order of offers.
 	FindOffers Activity[OfferSearch, []Quoted] = "FindOffers"
-	// Dispatch carries out errands in order.
-	Dispatch Activity[Errands, None] = "Dispatch"
+	// Dispatch carries out actions in order.
+	Dispatch Activity[ActionBatch, None] = "Dispatch"
 )
 
-// Deposed is the type of the error that an activity gives a broker which another has succeeded.
-const Deposed = "Deposed"
+// Fenced is the type of the error that an activity gives a broker which another has succeeded.
+const Fenced = "Deposed"
 
-// Reign names one broker, from its recovery through every continue-as-new.
-type Reign struct {
+// BrokerEpoch names one broker, from its recovery through every continue-as-new.
+type BrokerEpoch struct {
 	Project string `json:"project"`
 	Epoch   int64  `json:"epoch"`
 }
@@ -102,7 +102,7 @@ type Recovery struct {
 
 // Provisioning is the input of Provision.
 type Provisioning struct {
-	Reign
+	BrokerEpoch
 	Lease placement.Lease `json:"lease"`
 }
 
@@ -138,14 +138,14 @@ type OfferWant struct {
 	Fleets []string         `json:"fleets"`
 }
 
-// Errands is the input of Dispatch.
-type Errands struct {
-	Reign
-	Errands []Errand `json:"errands"`
+// ActionBatch is the input of Dispatch.
+type ActionBatch struct {
+	BrokerEpoch
+	Actions []Action `json:"errands"`
 }
 
-// Errand is a decision that the broker has committed. One of its fields is set.
-type Errand struct {
+// Action is a decision that the broker has committed. One of its fields is set.
+type Action struct {
 	Deny   *RunNotice  `json:"deny,omitempty"`
 	Evict  *RunNotice  `json:"evict,omitempty"`
 	Rent   *Rental     `json:"rent,omitempty"`

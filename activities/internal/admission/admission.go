@@ -12,25 +12,26 @@ import (
 	"github.com/berth-run/berth/internal/plant"
 	"github.com/berth-run/berth/internal/refusal"
 	"github.com/berth-run/berth/internal/store"
+	"github.com/berth-run/berth/internal/submission"
 	"github.com/berth-run/berth/internal/wire"
 	"github.com/berth-run/berth/spec"
 )
 
-// Clerk serves the activities.
-type Clerk struct{ *plant.Plant }
+// Activities serves the activities.
+type Activities struct{ *plant.Plant }
 
-func (c Clerk) load(ctx context.Context, ref wire.RevisionRef) (store.Run, store.Revision, error) {
-	run, err := c.Store.Run(ctx, ref.RunID)
+func (a Activities) load(ctx context.Context, ref wire.RevisionRef) (store.Run, store.Revision, error) {
+	run, err := a.Store.Run(ctx, ref.RunID)
 	if err != nil {
 		return run, store.Revision{}, err
 	}
-	revision, err := c.Store.Revision(ctx, ref.RunID, ref.Revision)
+	revision, err := a.Store.Revision(ctx, ref.RunID, ref.Revision)
 	return run, revision, err
 }
 
 // Describe returns a run as hooks see it, without the values of its env.
-func (c Clerk) Describe(ctx context.Context, ref wire.RevisionRef) (hook.Run, error) {
-	run, revision, err := c.load(ctx, ref)
+func (a Activities) Describe(ctx context.Context, ref wire.RevisionRef) (hook.Run, error) {
+	run, revision, err := a.load(ctx, ref)
 	if err != nil {
 		return hook.Run{}, err
 	}
@@ -42,8 +43,8 @@ func (c Clerk) Describe(ctx context.Context, ref wire.RevisionRef) (hook.Run, er
 }
 
 // Amend stores an admit hook's changes, if the result passes the checks of a submission.
-func (c Clerk) Amend(ctx context.Context, amendment wire.Amendment) (wire.Amended, error) {
-	run, revision, err := c.load(ctx, amendment.RevisionRef)
+func (a Activities) Amend(ctx context.Context, amendment wire.Amendment) (wire.Amended, error) {
+	run, revision, err := a.load(ctx, amendment.RevisionRef)
 	if err != nil {
 		return wire.Amended{}, err
 	}
@@ -51,22 +52,22 @@ func (c Clerk) Amend(ctx context.Context, amendment wire.Amendment) (wire.Amende
 	if err != nil {
 		return wire.Amended{Invalid: err.Error()}, nil //nolint:nilerr // the hook's fault is the result
 	}
-	if err := c.CheckRun(ctx, run.Project, config); refusal.KindOf(err) != 0 {
+	if err := submission.CheckRun(ctx, a.Store, run.Project, config); refusal.KindOf(err) != 0 {
 		return wire.Amended{Invalid: err.Error()}, nil
 	} else if err != nil {
 		return wire.Amended{}, err
 	}
 	// Whether replicas are replaced depends on what the hooks make of a configuration, not on what was applied.
-	generation, err := c.GenerationServing(ctx, run, config)
+	generation, err := submission.GenerationServing(ctx, a.Store, run, config)
 	if err != nil {
 		return wire.Amended{}, err
 	}
 	revision.Config, revision.Generation = config, cmp.Or(generation, revision.Number)
-	if err := c.Store.ReplaceRevision(ctx, run.ID, revision); err != nil {
+	if err := a.Store.ReplaceRevision(ctx, run.ID, revision); err != nil {
 		return wire.Amended{}, err
 	}
 	if _, set := amendment.Keys["priority"]; set && config.Priority != run.Priority {
-		if run, err = c.Store.SetPriority(ctx, run.ID, config.Priority); err != nil {
+		if run, err = a.Store.SetPriority(ctx, run.ID, config.Priority); err != nil {
 			return wire.Amended{}, err
 		}
 	}

@@ -17,13 +17,13 @@ import (
 const quotesKept = 8
 
 // FindOffers quotes each shape. A backend that fails has no offers until the next search.
-func (d Desk) FindOffers(ctx context.Context, search wire.OfferSearch) ([]wire.Quoted, error) {
+func (a Activities) FindOffers(ctx context.Context, search wire.OfferSearch) ([]wire.Quoted, error) {
 	quoted := make([]wire.Quoted, len(search.Wants))
 	var all sync.WaitGroup
 	for i, want := range search.Wants {
 		all.Go(func() {
 			fleets := slices.DeleteFunc(slices.Clone(search.Fleets), func(f placement.Fleet) bool { return !slices.Contains(want.Fleets, f.Name) })
-			found := d.Market.Find(ctx, search.Project, want.Shape, fleets)
+			found := a.Market.Find(ctx, search.Project, want.Shape, fleets)
 			for _, warning := range found.Warnings {
 				slog.Warn("offers are missing", "project", search.Project, "cause", warning)
 			}

@@ -8,13 +8,14 @@ import (
 	"sync"
 	"time"
 
+	"github.com/berth-run/berth/activities/internal/handoff"
 	"github.com/berth-run/berth/internal/api"
-	"github.com/berth-run/berth/internal/courier"
 	"github.com/berth-run/berth/internal/host"
+	"github.com/berth-run/berth/internal/inventory"
 	"github.com/berth-run/berth/internal/metrics"
 	"github.com/berth-run/berth/internal/placement"
-	"github.com/berth-run/berth/internal/plant"
 	"github.com/berth-run/berth/internal/store"
+	"github.com/berth-run/berth/internal/temporal/signals"
 	"github.com/berth-run/berth/internal/wire"
 )
 
@@ -33,53 +34,53 @@ type claim struct {
 
 // Provision claims a lease's blocks on every host, and grants all of them or none. It returns an
 // error only when it does not know the outcome, and is then repeated.
-func (d Desk) Provision(ctx context.Context, in wire.Provisioning) (wire.Provisioned, error) {
+func (a Activities) Provision(ctx context.Context, in wire.Provisioning) (wire.Provisioned, error) {
 	lease := in.Lease
-	run, err := d.Store.Run(ctx, lease.Request.Key.Run)
+	run, err := a.Store.Run(ctx, lease.Request.Key.Run)
 	if err != nil {
 		return wire.Provisioned{}, err
 	}
 	ref := wire.LeaseRef{Replica: lease.Request.Key.Replica, Seq: lease.Request.Seq, Lease: lease.ID}
 	claims := make([]claim, len(lease.Nodes))
 	for rank, node := range lease.Nodes {
-		if claims[rank].instance, err = d.Store.Instance(ctx, node.Host); err != nil {
+		if claims[rank].instance, err = a.Store.Instance(ctx, node.Host); err != nil {
 			return wire.Provisioned{}, err
 		}
 	}
 	wake := time.AfterFunc(wakeAfter, func() {
-		if err := courier.ToRun(ctx, d.Courier, run, wire.Wake, ref); err != nil && ctx.Err() == nil {
+		if err := signals.ToRun(ctx, a.Workflows, run, wire.Wake, ref); err != nil && ctx.Err() == nil {
 			slog.Warn("a run was not woken ahead of its grant", "run", run.ID, "error", err)
 		}
 	})
-	claimed := d.claimAll(ctx, lease, claims)
+	claimed := a.claimAll(ctx, lease, claims)
 	wake.Stop()
 
-	fate, err := d.Store.SettleLease(ctx, in.Reign, lease, claimed)
+	fate, err := a.Store.SettleLease(ctx, in.BrokerEpoch, lease, claimed)
 	switch {
 	case err != nil:
 		return wire.Provisioned{}, final(err)
 	case fate.Superseded != nil:
 		return wire.Provisioned{Superseded: fate.Superseded}, nil
 	case fate.Withdrawn:
-		return d.withdraw(ctx, run, ref, claims)
+		return a.withdraw(ctx, run, ref, claims)
 	}
 	grant := wire.Granted{LeaseRef: ref}
 	for rank, node := range lease.Nodes {
 		grant.Nodes = append(grant.Nodes, wire.Node{InstanceID: node.Host, Instance: claims[rank].instance.Name, Blocks: node.Blocks, GPUs: node.GPUs})
 	}
 	metrics.ObserveWait(in.Project, time.Since(lease.Request.Queued))
-	defer plant.GiveWay(ctx)
-	return wire.Provisioned{}, toRun(ctx, d, run, wire.Grant, grant)
+	defer handoff.DelayResult(ctx)
+	return wire.Provisioned{}, toRun(ctx, a, run, wire.Grant, grant)
 }
 
 // claimAll reports whether every host accepted. A claim that is not used needs no undoing: a later lease takes it over.
-func (d Desk) claimAll(ctx context.Context, lease placement.Lease, claims []claim) bool {
+func (a Activities) claimAll(ctx context.Context, lease placement.Lease, claims []claim) bool {
 	ctx, cancel := context.WithTimeout(ctx, claimDeadline)
 	defer cancel()
 	var all sync.WaitGroup
 	for rank, node := range lease.Nodes {
 		all.Go(func() {
-			machine, err := d.Host(claims[rank].instance)
+			machine, err := a.Host(claims[rank].instance)
 			if err == nil {
 				err = machine.Claim(ctx, host.Lease{ID: lease.ID, Blocks: node.Blocks})
 			}
@@ -95,23 +96,23 @@ func (d Desk) claimAll(ctx context.Context, lease placement.Lease, claims []clai
 	return true
 }
 
-func (d Desk) withdraw(ctx context.Context, run store.Run, ref wire.LeaseRef, claims []claim) (wire.Provisioned, error) {
+func (a Activities) withdraw(ctx context.Context, run store.Run, ref wire.LeaseRef, claims []claim) (wire.Provisioned, error) {
 	result, why := wire.Provisioned{Withdrawn: true}, "its host went out of service"
 	for _, c := range claims {
 		var err error
 		if c.err != nil && !errors.Is(c.err, host.ErrLeaseLost) {
 			why = fmt.Sprintf("%s: %v", c.instance.Name, c.err)
-			c.instance, err = d.Store.SuspectInstance(ctx, c.instance.ID, c.err.Error())
+			c.instance, err = a.Store.SuspectInstance(ctx, c.instance.ID, c.err.Error())
 		} else {
-			c.instance, err = d.Store.Instance(ctx, c.instance.ID)
+			c.instance, err = a.Store.Instance(ctx, c.instance.ID)
 		}
 		if err != nil {
 			return result, err
 		}
 		if c.err != nil || c.instance.Status != api.InstanceReady || c.instance.Drained {
-			result.Failed = append(result.Failed, c.instance.Update())
+			result.Failed = append(result.Failed, inventory.Host(c.instance))
 		}
 	}
 	notice := wire.Notice{LeaseRef: ref, Message: "Provisioning failed, and it keeps its place in the queue (" + why + ")"}
-	return result, toRun(ctx, d, run, wire.Withdrawn, notice)
+	return result, toRun(ctx, a, run, wire.Withdrawn, notice)
 }

@@ -6,21 +6,22 @@ import (
 
 	"go.temporal.io/sdk/temporal"
 
+	"github.com/berth-run/berth/internal/inventory"
 	"github.com/berth-run/berth/internal/refusal"
 	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/internal/wire"
 )
 
 // Recover builds a broker's state from SQL. Whatever is written after it reads is also signalled.
-func (d Desk) Recover(ctx context.Context, reign wire.Reign) (wire.Recovery, error) {
+func (a Activities) Recover(ctx context.Context, broker wire.BrokerEpoch) (wire.Recovery, error) {
 	recovery := wire.Recovery{Priorities: map[string]wire.Priority{}}
 	var err error
-	if recovery.Epoch, err = d.Store.BeginReign(ctx, reign); refusal.KindOf(err) == refusal.NotFound {
+	if recovery.Epoch, err = a.Store.BeginEpoch(ctx, broker); refusal.KindOf(err) == refusal.NotFound {
 		return recovery, temporal.NewNonRetryableApplicationError(err.Error(), "NoProject", nil)
 	} else if err != nil {
 		return recovery, err
 	}
-	holdings, err := d.Holdings(ctx, reign.Project)
+	holdings, err := inventory.Read(ctx, a.Store, broker.Project)
 	if err != nil {
 		return recovery, err
 	}
@@ -35,7 +36,7 @@ func (d Desk) Recover(ctx context.Context, reign wire.Reign) (wire.Recovery, err
 			recovery.Evicting = append(recovery.Evicting, host.ID)
 		}
 	}
-	claimants, err := d.Store.Claimants(ctx, reign.Project)
+	claimants, err := a.Store.Claimants(ctx, broker.Project)
 	for _, claimant := range claimants {
 		restore(&recovery, claimant)
 	}

@@ -9,8 +9,9 @@ import (
 	"github.com/google/shlex"
 
 	"github.com/berth-run/berth/internal/host"
+	"github.com/berth-run/berth/internal/inventory"
+	"github.com/berth-run/berth/internal/launch"
 	"github.com/berth-run/berth/internal/placement"
-	"github.com/berth-run/berth/internal/plant"
 	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/internal/wire"
 	"github.com/berth-run/berth/spec"
@@ -44,19 +45,19 @@ func (p *plan) row() store.Job {
 	return store.Job{
 		ID: order.ID(), RunID: order.RunID, Replica: order.Replica, Attempt: order.Attempt, Rank: order.Rank, Revision: order.Revision,
 		LeaseID: order.Lease, InstanceID: instance.ID, Blocks: store.JSON[[]int]{V: p.node().Blocks},
-		GPUs:  instance.Hardware().GPUs * len(p.node().Blocks) / max(instance.Blocks, 1),
+		GPUs:  inventory.Hardware(instance).GPUs * len(p.node().Blocks) / max(instance.Blocks, 1),
 		Price: instance.Price * p.share(),
 	}
 }
 
-func (r *Runner) planJob(ctx context.Context, order wire.JobOrder) (*plan, error) {
-	p, err := r.load(ctx, order)
+func (a *Activities) planJob(ctx context.Context, order wire.JobOrder) (*plan, error) {
+	p, err := a.load(ctx, order)
 	if err != nil {
 		return nil, err
 	}
 	context := spec.JobContext{FleetEnv: p.fleet.Env, NodeIPs: p.addresses(), Rank: order.Rank}
 	if names := append(p.config.SecretNames(), spec.Run{Env: p.fleet.Env}.SecretNames()...); len(names) > 0 {
-		if context.Secrets, err = r.Store.Secrets(ctx, p.run.Project); err != nil {
+		if context.Secrets, err = a.Store.Secrets(ctx, p.run.Project); err != nil {
 			return nil, err
 		}
 		for _, name := range names {
@@ -66,7 +67,7 @@ func (r *Runner) planJob(ctx context.Context, order wire.JobOrder) (*plan, error
 	for _, repo := range p.config.Repos {
 		p.hide(host.Repo{URL: repo.URL}.Secrets()...)
 	}
-	p.problem = r.describe(p, context)
+	p.problem = a.describe(p, context)
 	return p, nil
 }
 
@@ -79,35 +80,35 @@ func (p *plan) hide(values ...string) {
 	}
 }
 
-func (r *Runner) load(ctx context.Context, order wire.JobOrder) (*plan, error) {
-	run, err := r.Store.Run(ctx, order.RunID)
+func (a *Activities) load(ctx context.Context, order wire.JobOrder) (*plan, error) {
+	run, err := a.Store.Run(ctx, order.RunID)
 	if err != nil {
 		return nil, err
 	}
-	revision, err := r.Store.Revision(ctx, order.RunID, order.Revision)
+	revision, err := a.Store.Revision(ctx, order.RunID, order.Revision)
 	if err != nil {
 		return nil, err
 	}
 	p := &plan{order: order, run: run, config: revision.Config}
 	for _, node := range order.Nodes {
-		instance, err := r.Store.Instance(ctx, node.InstanceID)
+		instance, err := a.Store.Instance(ctx, node.InstanceID)
 		if err != nil {
 			return nil, err
 		}
 		p.instances = append(p.instances, instance)
 	}
-	fleet, err := r.Store.Fleet(ctx, run.Project, p.instance().Fleet)
+	fleet, err := a.Store.Fleet(ctx, run.Project, p.instance().Fleet)
 	if err != nil {
 		return nil, err
 	}
-	p.fleet, err = r.Store.FleetConfig(fleet)
+	p.fleet, err = a.Store.FleetConfig(fleet)
 	return p, err
 }
 
 // describe fills in the job as its host is to run it.
-func (r *Runner) describe(p *plan, context spec.JobContext) error {
-	machine, fleet := p.instance().Update().Host, placement.FleetOf(p.fleet)
-	launch, err := placement.LaunchOn(placement.ShapeOf(p.config, p.run.ByAdmin), &machine, &fleet)
+func (a *Activities) describe(p *plan, context spec.JobContext) error {
+	machine, fleet := inventory.Host(p.instance()).Host, placement.FleetOf(p.fleet)
+	how, err := placement.LaunchOn(placement.ShapeOf(p.config, p.run.ByAdmin), &machine, &fleet)
 	if err != nil {
 		return err
 	}
@@ -127,9 +128,9 @@ func (r *Runner) describe(p *plan, context spec.JobContext) error {
 		p.job.Ports = append(p.job.Ports, port.ContainerPort)
 	}
 	if config.Type == spec.TypeService {
-		p.job.Ports = []int{plant.ServicePort(config)}
+		p.job.Ports = []int{launch.ServicePort(config)}
 	}
-	if launch.Mode == placement.Venv || launch.Mode == placement.ServerImage {
+	if how.Mode == placement.Venv || how.Mode == placement.ServerImage {
 		p.job.Python = config.Python
 	}
 	for _, index := range p.node().GPUs {
@@ -139,13 +140,13 @@ func (r *Runner) describe(p *plan, context spec.JobContext) error {
 		}
 		p.job.GPUs = append(p.job.GPUs, gpus[index])
 	}
-	r.addCode(p)
+	a.addCode(p)
 	entrypoint, err := shlex.Split(config.Entrypoint)
 	if err != nil {
 		return fmt.Errorf("entrypoint: %w", err)
 	}
-	if image := r.Images.For(launch.Mode, config, p.fleet); image != "" && !machine.Container {
-		p.contain(image, entrypoint, launch, group.Resources)
+	if image := a.Images.For(how.Mode, config, p.fleet); image != "" && !machine.Container {
+		p.contain(image, entrypoint, how, group.Resources)
 	} else if len(entrypoint) > 0 {
 		p.job.Commands = []string{shellWords(append(entrypoint, p.job.Commands...))}
 	}
@@ -162,9 +163,9 @@ func groupOf(config *spec.Run, rank int) spec.Group {
 	return groups[len(groups)-1]
 }
 
-func (r *Runner) addCode(p *plan) {
+func (a *Activities) addCode(p *plan) {
 	archive := func(hash, path string) host.Archive {
-		open := func(ctx context.Context) (io.ReadCloser, error) { return r.Store.OpenUpload(ctx, p.run.Project, hash) }
+		open := func(ctx context.Context) (io.ReadCloser, error) { return a.Store.OpenUpload(ctx, p.run.Project, hash) }
 		return host.Archive{SHA256: hash, Path: cmp.Or(path, "."), Open: open}
 	}
 	for _, repo := range p.config.Repos {
@@ -184,11 +185,11 @@ func (r *Runner) addCode(p *plan) {
 	}
 }
 
-func (p *plan) contain(image string, entrypoint []string, launch placement.Launch, resources spec.Resources) {
+func (p *plan) contain(image string, entrypoint []string, how placement.Launch, resources spec.Resources) {
 	config := p.config
 	container := &host.Container{
 		Image: image, Entrypoint: entrypoint, User: config.User, Privileged: config.Privileged, Docker: config.Docker,
-		ShmBytes: resources.ShmSize.Bytes(), HostNetwork: launch.HostNetwork || p.share() == 1 && !p.job.Confined, EnvIsPublic: len(p.masks) == 0,
+		ShmBytes: resources.ShmSize.Bytes(), HostNetwork: how.HostNetwork || p.share() == 1 && !p.job.Confined, EnvIsPublic: len(p.masks) == 0,
 	}
 	if auth := config.RegistryAuth; auth != nil {
 		container.RegistryAuth = &host.RegistryAuth{Username: auth.Username, Password: auth.Password}

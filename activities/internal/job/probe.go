@@ -16,7 +16,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/berth-run/berth/internal/host"
-	"github.com/berth-run/berth/internal/plant"
+	"github.com/berth-run/berth/internal/launch"
+	"github.com/berth-run/berth/internal/sleep"
 	"github.com/berth-run/berth/internal/wire"
 	"github.com/berth-run/berth/spec"
 )
@@ -104,7 +105,7 @@ func (c check) repeat(ctx context.Context, passing bool, changed func(why error)
 		if why != nil && !passing {
 			pause, eager = min(eager, c.interval), min(2*eager, lastEager)
 		}
-		if err := plant.Pause(ctx, pause); err != nil {
+		if err := sleep.For(ctx, pause); err != nil {
 			return err
 		}
 	}
@@ -115,7 +116,7 @@ func (c check) repeat(ctx context.Context, passing bool, changed func(why error)
 func (w *watch) checks(machine *host.Host) []check {
 	config := w.plan.config
 	dial := func(ctx context.Context, _, _ string) (net.Conn, error) {
-		return machine.Dial(ctx, w.job.ID, plant.ServicePort(config))
+		return machine.Dial(ctx, w.job.ID, launch.ServicePort(config))
 	}
 	client := &http.Client{
 		Transport:     &http.Transport{DialContext: dial, DisableKeepAlives: true},

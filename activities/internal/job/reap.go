@@ -12,8 +12,8 @@ import (
 )
 
 // Reap ends a run that has lost its workflow: it forbids new jobs, kills those there are, and only then frees the leases.
-func (r *Runner) Reap(ctx context.Context, in wire.ReapInput) (attempts int, err error) {
-	run, err := r.Store.Run(ctx, in.RunID)
+func (a *Activities) Reap(ctx context.Context, in wire.ReapInput) (attempts int, err error) {
+	run, err := a.Store.Run(ctx, in.RunID)
 	if err != nil {
 		return 0, err
 	}
@@ -21,13 +21,13 @@ func (r *Runner) Reap(ctx context.Context, in wire.ReapInput) (attempts int, err
 		RunID: run.ID, Project: run.Project, Version: store.ReapVersion,
 		Standing: wire.Standing{Status: api.RunTerminating, Message: in.Result.Message},
 	}
-	if err := r.Store.RecordReport(ctx, report); err != nil {
+	if err := a.Store.RecordReport(ctx, report); err != nil {
 		return 0, err
 	}
-	if err := r.killAll(ctx, run); err != nil {
+	if err := a.killAll(ctx, run); err != nil {
 		return 0, err
 	}
-	replicas, err := r.Store.Replicas(ctx, run.ID)
+	replicas, err := a.Store.Replicas(ctx, run.ID)
 	if err != nil {
 		return 0, err
 	}
@@ -35,25 +35,25 @@ func (r *Runner) Reap(ctx context.Context, in wire.ReapInput) (attempts int, err
 	for _, replica := range replicas {
 		releases = append(releases, wire.Demand{Key: placement.Key{Run: run.ID, Replica: replica}, Seq: wire.LastSeq})
 	}
-	if err := r.Demand(ctx, run.Project, releases); err != nil {
+	if err := a.Workflows.Demand(ctx, a.Store, run.Project, releases); err != nil {
 		return 0, err
 	}
 	report.Version++
 	report.Standing.Status, report.Standing.Reason = in.Result.Reason.Status(), in.Result.Reason
 	report.Events = []string{"Finished: " + in.Result.Message}
-	return run.Attempt, r.Store.RecordReport(ctx, report)
+	return run.Attempt, a.Store.RecordReport(ctx, report)
 }
 
-func (r *Runner) killAll(ctx context.Context, run store.Run) error {
-	jobs, err := r.Store.LiveJobs(ctx, run.ID)
+func (a *Activities) killAll(ctx context.Context, run store.Run) error {
+	jobs, err := a.Store.LiveJobs(ctx, run.ID)
 	if err != nil {
 		return err
 	}
 	all, ctx := errgroup.WithContext(ctx)
 	for _, job := range jobs {
 		all.Go(func() (err error) {
-			w := &watch{Runner: r, run: run, job: job, until: wire.Ended}
-			if w.instance, err = r.Store.Instance(ctx, job.InstanceID); err != nil {
+			w := &watch{Activities: a, run: run, job: job, until: wire.Ended}
+			if w.instance, err = a.Store.Instance(ctx, job.InstanceID); err != nil {
 				return err
 			}
 			outcome, err := w.follow(ctx)

@@ -11,8 +11,11 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/berth-run/berth/activities/internal/handoff"
+	"github.com/berth-run/berth/internal/health"
 	"github.com/berth-run/berth/internal/placement"
 	"github.com/berth-run/berth/internal/plant"
+	"github.com/berth-run/berth/internal/sleep"
 	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/internal/wire"
 )
@@ -24,34 +27,34 @@ const (
 	hostDeadline = 15 * time.Second
 )
 
-// Runner serves the activities.
-type Runner struct {
+// Activities serves the activities.
+type Activities struct {
 	*plant.Plant
 	// sampling bounds what all jobs together spend on measuring their usage.
 	sampling *rate.Limiter
 	handOffs handOffs
 }
 
-// NewRunner returns a Runner.
-func NewRunner(p *plant.Plant) *Runner {
-	return &Runner{Plant: p, sampling: rate.NewLimiter(samplesPerSecond, samplesPerSecond)}
+// NewActivities returns the activities of jobs.
+func NewActivities(p *plant.Plant) *Activities {
+	return &Activities{Plant: p, sampling: rate.NewLimiter(samplesPerSecond, samplesPerSecond)}
 }
 
 // Run starts a job unless it has been started, and follows it to the order's milestone.
 // Abandoning it leaves the job running.
-func (r *Runner) Run(ctx context.Context, order wire.JobOrder) (wire.JobResult, error) {
-	plan, err := r.planJob(ctx, order)
+func (a *Activities) Run(ctx context.Context, order wire.JobOrder) (wire.JobResult, error) {
+	plan, err := a.planJob(ctx, order)
 	if err != nil {
 		return wire.JobResult{}, err
 	}
-	row, err := r.Store.BeginJob(ctx, plan.run.Project, plan.row(), plan.masks)
+	row, err := a.Store.BeginJob(ctx, plan.run.Project, plan.row(), plan.masks)
 	if errors.Is(err, store.ErrNoLease) {
 		return wire.JobResult{Reached: wire.Ended, Outcome: wire.Outcome{Ending: wire.Stopped, Message: "Its lease had been given back"}}, nil
 	}
 	if err != nil {
 		return wire.JobResult{}, err
 	}
-	w := &watch{Runner: r, run: plan.run, job: row, instance: plan.instance(), plan: plan, until: order.Until}
+	w := &watch{Activities: a, run: plan.run, job: row, instance: plan.instance(), plan: plan, until: order.Until}
 	outcome, err := w.follow(ctx)
 	if errors.Is(err, errMilestone) {
 		return wire.JobResult{Reached: order.Until}, nil
@@ -74,16 +77,16 @@ func (w *watch) end(ctx context.Context, outcome wire.Outcome, release bool) (wi
 		result.Lasted = cmp.Or(w.job.FinishedAt, store.Now()).Time().Sub(w.job.StartedAt.Time())
 	}
 	if outcome.Ending == wire.Lost || outcome.Ending == wire.Reclaimed {
-		_, err := w.Suspect(ctx, w.instance.ID, "a job was lost on it")
+		_, err := health.Suspect(ctx, w.Plant, w.instance.ID, "a job was lost on it")
 		return result, err
 	}
 	w.handOffs.ended(w.job)
 	if result.Released {
 		demand := wire.Demand{Key: placement.Key{Run: w.run.ID, Replica: w.job.Replica}, Seq: wire.LastSeq}
-		if err := w.Courier.Demand(ctx, w.run.Project, demand); err != nil {
+		if err := w.Workflows.SignalDemand(ctx, w.run.Project, demand); err != nil {
 			return wire.JobResult{}, err
 		}
-		plant.GiveWay(ctx)
+		handoff.DelayResult(ctx)
 	}
 	go w.tidy(context.WithoutCancel(ctx))
 	return result, nil
@@ -104,12 +107,12 @@ func (w *watch) tidy(ctx context.Context) {
 }
 
 // Stop asks a job's supervisor to end it, or leaves a tombstone if it has not started.
-func (r *Runner) Stop(ctx context.Context, order wire.StopOrder) (wire.None, error) {
-	if err := r.Store.SetStopping(ctx, order.JobRef); err != nil {
+func (a *Activities) Stop(ctx context.Context, order wire.StopOrder) (wire.None, error) {
+	if err := a.Store.SetStopping(ctx, order.JobRef); err != nil {
 		return wire.None{}, err
 	}
 	if order.Linger {
-		if err := plant.Pause(ctx, linger); err != nil {
+		if err := sleep.For(ctx, linger); err != nil {
 			return wire.None{}, err
 		}
 	}
@@ -117,7 +120,7 @@ func (r *Runner) Stop(ctx context.Context, order wire.StopOrder) (wire.None, err
 	if order.Grace.IsOff() {
 		grace = -1
 	}
-	machine, err := r.HostByID(ctx, order.InstanceID)
+	machine, err := a.HostByID(ctx, order.InstanceID)
 	if err != nil {
 		return wire.None{}, err
 	}

@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/berth-run/berth/internal/api"
-	"github.com/berth-run/berth/internal/courier"
 	"github.com/berth-run/berth/internal/host"
-	"github.com/berth-run/berth/internal/plant"
+	"github.com/berth-run/berth/internal/sleep"
 	"github.com/berth-run/berth/internal/store"
+	"github.com/berth-run/berth/internal/temporal/signals"
 	"github.com/berth-run/berth/internal/wire"
 	"github.com/berth-run/berth/spec"
 )
@@ -28,7 +28,7 @@ func (w *watch) sampleUsage(ctx context.Context, machine *host.Host) error {
 	policy, started := w.plan.config.UtilizationPolicy, w.job.StartedAt.Time()
 	lastAt, lastCPU := started, time.Duration(0)
 	for pause := firstSamplePause; ; pause = min(max(time.Since(started)/4, firstSamplePause), lastSamplePause) {
-		if err := plant.Pause(ctx, pause); err != nil {
+		if err := sleep.For(ctx, pause); err != nil {
 			return err
 		}
 		if err := w.sampling.Wait(ctx); err != nil {
@@ -114,7 +114,7 @@ func (w *watch) awaitInactivity(ctx context.Context, _ *host.Host) error {
 		if err != nil {
 			return err
 		}
-		left := limit.Std() - min(time.Since(watched), time.Since(attached)-plant.AttachBeat)
+		left := limit.Std() - min(time.Since(watched), time.Since(attached)-store.AttachInterval)
 		if left <= 0 {
 			return w.stopRun(ctx, api.ReasonInactivity, "Nobody was connected for "+limit.String())
 		}
@@ -141,8 +141,8 @@ func (w *watch) inactivity(ctx context.Context) (limit spec.Duration, attached t
 }
 
 func (w *watch) stopRun(ctx context.Context, reason api.Reason, message string) error {
-	err := courier.ToRun(ctx, w.Courier, w.run, wire.Stop, wire.StopRun{Reason: reason, Message: message})
-	if errors.Is(err, courier.ErrNoWorkflow) {
+	err := signals.ToRun(ctx, w.Workflows, w.run, wire.Stop, wire.StopRun{Reason: reason, Message: message})
+	if errors.Is(err, signals.ErrNoWorkflow) {
 		return nil // the sweep reaps it
 	}
 	return err

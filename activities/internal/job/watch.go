@@ -10,8 +10,9 @@ import (
 	"time"
 
 	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/health"
 	"github.com/berth-run/berth/internal/host"
-	"github.com/berth-run/berth/internal/plant"
+	"github.com/berth-run/berth/internal/sleep"
 	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/internal/wire"
 	"github.com/berth-run/berth/spec"
@@ -29,7 +30,7 @@ func (e hostError) Unwrap() error { return e.error }
 
 // watch is one activity's attachment to a job.
 type watch struct {
-	*Runner
+	*Activities
 	run      store.Run
 	job      store.Job
 	instance store.Instance
@@ -76,7 +77,7 @@ func (w *watch) follow(ctx context.Context) (wire.Outcome, error) {
 func (w *watch) awaitHost(ctx context.Context, since time.Time, why error) (outcome wire.Outcome, over bool, err error) {
 	outcome = wire.Outcome{Ending: wire.Lost, Ran: w.job.StartedAt != 0}
 	for why != nil {
-		if err := plant.Pause(ctx, reconnectPause); err != nil {
+		if err := sleep.For(ctx, reconnectPause); err != nil {
 			return outcome, false, err
 		}
 		if w.instance, err = w.Store.Instance(ctx, w.instance.ID); err != nil {
@@ -90,7 +91,7 @@ func (w *watch) awaitHost(ctx context.Context, since time.Time, why error) (outc
 			outcome.Message = w.instance.Name + " is gone: " + w.instance.Message
 			return outcome, true, nil
 		}
-		if why = w.Probe(ctx, w.instance); why != nil && ctx.Err() == nil && time.Since(since) >= w.LostAfter {
+		if why = health.Probe(ctx, w.Plant, w.instance); why != nil && ctx.Err() == nil && time.Since(since) >= w.LostAfter {
 			outcome.Message = fmt.Sprintf("%s did not answer for %s: %v", w.instance.Name, spec.Duration(w.LostAfter), why)
 			return outcome, true, nil
 		}
@@ -156,7 +157,7 @@ func (w *watch) observe(ctx context.Context, machine *host.Host) (host.Exit, err
 		}
 		return err
 	})
-	var minders sync.WaitGroup
+	var monitors sync.WaitGroup
 	exit, err := machine.Watch(watching, w.job.ID, w.job.LogSize, host.Observer{
 		Output: func(_ int64, data []byte) error { return log.write(data) },
 		Started: func(at time.Time) error {
@@ -165,7 +166,7 @@ func (w *watch) observe(ctx context.Context, machine *host.Host) (host.Exit, err
 				return err
 			}
 			if w.plan != nil {
-				w.mind(watching, machine, &minders, stop)
+				w.startMonitors(watching, machine, &monitors, stop)
 			}
 			return nil
 		},
@@ -174,7 +175,7 @@ func (w *watch) observe(ctx context.Context, machine *host.Host) (host.Exit, err
 		err = fromHost(watching, err)
 	}
 	stop(nil)
-	minders.Wait()
+	monitors.Wait()
 	if failed := log.close(err == nil); failed != nil {
 		return exit, failed
 	}
@@ -198,17 +199,17 @@ func (w *watch) started(ctx context.Context, at time.Time) error {
 	return nil
 }
 
-// mind starts what runs beside a job's watch. One that fails ends the watch, which is then repeated.
-func (w *watch) mind(ctx context.Context, machine *host.Host, all *sync.WaitGroup, stop context.CancelCauseFunc) {
+// startMonitors starts what runs beside a job's watch. One that fails ends the watch, which is then repeated.
+func (w *watch) startMonitors(ctx context.Context, machine *host.Host, all *sync.WaitGroup, stop context.CancelCauseFunc) {
 	config := w.plan.config
-	minders := []func(context.Context, *host.Host) error{w.sampleUsage}
+	monitors := []func(context.Context, *host.Host) error{w.sampleUsage}
 	if config.Type == spec.TypeService {
-		minders = append(minders, w.probeService)
+		monitors = append(monitors, w.probeService)
 	}
 	if config.Type == spec.TypeDevEnvironment {
-		minders = append(minders, w.awaitInactivity)
+		monitors = append(monitors, w.awaitInactivity)
 	}
-	for _, minder := range minders {
+	for _, minder := range monitors {
 		all.Go(func() {
 			if err := minder(ctx, machine); err != nil {
 				stop(err)

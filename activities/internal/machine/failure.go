@@ -8,18 +8,18 @@ import (
 
 	"github.com/berth-run/berth/activities/backend"
 	"github.com/berth-run/berth/internal/api"
-	"github.com/berth-run/berth/internal/courier"
 	"github.com/berth-run/berth/internal/placement"
 	"github.com/berth-run/berth/internal/store"
+	"github.com/berth-run/berth/internal/temporal/signals"
 	"github.com/berth-run/berth/internal/wire"
 )
 
-// maxDuds is how many machines for each of its nodes are paid for and never come up before a run that
+// maxFailedBoots is how many machines for each of its nodes are paid for and never come up before a run that
 // does not retry gives up. A mistyped image would otherwise be tried on every host of a marketplace.
-const maxDuds = 3
+const maxFailedBoots = 3
 
 // failRental gives up on a machine, and has the broker avoid whatever would fail in the same way.
-func (k Keeper) failRental(ctx context.Context, instance store.Instance, kind backend.ErrorKind, why error) error {
+func (a Activities) failRental(ctx context.Context, instance store.Instance, kind backend.ErrorKind, why error) error {
 	order := instance.Rental.V
 	avoid := order.OfferKey
 	switch kind {
@@ -30,26 +30,26 @@ func (k Keeper) failRental(ctx context.Context, instance store.Instance, kind ba
 	}
 	message := fmt.Sprintf("%s from %s in %s could not be had: %v", instance.InstanceType, instance.Backend, instance.Region, why)
 	if order.RunID != "" {
-		if err := k.Store.RecordEvent(ctx, instance.Project, order.RunID, message); err != nil {
+		if err := a.Store.RecordEvent(ctx, instance.Project, order.RunID, message); err != nil {
 			return err
 		}
-		if err := k.denyAfterDuds(ctx, instance, message); err != nil {
+		if err := a.denyAfterFailedBoots(ctx, instance, message); err != nil {
 			return err
 		}
 	}
-	_, err := k.edit(ctx, instance, func(i *store.Instance) (string, error) {
+	_, err := a.edit(ctx, instance, func(i *store.Instance) (string, error) {
 		i.Status, i.Message, i.Rental.V.Avoid = api.InstanceTerminating, message, avoid
 		return message, nil
 	})
 	return err
 }
 
-// denyAfterDuds ends the wait of the run that a failing instance was rented for, if that has cost enough.
-func (k Keeper) denyAfterDuds(ctx context.Context, failing store.Instance, message string) error {
-	if billed, err := k.startBill(ctx, failing); !billed || err != nil {
+// denyAfterFailedBoots ends the wait of the run that a failing instance was rented for, if that has cost enough.
+func (a Activities) denyAfterFailedBoots(ctx context.Context, failing store.Instance, message string) error {
+	if billed, err := a.startBill(ctx, failing); !billed || err != nil {
 		return err
 	}
-	claimants, err := k.Store.Claimants(ctx, failing.Project)
+	claimants, err := a.Store.Claimants(ctx, failing.Project)
 	if err != nil {
 		return err
 	}
@@ -58,30 +58,30 @@ func (k Keeper) denyAfterDuds(ctx context.Context, failing store.Instance, messa
 		if request.Key.Run != failing.Rental.V.RunID || request.Wait || claimant.Lease.V != nil {
 			continue
 		}
-		if err := k.denyIfSpent(ctx, failing, request, message); err != nil {
+		if err := a.denyIfSpent(ctx, failing, request, message); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (k Keeper) denyIfSpent(ctx context.Context, failing store.Instance, request *placement.Request, message string) error {
-	instances, err := k.Store.ListInstances(ctx, store.Window{Project: failing.Project, From: store.At(request.Queued), To: store.Now()})
-	duds := len(slices.DeleteFunc(instances, func(i store.Instance) bool {
+func (a Activities) denyIfSpent(ctx context.Context, failing store.Instance, request *placement.Request, message string) error {
+	instances, err := a.Store.ListInstances(ctx, store.Window{Project: failing.Project, From: store.At(request.Queued), To: store.Now()})
+	failedBoots := len(slices.DeleteFunc(instances, func(i store.Instance) bool {
 		return i.RentedAt == 0 || i.Rental.V.RunID != request.Key.Run || i.Rental.V.Avoid == "" && i.ID != failing.ID
 	}))
-	if err != nil || duds < maxDuds*request.Shape.Nodes() {
+	if err != nil || failedBoots < maxFailedBoots*request.Shape.Nodes() {
 		return err
 	}
-	run, err := k.Store.Run(ctx, request.Key.Run)
+	run, err := a.Store.Run(ctx, request.Key.Run)
 	if err != nil {
 		return err
 	}
-	err = courier.ToRun(ctx, k.Courier, run, wire.Denied, wire.Notice{
+	err = signals.ToRun(ctx, a.Workflows, run, wire.Denied, wire.Notice{
 		LeaseRef: wire.LeaseRef{Replica: request.Key.Replica, Seq: request.Seq},
-		Message:  fmt.Sprintf("%d machines were rented for it, and none came up. The last: %s", duds, message),
+		Message:  fmt.Sprintf("%d machines were rented for it, and none came up. The last: %s", failedBoots, message),
 	})
-	if errors.Is(err, courier.ErrNoWorkflow) {
+	if errors.Is(err, signals.ErrNoWorkflow) {
 		return nil
 	}
 	return err

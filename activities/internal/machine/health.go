@@ -7,8 +7,9 @@ import (
 	"time"
 
 	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/health"
 	"github.com/berth-run/berth/internal/host"
-	"github.com/berth-run/berth/internal/plant"
+	"github.com/berth-run/berth/internal/sleep"
 	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/internal/wire"
 	"github.com/berth-run/berth/spec"
@@ -23,18 +24,18 @@ const (
 )
 
 // Monitor probes a ready host, and returns when it has failed twice in a row or has left that stage.
-func (k Keeper) Monitor(ctx context.Context, in wire.InstanceInput) (wire.Stage, error) {
-	return k.during(ctx, in, func(ctx context.Context, instance store.Instance) error {
+func (a Activities) Monitor(ctx context.Context, in wire.InstanceInput) (wire.Stage, error) {
+	return a.during(ctx, in, func(ctx context.Context, instance store.Instance) error {
 		for {
-			if err := plant.Pause(ctx, min(probeEvery, k.LostAfter/4)); err != nil {
+			if err := sleep.For(ctx, min(probeEvery, a.LostAfter/4)); err != nil {
 				return err
 			}
-			why := k.Probe(ctx, instance)
+			why := health.Probe(ctx, a.Plant, instance)
 			if why != nil {
-				why = k.Probe(ctx, instance) // on a fresh connection
+				why = health.Probe(ctx, a.Plant, instance) // on a fresh connection
 			}
 			if why != nil && ctx.Err() == nil {
-				_, err := k.Store.SuspectInstance(ctx, instance.ID, why.Error())
+				_, err := a.Store.SuspectInstance(ctx, instance.ID, why.Error())
 				return err
 			}
 		}
@@ -43,49 +44,49 @@ func (k Keeper) Monitor(ctx context.Context, in wire.InstanceInput) (wire.Stage,
 
 // Revive waits for an unreachable host. It takes no job until it has been detected again and cleared
 // of stale ones. A rented machine is given back if its provider has ended it, or if it stays unfit and runs no job.
-func (k Keeper) Revive(ctx context.Context, in wire.InstanceInput) (wire.Stage, error) {
-	return k.during(ctx, in, func(ctx context.Context, instance store.Instance) error {
+func (a Activities) Revive(ctx context.Context, in wire.InstanceInput) (wire.Stage, error) {
+	return a.during(ctx, in, func(ctx context.Context, instance store.Instance) error {
 		since := time.Now()
-		for pause := firstRevive; ; pause = min(2*pause, probeEvery, k.LostAfter/4) {
-			err := k.check(ctx, instance)
+		for pause := firstRevive; ; pause = min(2*pause, probeEvery, a.LostAfter/4) {
+			err := a.check(ctx, instance)
 			fault, ok := errors.AsType[unfit](err)
 			if !ok {
 				return err
 			}
-			if err := k.recordFault(ctx, instance, api.InstanceUnreachable, fault); err != nil {
+			if err := a.recordFault(ctx, instance, api.InstanceUnreachable, fault); err != nil {
 				return err
 			}
 			if instance.Rented() {
-				if given, err := k.giveUpIfDead(ctx, instance, since, fault); given || err != nil {
+				if given, err := a.giveUpIfDead(ctx, instance, since, fault); given || err != nil {
 					return err
 				}
 			}
-			if err := plant.Pause(ctx, pause); err != nil {
+			if err := sleep.For(ctx, pause); err != nil {
 				return err
 			}
-			if instance, err = k.Store.Instance(ctx, instance.ID); err != nil || instance.Status != api.InstanceUnreachable {
+			if instance, err = a.Store.Instance(ctx, instance.ID); err != nil || instance.Status != api.InstanceUnreachable {
 				return err
 			}
 		}
 	}, api.InstanceUnreachable)
 }
 
-func (k Keeper) giveUpIfDead(ctx context.Context, instance store.Instance, since time.Time, fault error) (bool, error) {
-	why, reclaimed := k.ended(ctx, instance)
-	if limit := abandonFactor * k.LostAfter; why == "" && time.Since(since) >= limit {
+func (a Activities) giveUpIfDead(ctx context.Context, instance store.Instance, since time.Time, fault error) (bool, error) {
+	why, reclaimed := a.ended(ctx, instance)
+	if limit := abandonFactor * a.LostAfter; why == "" && time.Since(since) >= limit {
 		// A job's watch gives up on a silent host after LostAfter, so a job that is still live is being heard from.
-		if live, err := k.Store.LiveJobIDsOn(ctx, instance.ID); len(live) > 0 || err != nil {
+		if live, err := a.Store.LiveJobIDsOn(ctx, instance.ID); len(live) > 0 || err != nil {
 			return false, err
 		}
 		why = fmt.Sprintf("it did not answer for %s", spec.Duration(limit))
-		if !errors.Is(fault, host.ErrUnreachable) || k.Probe(ctx, instance) == nil { // a hung check counts as unreachable
+		if !errors.Is(fault, host.ErrUnreachable) || health.Probe(ctx, a.Plant, instance) == nil { // a hung check counts as unreachable
 			why = fmt.Sprintf("it failed its check for %s: %v", spec.Duration(limit), fault)
 		}
 	}
 	if why == "" {
 		return false, nil
 	}
-	_, err := k.edit(ctx, instance, func(i *store.Instance) (string, error) {
+	_, err := a.edit(ctx, instance, func(i *store.Instance) (string, error) {
 		i.Status, i.Message, i.Rental.V.Reclaimed = api.InstanceTerminating, why, reclaimed
 		return "Giving it back: " + why, nil
 	})

@@ -11,6 +11,7 @@ import (
 
 	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/host"
+	"github.com/berth-run/berth/internal/inventory"
 	"github.com/berth-run/berth/internal/placement"
 	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/internal/wire"
@@ -25,7 +26,7 @@ type unfit struct{ error }
 func (u unfit) Unwrap() error { return u.error }
 
 // Inspect checks a host and makes it ready, or records what is wrong with it.
-func (k Keeper) Inspect(ctx context.Context, in wire.InstanceInput) (wire.Stage, error) {
+func (k Activities) Inspect(ctx context.Context, in wire.InstanceInput) (wire.Stage, error) {
 	return k.during(ctx, in, func(ctx context.Context, instance store.Instance) error {
 		if instance.Rented() {
 			return k.awaitLogin(ctx, instance)
@@ -43,12 +44,12 @@ func (k Keeper) Inspect(ctx context.Context, in wire.InstanceInput) (wire.Stage,
 	}, api.InstanceProvisioning, api.InstanceFailed)
 }
 
-func (k Keeper) recordFault(ctx context.Context, read store.Instance, status api.InstanceStatus, fault error) error {
+func (a Activities) recordFault(ctx context.Context, read store.Instance, status api.InstanceStatus, fault error) error {
 	message := fault.Error()
 	if errors.Is(fault, host.ErrHostKeyChanged) {
 		message += fmt.Sprintf("; if the host was reinstalled, run `berth fleet trust %s %s`", read.Fleet, read.Name)
 	}
-	_, err := k.edit(ctx, read, func(i *store.Instance) (string, error) {
+	_, err := a.edit(ctx, read, func(i *store.Instance) (string, error) {
 		if i.Version != read.Version || i.Status == status && i.Message == message {
 			return "", store.Unchanged
 		}
@@ -59,8 +60,8 @@ func (k Keeper) recordFault(ctx context.Context, read store.Instance, status api
 }
 
 // check detects a host, kills what should not be running on it, and makes it ready, unless its row has changed meanwhile.
-func (k Keeper) check(ctx context.Context, instance store.Instance) error {
-	facts, err := k.detect(ctx, instance)
+func (a Activities) check(ctx context.Context, instance store.Instance) error {
+	facts, err := a.detect(ctx, instance)
 	if err != nil {
 		return err
 	}
@@ -72,18 +73,18 @@ func (k Keeper) check(ctx context.Context, instance store.Instance) error {
 	}
 	found := instance
 	found.Facts.V, found.Status, found.Message = facts, api.InstanceReady, lacks(facts, false)
-	if err := k.settle(ctx, &found); err != nil {
+	if err := a.settle(ctx, &found); err != nil {
 		return err
 	}
-	if err := k.checkSplitKept(ctx, instance, found); err != nil {
+	if err := a.checkSplitKept(ctx, instance, found); err != nil {
 		return err
 	}
-	_, err = k.edit(ctx, instance, func(i *store.Instance) (string, error) {
+	_, err = a.edit(ctx, instance, func(i *store.Instance) (string, error) {
 		if i.Version != instance.Version {
 			return "", store.Unchanged
 		}
 		*i = found
-		return fmt.Sprintf("Ready: %s, in %d blocks", describe(found.Hardware()), found.Blocks), nil
+		return fmt.Sprintf("Ready: %s, in %d blocks", describe(inventory.Hardware(found)), found.Blocks), nil
 	})
 	return err
 }
@@ -109,12 +110,12 @@ func checkNothingLost(instance store.Instance, facts host.Facts) error {
 }
 
 // checkSplitKept refuses to change what a block is while a lease names some. None is granted during a check.
-func (k Keeper) checkSplitKept(ctx context.Context, was, found store.Instance) error {
-	had, has := was.Hardware().GPUs, found.Hardware().GPUs
+func (a Activities) checkSplitKept(ctx context.Context, was, found store.Instance) error {
+	had, has := inventory.Hardware(was).GPUs, inventory.Hardware(found).GPUs
 	if was.Blocks == 0 || was.Blocks == found.Blocks && had == has {
 		return nil
 	}
-	claimants, err := k.Store.Claimants(ctx, was.Project)
+	claimants, err := a.Store.Claimants(ctx, was.Project)
 	if err != nil {
 		return err
 	}
@@ -127,20 +128,20 @@ func (k Keeper) checkSplitKept(ctx context.Context, was, found store.Instance) e
 	return nil
 }
 
-func (k Keeper) detect(ctx context.Context, instance store.Instance) (host.Facts, error) {
-	machine, err := k.Host(instance)
+func (a Activities) detect(ctx context.Context, instance store.Instance) (host.Facts, error) {
+	machine, err := a.Host(instance)
 	if err != nil {
 		return host.Facts{}, err
 	}
 	bounded, cancel := context.WithTimeout(ctx, inspectDeadline)
 	defer cancel()
-	facts, err := k.inspectAsOwner(bounded, machine, instance)
+	facts, err := a.inspectAsOwner(bounded, machine, instance)
 	if missing := lacks(facts, true); err == nil && missing != "" {
 		err = errors.New(missing)
 	}
 	if err == nil {
 		err = machine.Clear(bounded, func() ([]string, error) {
-			live, err := k.Store.LiveJobIDsOn(ctx, instance.ID)
+			live, err := a.Store.LiveJobIDsOn(ctx, instance.ID)
 			if err != nil {
 				return nil, unread{err}
 			}
@@ -169,32 +170,32 @@ func lacks(facts host.Facts, required bool) string {
 }
 
 // settle works out what follows from a host's facts: its pinned keys, its blocks and its address.
-func (k Keeper) settle(ctx context.Context, instance *store.Instance) error {
+func (a Activities) settle(ctx context.Context, instance *store.Instance) error {
 	facts := instance.Facts.V
-	target, err := k.Store.Target(*instance)
+	target, err := a.Store.Target(*instance)
 	if err != nil {
 		return err
 	}
 	if target.HostKey = facts.HostKey; target.Jump != nil {
 		target.Jump.HostKey = facts.JumpHostKey
 	}
-	if err := k.Store.SetTarget(instance, target); err != nil {
+	if err := a.Store.SetTarget(instance, target); err != nil {
 		return err
 	}
-	if promised := instance.Hardware().GPUs; len(facts.GPUs) < promised {
+	if promised := inventory.Hardware(*instance).GPUs; len(facts.GPUs) < promised {
 		return unfit{fmt.Errorf("it shows %d of the %d GPUs of its offer", len(facts.GPUs), promised)}
 	}
-	if instance.Blocks, err = placement.BlockCount(instance.BlocksWanted, instance.Hardware()); err != nil {
+	if instance.Blocks, err = placement.BlockCount(instance.BlocksWanted, inventory.Hardware(*instance)); err != nil {
 		return unfit{err}
 	}
 	if instance.InternalIP != "" {
 		return nil
 	}
-	fleet, err := k.Store.Fleet(ctx, instance.Project, instance.Fleet)
+	fleet, err := a.Store.Fleet(ctx, instance.Project, instance.Fleet)
 	if err != nil {
 		return err
 	}
-	config, err := k.Store.FleetConfig(fleet)
+	config, err := a.Store.FleetConfig(fleet)
 	if err != nil {
 		return err
 	}

@@ -8,8 +8,8 @@ import (
 
 	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/host"
-	"github.com/berth-run/berth/internal/plant"
 	"github.com/berth-run/berth/internal/refusal"
+	"github.com/berth-run/berth/internal/sleep"
 	"github.com/berth-run/berth/internal/store"
 )
 
@@ -21,27 +21,27 @@ type unread struct{ error }
 
 func (u unread) Unwrap() error { return u.error }
 
-func (k Keeper) owner(instance store.Instance) host.Owner {
+func (k Activities) owner(instance store.Instance) host.Owner {
 	return host.Owner{Installation: k.Store.Identity().ID, Fleet: instance.Project + "/" + instance.Fleet, Instance: instance.ID}
 }
 
 // inspectAsOwner inspects a machine that is this instance's or nobody's, or that an instance which is gone left behind.
-func (k Keeper) inspectAsOwner(ctx context.Context, machine *host.Host, instance store.Instance) (host.Facts, error) {
-	me := k.owner(instance)
+func (a Activities) inspectAsOwner(ctx context.Context, machine *host.Host, instance store.Instance) (host.Facts, error) {
+	me := a.owner(instance)
 	for {
 		facts, err := machine.Inspect(ctx, me)
 		owned, ok := errors.AsType[*host.OwnedError](err)
 		if !ok || owned.Owner.Installation != me.Installation {
 			return facts, err
 		}
-		other, err := k.Store.Instance(ctx, owned.Owner.Instance)
+		other, err := a.Store.Instance(ctx, owned.Owner.Instance)
 		switch {
 		case refusal.KindOf(err) == refusal.NotFound, err == nil && other.Status == api.InstanceTerminated:
 			err = machine.TakeOver(ctx, owned.Owner, me)
 		case err != nil:
 			err = unread{err}
 		case other.Leaving(): // it is about to kill every job there
-			err = plant.Pause(ctx, handOverPause)
+			err = sleep.For(ctx, handOverPause)
 		case owned.Owner.Fleet == me.Fleet:
 			err = fmt.Errorf("it is the same machine as %s (%s): list it only once", other.Name, other.Hostname)
 		default:

@@ -15,7 +15,7 @@ import (
 	"github.com/berth-run/berth/internal/host"
 	"github.com/berth-run/berth/internal/offers"
 	"github.com/berth-run/berth/internal/placement"
-	"github.com/berth-run/berth/internal/plant"
+	"github.com/berth-run/berth/internal/sleep"
 	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/internal/wire"
 	"github.com/berth-run/berth/spec"
@@ -39,53 +39,53 @@ func (j journal) Swap(ctx context.Context, previous, next string) (bool, error) 
 	return j.store.SwapJournal(ctx, j.name, previous, next)
 }
 
-func (k Keeper) rental(instance store.Instance) cloud.Rental {
+func (a Activities) rental(instance store.Instance) cloud.Rental {
 	return cloud.Rental{
 		Project: instance.Project, Backend: instance.Backend, Region: instance.Region, Name: instance.MachineName,
-		Journal: journal{k.Store, instance.MachineName},
+		Journal: journal{a.Store, instance.MachineName},
 	}
 }
 
 // Provision rents the instance's offer and waits for the machine's address.
-func (k Keeper) Provision(ctx context.Context, in wire.InstanceInput) (wire.Stage, error) {
-	return k.during(ctx, in, func(ctx context.Context, instance store.Instance) error {
+func (a Activities) Provision(ctx context.Context, in wire.InstanceInput) (wire.Stage, error) {
+	return a.during(ctx, in, func(ctx context.Context, instance store.Instance) error {
 		if instance.Hostname != "" {
 			return nil
 		}
-		request, err := k.createRequest(ctx, instance)
+		request, err := a.createRequest(ctx, instance)
 		if fault, ok := errors.AsType[unfit](err); ok {
-			return k.failRental(ctx, instance, backend.Invalid, fault)
+			return a.failRental(ctx, instance, backend.Invalid, fault)
 		} else if err != nil {
 			return err
 		}
 		booting, cancel := context.WithDeadline(ctx, instance.CreatedAt.Time().Add(bootDeadline))
 		defer cancel()
-		machine, err := k.boot(booting, instance, request)
+		machine, err := a.boot(booting, instance, request)
 		switch kind := backend.KindOf(err); {
 		case err == nil:
-			return k.recordAddress(ctx, instance, machine)
+			return a.recordAddress(ctx, instance, machine)
 		case ctx.Err() != nil:
 			return err
 		case booting.Err() != nil:
-			return k.failRental(ctx, instance, backend.NoCapacity, fmt.Errorf("it did not boot within %s", spec.Duration(bootDeadline)))
+			return a.failRental(ctx, instance, backend.NoCapacity, fmt.Errorf("it did not boot within %s", spec.Duration(bootDeadline)))
 		case kind == backend.Transient, kind == backend.Unavailable:
-			return errors.Join(err, k.say(ctx, instance, err.Error()))
+			return errors.Join(err, a.say(ctx, instance, err.Error()))
 		default:
-			return k.failRental(ctx, instance, kind, err)
+			return a.failRental(ctx, instance, kind, err)
 		}
 	}, api.InstanceProvisioning)
 }
 
-func (k Keeper) boot(ctx context.Context, instance store.Instance, request cloud.Request) (backend.Machine, error) {
-	machine, err := k.Market.Acquire(ctx, k.rental(instance), request)
+func (a Activities) boot(ctx context.Context, instance store.Instance, request cloud.Request) (backend.Machine, error) {
+	machine, err := a.Market.Acquire(ctx, a.rental(instance), request)
 	if err != nil {
 		return machine, err
 	}
-	if _, err := k.startBill(ctx, instance); err != nil || machine.State == backend.Running {
+	if _, err := a.startBill(ctx, instance); err != nil || machine.State == backend.Running {
 		return machine, err
 	}
-	machine, err = k.Market.AwaitAddress(ctx, k.rental(instance), func(progress backend.Machine) {
-		_ = k.say(ctx, instance, cmp.Or(progress.Message, "Booting")) // only a courtesy
+	machine, err = a.Market.AwaitAddress(ctx, a.rental(instance), func(progress backend.Machine) {
+		_ = a.say(ctx, instance, cmp.Or(progress.Message, "Booting")) // only a courtesy
 	})
 	if err == nil && machine.State != backend.Running {
 		err = backend.Errorf(backend.NoCapacity, "the machine did not start: %s", cmp.Or(machine.Message, string(machine.State)))
@@ -95,12 +95,12 @@ func (k Keeper) boot(ctx context.Context, instance store.Instance, request cloud
 
 // startBill reports whether a machine was made, and if so puts it on the bill from when it was asked for.
 // It goes by the journal, since a create's reply may have been lost, or have come while berthd was down.
-func (k Keeper) startBill(ctx context.Context, instance store.Instance) (bool, error) {
-	since, err := k.rental(instance).BilledSince(ctx)
+func (a Activities) startBill(ctx context.Context, instance store.Instance) (bool, error) {
+	since, err := a.rental(instance).BilledSince(ctx)
 	if err != nil || since.IsZero() {
 		return false, err
 	}
-	_, err = k.Store.EditInstance(ctx, instance.ID, func(i *store.Instance) (string, error) {
+	_, err = a.Store.EditInstance(ctx, instance.ID, func(i *store.Instance) (string, error) {
 		if i.RentedAt != 0 {
 			return "", store.Unchanged
 		}
@@ -110,40 +110,40 @@ func (k Keeper) startBill(ctx context.Context, instance store.Instance) (bool, e
 	return true, err
 }
 
-func (k Keeper) recordAddress(ctx context.Context, instance store.Instance, machine backend.Machine) error {
-	_, err := k.edit(ctx, instance, func(i *store.Instance) (string, error) {
+func (a Activities) recordAddress(ctx context.Context, instance store.Instance, machine backend.Machine) error {
+	_, err := a.edit(ctx, instance, func(i *store.Instance) (string, error) {
 		i.Hostname, i.InternalIP, i.Message = machine.SSHHost, machine.InternalIP, "Waiting for SSH"
 		i.Price = cmp.Or(machine.Price, i.Price)
-		return "", k.Store.SetTarget(i, host.Target{
-			Hostname: machine.SSHHost, Port: machine.SSHPort, User: machine.SSHUser, PrivateKey: k.Store.Identity().SSHPrivateKey,
+		return "", a.Store.SetTarget(i, host.Target{
+			Hostname: machine.SSHHost, Port: machine.SSHPort, User: machine.SSHUser, PrivateKey: a.Store.Identity().SSHPrivateKey,
 		})
 	})
 	return err
 }
 
 // awaitLogin checks a new machine until it passes. Its sshd and its key often come up well after its address.
-func (k Keeper) awaitLogin(ctx context.Context, instance store.Instance) error {
+func (a Activities) awaitLogin(ctx context.Context, instance store.Instance) error {
 	for pause := firstRevive; ; pause = min(2*pause, 5*time.Second) {
-		err := k.check(ctx, instance)
+		err := a.check(ctx, instance)
 		fault, ok := errors.AsType[unfit](err)
 		if !ok {
 			return err
 		}
 		if early := errors.Is(fault, host.ErrUnreachable) || errors.Is(fault, host.ErrAuth); !early || time.Since(instance.CreatedAt.Time()) > bootDeadline {
-			return k.failRental(ctx, instance, backend.NoCapacity, fault)
+			return a.failRental(ctx, instance, backend.NoCapacity, fault)
 		}
-		if why, _ := k.ended(ctx, instance); why != "" {
-			return k.failRental(ctx, instance, backend.NoCapacity, errors.New(why))
+		if why, _ := a.ended(ctx, instance); why != "" {
+			return a.failRental(ctx, instance, backend.NoCapacity, errors.New(why))
 		}
-		if err := plant.Pause(ctx, pause); err != nil {
+		if err := sleep.For(ctx, pause); err != nil {
 			return err
 		}
 	}
 }
 
 // ended says how the provider has ended a machine, and is empty if it has not or cannot be asked.
-func (k Keeper) ended(ctx context.Context, instance store.Instance) (why string, reclaimed bool) {
-	machine, err := k.Market.Status(ctx, k.rental(instance))
+func (a Activities) ended(ctx context.Context, instance store.Instance) (why string, reclaimed bool) {
+	machine, err := a.Market.Status(ctx, a.rental(instance))
 	switch {
 	case err != nil, machine.State == backend.Booting, machine.State == backend.Running:
 		return "", false
@@ -154,19 +154,19 @@ func (k Keeper) ended(ctx context.Context, instance store.Instance) (why string,
 	}
 }
 
-func (k Keeper) createRequest(ctx context.Context, instance store.Instance) (cloud.Request, error) {
-	order, identity := instance.Rental.V, k.Store.Identity()
+func (a Activities) createRequest(ctx context.Context, instance store.Instance) (cloud.Request, error) {
+	order, identity := instance.Rental.V, a.Store.Identity()
 	var request cloud.Request
 	request.Offer, request.SSHPublicKey, request.Tags = offers.OfferOf(order.Quote), identity.SSHPublicKey, map[string]string{}
-	row, err := k.Store.Fleet(ctx, instance.Project, instance.Fleet)
+	row, err := a.Store.Fleet(ctx, instance.Project, instance.Fleet)
 	if err != nil {
 		return request, err
 	}
-	fleet, err := k.Store.FleetConfig(row)
+	fleet, err := a.Store.FleetConfig(row)
 	if err != nil {
 		return request, err
 	}
-	run, err := k.runFor(ctx, order.Rental)
+	run, err := a.runFor(ctx, order.Rental)
 	if err != nil {
 		return request, err
 	}
@@ -183,28 +183,28 @@ func (k Keeper) createRequest(ctx context.Context, instance store.Instance) (clo
 	if err != nil {
 		return request, unfit{err}
 	}
-	request.Image = k.Images.For(launch.Mode, run, fleet)
-	request.Login, err = k.registryAuth(ctx, instance.Project, run, fleet)
+	request.Image = a.Images.For(launch.Mode, run, fleet)
+	request.Login, err = a.registryAuth(ctx, instance.Project, run, fleet)
 	return request, err
 }
 
 // runFor returns the configuration that a machine is rented for. A fleet's own machines get an empty one.
-func (k Keeper) runFor(ctx context.Context, order wire.Rental) (*spec.Run, error) {
+func (a Activities) runFor(ctx context.Context, order wire.Rental) (*spec.Run, error) {
 	if order.RunID == "" {
 		return &spec.Run{Type: spec.TypeTask}, nil
 	}
-	revision, err := k.Store.LatestRevision(ctx, order.RunID)
+	revision, err := a.Store.LatestRevision(ctx, order.RunID)
 	for err == nil && revision.Number > 1 && placement.ShapeOf(revision.Config, false).Runtime != order.Runtime {
-		revision, err = k.Store.Revision(ctx, order.RunID, revision.Number-1)
+		revision, err = a.Store.Revision(ctx, order.RunID, revision.Number-1)
 	}
 	return revision.Config, err
 }
 
-func (k Keeper) registryAuth(ctx context.Context, project string, run *spec.Run, fleet *spec.Fleet) (*boot.Login, error) {
+func (a Activities) registryAuth(ctx context.Context, project string, run *spec.Run, fleet *spec.Fleet) (*boot.Login, error) {
 	if run.RegistryAuth == nil {
 		return nil, nil
 	}
-	secrets, err := k.Store.Secrets(ctx, project)
+	secrets, err := a.Store.Secrets(ctx, project)
 	if err != nil {
 		return nil, err
 	}

@@ -15,14 +15,14 @@ import (
 const disownDeadline = 10 * time.Second
 
 // Teardown ends an instance. A rented one is terminated only once its provider confirms that it is gone.
-func (k Keeper) Teardown(ctx context.Context, in wire.InstanceInput) (wire.Stage, error) {
-	return k.during(ctx, in, func(ctx context.Context, instance store.Instance) error {
+func (a Activities) Teardown(ctx context.Context, in wire.InstanceInput) (wire.Stage, error) {
+	return a.during(ctx, in, func(ctx context.Context, instance store.Instance) error {
 		if !instance.Rented() {
-			k.disown(ctx, instance)
-		} else if err := k.release(ctx, instance); err != nil {
-			return errors.Join(err, k.say(ctx, instance, "It may still be billed, and Berth keeps trying to delete it: "+err.Error()))
+			a.disown(ctx, instance)
+		} else if err := a.release(ctx, instance); err != nil {
+			return errors.Join(err, a.say(ctx, instance, "It may still be billed, and Berth keeps trying to delete it: "+err.Error()))
 		}
-		_, err := k.edit(ctx, instance, func(i *store.Instance) (string, error) {
+		_, err := a.edit(ctx, instance, func(i *store.Instance) (string, error) {
 			i.Status, i.TerminatedAt = api.InstanceTerminated, store.Now()
 			return "Terminated", nil
 		})
@@ -31,19 +31,19 @@ func (k Keeper) Teardown(ctx context.Context, in wire.InstanceInput) (wire.Stage
 }
 
 // release deletes a machine. One whose create got no reply is first seen here, and was billed all the same.
-func (k Keeper) release(ctx context.Context, instance store.Instance) error {
-	failure := k.Market.Release(ctx, k.rental(instance))
-	_, err := k.startBill(ctx, instance)
+func (a Activities) release(ctx context.Context, instance store.Instance) error {
+	failure := a.Market.Release(ctx, a.rental(instance))
+	_, err := a.startBill(ctx, instance)
 	return errors.Join(failure, err)
 }
 
 // disown kills what is left on the host and lets another fleet have it. One that cannot be reached is removed all the same.
-func (k Keeper) disown(ctx context.Context, instance store.Instance) {
+func (a Activities) disown(ctx context.Context, instance store.Instance) {
 	ctx, cancel := context.WithTimeout(ctx, disownDeadline)
 	defer cancel()
-	machine, err := k.Host(instance)
+	machine, err := a.Host(instance)
 	if err == nil {
-		err = machine.Disown(ctx, k.owner(instance))
+		err = machine.Disown(ctx, a.owner(instance))
 	}
 	if err != nil {
 		slog.Warn("a removed host was not cleared of its jobs, and still records its owner", "instance", instance.Name, "error", err)

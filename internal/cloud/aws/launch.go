@@ -16,7 +16,7 @@ import (
 
 	"github.com/berth-run/berth/activities/backend"
 	"github.com/berth-run/berth/internal/cloud/boot"
-	"github.com/berth-run/berth/internal/cloud/rest"
+	"github.com/berth-run/berth/internal/sleep"
 )
 
 const (
@@ -145,7 +145,7 @@ func (b *Backend) launch(ctx context.Context, r *region, input *ec2.RunInstances
 			doubt = err
 		}
 		repeatable := kind == backend.Transient || kind == backend.Unavailable
-		if repeatable && attempt < launchAttempts && rest.Sleep(ctx, b.options.Speed.Scale(time.Duration(attempt)*time.Second)) == nil {
+		if repeatable && attempt < launchAttempts && sleep.For(ctx, b.options.Speed.Scale(time.Duration(attempt)*time.Second)) == nil {
 			continue
 		}
 		if doubt != nil {

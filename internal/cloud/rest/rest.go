@@ -21,6 +21,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/berth-run/berth/activities/backend"
+	"github.com/berth-run/berth/internal/sleep"
 )
 
 const (
@@ -124,7 +125,7 @@ func (c *Client) Send(ctx context.Context, call Call) ([]byte, error) {
 		body, err := c.attempt(ctx, call)
 		kind := backend.KindOf(err)
 		repeatable := kind == backend.Unavailable || (kind == backend.Transient && !call.Once)
-		if !repeatable || attempt == maxAttempts || Sleep(ctx, c.options.Speed.Scale(time.Duration(attempt)*time.Second)) != nil {
+		if !repeatable || attempt == maxAttempts || sleep.For(ctx, c.options.Speed.Scale(time.Duration(attempt)*time.Second)) != nil {
 			return body, err
 		}
 	}
@@ -194,7 +195,7 @@ func (c *Client) awaitTurn(ctx context.Context, limits []*rate.Limiter) error {
 	if quiet > maxThrottleWait {
 		return errors.New("it asked for no requests for " + quiet.Round(time.Second).String())
 	}
-	if err := Sleep(ctx, quiet); err != nil {
+	if err := sleep.For(ctx, quiet); err != nil {
 		return err
 	}
 	for _, limit := range limits {
@@ -251,17 +252,4 @@ func Tidy(text string, secrets ...string) string {
 		return string(runes[:300]) + "…"
 	}
 	return string(runes)
-}
-
-// Sleep waits for d or for the end of ctx.
-func Sleep(ctx context.Context, d time.Duration) error {
-	if d <= 0 {
-		return ctx.Err()
-	}
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

@@ -15,8 +15,9 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/berth-run/berth/internal/control"
+	"github.com/berth-run/berth/internal/launch"
 	"github.com/berth-run/berth/internal/plant"
+	"github.com/berth-run/berth/internal/reconcile"
 )
 
 // Flags are berthd's settings. Each is also BERTH_<FLAG> in the environment.
@@ -33,7 +34,7 @@ type Flags struct {
 	Roles             Roles
 	LocalBlocks       Blocks
 	Apply             string
-	Images            plant.Images
+	Images            launch.Images
 	UploadLimit       Size
 	LostAfter         time.Duration
 	SweepInterval     time.Duration
@@ -52,7 +53,7 @@ func (f *Flags) BindDataDir(set *pflag.FlagSet) {
 // Bind declares the other flags, and sets their defaults.
 func (f *Flags) Bind(set *pflag.FlagSet) {
 	f.Roles, f.LocalBlocks, f.LogFormat = Roles{Web: true, Worker: true}, AutoBlocks, TextLog
-	f.LogLimit, f.UploadLimit, f.LostAfter, f.SweepInterval = plant.DefaultLogLimit, 100<<20, plant.DefaultLostAfter, control.DefaultSweepEvery
+	f.LogLimit, f.UploadLimit, f.LostAfter, f.SweepInterval = plant.DefaultLogLimit, 100<<20, plant.DefaultLostAfter, reconcile.DefaultSweepEvery
 	set.SortFlags = false
 	set.StringVar(&f.Listen, "listen", "127.0.0.1:7070", "`address` of the pages, the API and Temporal UI")
 	set.StringVar(&f.PublicURL, "public-url", "", "the `URL` at which users reach berthd, if not the address above")
@@ -62,9 +63,9 @@ func (f *Flags) Bind(set *pflag.FlagSet) {
 	set.StringVar(&f.EncryptionKeyFile, "encryption-key-file", "", "`file` with the key that seals secrets (default: generated in the data folder)")
 	set.StringVar(&f.Apply, "apply", "", "submit this `file` once ready, print its output and result, and keep serving")
 	set.Var(&f.LocalBlocks, "local-blocks", "blocks of the built-in fleet on this machine; 0, the default with --temporal-address, removes it")
-	set.StringVar(&f.Images.Default, "default-image", plant.DefaultImages.Default, "`image` of a run that needs a container and names none; {python} stands for its version")
-	set.StringVar(&f.Images.NVCC, "default-nvcc-image", plant.DefaultImages.NVCC, "the `image` for nvcc: true")
-	set.StringVar(&f.Images.Docker, "default-docker-image", plant.DefaultImages.Docker, "the `image` for docker: true")
+	set.StringVar(&f.Images.Default, "default-image", launch.DefaultImages.Default, "`image` of a run that needs a container and names none; {python} stands for its version")
+	set.StringVar(&f.Images.NVCC, "default-nvcc-image", launch.DefaultImages.NVCC, "the `image` for nvcc: true")
+	set.StringVar(&f.Images.Docker, "default-docker-image", launch.DefaultImages.Docker, "the `image` for docker: true")
 	set.Var(&f.UploadLimit, "upload-limit", "the largest archive of files or repos that a run may bring")
 	set.Var(&f.LogLimit, "log-limit", "how much of each job's output is kept")
 	set.Var((*duration)(&f.Retention), "retention", "delete finished runs and their logs after this long, such as 90d")

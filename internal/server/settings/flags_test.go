@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/pflag"
 	"github.com/stretchr/testify/require"
 
-	"github.com/berth-run/berth/internal/plant"
+	"github.com/berth-run/berth/internal/launch"
 )
 
 func bound() (*Flags, *pflag.FlagSet) {
@@ -38,7 +38,7 @@ func TestDefaults(t *testing.T) {
 	require.Equal(t, Flags{
 		DataDir: "/home/user-1/.berth", Listen: "127.0.0.1:7070", Temporal: Temporal{Namespace: "default"},
 		Roles: Roles{Web: true, Worker: true}, LocalBlocks: AutoBlocks, LogLimit: 128 << 20, LogFormat: TextLog,
-		Images: plant.DefaultImages, UploadLimit: 100 << 20, LostAfter: 2 * time.Minute, SweepInterval: 15 * time.Second,
+		Images: launch.DefaultImages, UploadLimit: 100 << 20, LostAfter: 2 * time.Minute, SweepInterval: 15 * time.Second,
 	}, flags)
 }
 
@@ -51,7 +51,7 @@ func TestAFlagBeatsItsVariableAndAnEmptyVariableIsUnset(t *testing.T) {
 	require.Equal(t, Flags{
 		DataDir: "/home/user-1/elsewhere", Listen: ":1", PublicURL: "https://berth.example.com", Temporal: Temporal{Namespace: "default"},
 		Roles: Roles{Web: true, Worker: true}, LocalBlocks: AutoBlocks, LogLimit: 1536 << 20, Retention: 60 * time.Hour,
-		Images: plant.DefaultImages, UploadLimit: 100 << 20, LostAfter: 2 * time.Minute, SweepInterval: 15 * time.Second,
+		Images: launch.DefaultImages, UploadLimit: 100 << 20, LostAfter: 2 * time.Minute, SweepInterval: 15 * time.Second,
 		LogFormat: TextLog, LogLevel: slog.LevelDebug,
 	}, flags)
 

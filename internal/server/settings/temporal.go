@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/berth-run/berth/internal/cluster"
+	"github.com/berth-run/berth/internal/temporal/connect"
 )
 
 // Temporal says which cluster berthd uses. Without an Address it is the embedded one.
@@ -54,15 +54,15 @@ func (t Temporal) rules() []rule {
 }
 
 // Endpoint reads the files that the flags name for an existing cluster.
-func (t Temporal) Endpoint() (cluster.Endpoint, error) {
-	endpoint := cluster.Endpoint{Address: t.Address, Namespace: t.Namespace, APIKey: t.APIKey}
+func (t Temporal) Endpoint() (connect.Endpoint, error) {
+	endpoint := connect.Endpoint{Address: t.Address, Namespace: t.Namespace, APIKey: t.APIKey}
 	if !t.secure() {
 		return endpoint, nil
 	}
 	ca, caErr := readOptional("--temporal-tls-ca-file", t.CAFile)
 	cert, certErr := readOptional("--temporal-tls-cert-file", t.CertFile)
 	key, keyErr := readOptional("--temporal-tls-key-file", t.KeyFile)
-	endpoint.TLS = &cluster.TLS{CA: ca, Cert: cert, Key: key, ServerName: t.ServerName}
+	endpoint.TLS = &connect.TLS{CA: ca, Cert: cert, Key: key, ServerName: t.ServerName}
 	return endpoint, errors.Join(caErr, certErr, keyErr)
 }
 

@@ -13,18 +13,18 @@ import (
 	"go.temporal.io/sdk/client"
 
 	"github.com/berth-run/berth/internal/api"
-	"github.com/berth-run/berth/internal/cluster"
+	"github.com/berth-run/berth/internal/temporal/connect"
 	"github.com/berth-run/berth/internal/testkit"
 )
 
 // Endpoint returns how to reach the rig's Temporal, as `berth temporal env` gives it to an admin.
-func (r *Rig) Endpoint() cluster.Endpoint {
+func (r *Rig) Endpoint() connect.Endpoint {
 	r.t.Helper()
 	var env api.TemporalEnv
 	r.API(http.MethodGet, "/api/v1/temporal/env", nil, &env)
-	endpoint := cluster.Endpoint{Address: env.Address, Namespace: env.Namespace, APIKey: env.APIKey}
+	endpoint := connect.Endpoint{Address: env.Address, Namespace: env.Namespace, APIKey: env.APIKey}
 	if env.TLS {
-		endpoint.TLS = &cluster.TLS{CA: []byte(env.CACert), Cert: []byte(env.ClientCert), Key: []byte(env.ClientKey), ServerName: env.ServerName}
+		endpoint.TLS = &connect.TLS{CA: []byte(env.CACert), Cert: []byte(env.ClientCert), Key: []byte(env.ClientKey), ServerName: env.ServerName}
 	}
 	return endpoint
 }
@@ -32,7 +32,7 @@ func (r *Rig) Endpoint() cluster.Endpoint {
 // Temporal returns a client of the rig's Temporal, which reconnects after a restart and is closed after the test.
 func (r *Rig) Temporal() client.Client {
 	r.t.Helper()
-	c, err := cluster.Dial(r.t.Context(), r.Endpoint(), slog.New(slog.DiscardHandler))
+	c, err := connect.Dial(r.t.Context(), r.Endpoint(), slog.New(slog.DiscardHandler))
 	require.NoError(r.t, err)
 	r.t.Cleanup(c.Close)
 	return c
@@ -62,7 +62,7 @@ func StartTemporal(t testing.TB) string {
 	require.NoError(t, err)
 	t.Cleanup(server.Kill)
 	require.NoError(t, server.AwaitReady(func() error {
-		c, err := cluster.Dial(t.Context(), cluster.Endpoint{Address: address, Namespace: "default"}, slog.New(slog.DiscardHandler))
+		c, err := connect.Dial(t.Context(), connect.Endpoint{Address: address, Namespace: "default"}, slog.New(slog.DiscardHandler))
 		if err == nil {
 			c.Close()
 		}

@@ -4,8 +4,8 @@ import (
 	"context"
 	"net"
 
-	"github.com/berth-run/berth/internal/attach"
 	"github.com/berth-run/berth/internal/store"
+	"github.com/berth-run/berth/web/internal/attach"
 )
 
 // Entrance is the way into a running job, for a caller who may take it.

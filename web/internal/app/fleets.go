@@ -7,13 +7,13 @@ import (
 
 	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/refusal"
-	"github.com/berth-run/berth/internal/report"
 	"github.com/berth-run/berth/spec"
+	"github.com/berth-run/berth/web/internal/readmodel"
 )
 
 // Fleets lists fleets, with the holder of each block.
 func (p *Project) Fleets(ctx context.Context) ([]api.Fleet, error) {
-	return report.Fleets(ctx, p.store, p.name, "")
+	return readmodel.Fleets(ctx, p.store, p.name, "")
 }
 
 // Fleet returns one fleet.
@@ -21,7 +21,7 @@ func (p *Project) Fleet(ctx context.Context, name string) (api.Fleet, error) {
 	if err := checkText(name); err != nil {
 		return api.Fleet{}, err
 	}
-	fleets, err := report.Fleets(ctx, p.store, p.name, name)
+	fleets, err := readmodel.Fleets(ctx, p.store, p.name, name)
 	if err != nil {
 		return api.Fleet{}, err
 	}
@@ -94,5 +94,5 @@ func (p *Project) Strays(ctx context.Context) ([]api.Stray, error) {
 	if err := p.Need(api.RoleAdmin, "list stray machines"); err != nil {
 		return nil, err
 	}
-	return report.Strays(ctx, p.store, p.name)
+	return readmodel.Strays(ctx, p.store, p.name)
 }

@@ -9,8 +9,8 @@ import (
 
 	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/refusal"
-	"github.com/berth-run/berth/internal/report"
 	"github.com/berth-run/berth/internal/store"
+	"github.com/berth-run/berth/web/internal/readmodel"
 )
 
 // Period is a stretch of the past. A zero To is now, and a zero From is the report's usual length before To.
@@ -39,7 +39,7 @@ func (p *Project) Timeline(ctx context.Context, fleet string, period Period) (ap
 	if err := cmp.Or(err, checkText(fleet)); err != nil {
 		return api.Timeline{}, err
 	}
-	return report.Timeline(ctx, p.store, p.name, fleet, period.From, period.To)
+	return readmodel.Timeline(ctx, p.store, p.name, fleet, period.From, period.To)
 }
 
 // Cost reports what was spent, by default by run for the last 30 days.
@@ -52,11 +52,11 @@ func (p *Project) Cost(ctx context.Context, by api.CostGroup, period Period) (ap
 	if err != nil {
 		return api.Cost{}, err
 	}
-	return report.Cost(ctx, p.store, p.name, by, period.From, period.To)
+	return readmodel.Cost(ctx, p.store, p.name, by, period.From, period.To)
 }
 
 // WriteCostCSV writes a report as a spreadsheet in which no name is a formula.
-func WriteCostCSV(w io.Writer, cost api.Cost) error { return report.WriteCostCSV(w, cost) }
+func WriteCostCSV(w io.Writer, cost api.Cost) error { return readmodel.WriteCostCSV(w, cost) }
 
 // AuditQuery selects entries of the audit trail.
 type AuditQuery struct {

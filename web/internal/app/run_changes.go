@@ -9,9 +9,9 @@ import (
 	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/control"
 	"github.com/berth-run/berth/internal/refusal"
-	"github.com/berth-run/berth/internal/report"
 	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/spec"
+	"github.com/berth-run/berth/web/internal/readmodel"
 )
 
 func (p *Project) actor() control.Actor {
@@ -34,7 +34,7 @@ func (p *Project) Submit(ctx context.Context, config spec.Config, key string) (a
 	if err != nil {
 		return api.Run{}, err
 	}
-	return report.Run(ctx, p.store, row)
+	return readmodel.Run(ctx, p.store, row)
 }
 
 // MayChange reports whether the caller may stop, retry, reprioritise or delete the runs of that owner.

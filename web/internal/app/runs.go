@@ -9,9 +9,9 @@ import (
 
 	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/refusal"
-	"github.com/berth-run/berth/internal/report"
 	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/spec"
+	"github.com/berth-run/berth/web/internal/readmodel"
 )
 
 // RunQuery selects runs. Empty fields select everything.
@@ -60,7 +60,7 @@ func (p *Project) Runs(ctx context.Context, query RunQuery) (api.Page[api.Run], 
 	if query.Type != "" && !slices.Contains(runTypes, query.Type) {
 		return api.Page[api.Run]{}, refusal.New(refusal.Invalid, "%.64q is not a type of run: use one of %s", query.Type, runTypes)
 	}
-	return report.Runs(ctx, p.store, store.RunFilter{
+	return readmodel.Runs(ctx, p.store, store.RunFilter{
 		Project: p.name, Statuses: statuses, User: query.User, Type: query.Type, NamePart: query.Name, Before: before, Limit: limit,
 	})
 }
@@ -86,7 +86,7 @@ func (p *Project) Run(ctx context.Context, run string) (api.Run, error) {
 	if err != nil {
 		return api.Run{}, err
 	}
-	return report.Run(ctx, p.store, row)
+	return readmodel.Run(ctx, p.store, row)
 }
 
 // Jobs lists the jobs of a run's attempts, newest attempt first.
@@ -96,7 +96,7 @@ func (p *Project) Jobs(ctx context.Context, run string, limit int) ([]api.Job, e
 	if err := cmp.Or(badLimit, err); err != nil {
 		return nil, err
 	}
-	return report.Jobs(ctx, p.store, row.ID, limit)
+	return readmodel.Jobs(ctx, p.store, row.ID, limit)
 }
 
 const defaultPoints = 120
@@ -108,12 +108,12 @@ func (p *Project) Usage(ctx context.Context, run string, since time.Time, points
 	if err := cmp.Or(checkRange("points", points, 1, MaxLimit), err); err != nil {
 		return nil, err
 	}
-	return report.Usage(ctx, p.store, found.Jobs, since, points)
+	return readmodel.Usage(ctx, p.store, found.Jobs, since, points)
 }
 
 // JobUsage is Usage for one job of any attempt. The job must come from this project's Run or Jobs.
 func (p *Project) JobUsage(ctx context.Context, job api.Job, points int) (api.Usage, error) {
-	usage, err := report.Usage(ctx, p.store, []api.Job{job}, time.Time{}, cmp.Or(points, defaultPoints))
+	usage, err := readmodel.Usage(ctx, p.store, []api.Job{job}, time.Time{}, cmp.Or(points, defaultPoints))
 	if err != nil {
 		return api.Usage{}, err
 	}
@@ -166,7 +166,7 @@ func (p *Project) Events(ctx context.Context, query EventQuery) (api.Page[api.Ev
 	if err := cmp.Or(err, checkText(query.Fleet)); err != nil {
 		return api.Page[api.Event]{}, err
 	}
-	return report.Events(ctx, p.store, store.EventFilter{
+	return readmodel.Events(ctx, p.store, store.EventFilter{
 		Project: p.name, RunID: run.ID, Fleet: query.Fleet, Since: store.At(query.Since), After: query.After, Before: before, Limit: limit,
 	})
 }

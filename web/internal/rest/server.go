@@ -12,10 +12,10 @@ import (
 	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/metrics"
 	"github.com/berth-run/berth/internal/refusal"
-	"github.com/berth-run/berth/internal/report"
 	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/schema"
 	"github.com/berth-run/berth/web/internal/app"
+	"github.com/berth-run/berth/web/internal/readmodel"
 )
 
 // health answers anybody, so only a refusal's text is shown: other errors may name hosts and users of the database.
@@ -51,7 +51,7 @@ func getMetrics(s *store.Store) func(*call) error {
 		}
 		states := make([]metrics.Project, len(projects))
 		for i, project := range projects {
-			if states[i], err = report.Gauges(c.ctx, s, project.Name); err != nil {
+			if states[i], err = readmodel.Gauges(c.ctx, s, project.Name); err != nil {
 				return err
 			}
 		}

@@ -20,7 +20,7 @@ func (b *broker) provision(id int64) {
 		return
 	}
 	summary := "run " + lease.Request.Key.Run + " at priority " + strconv.Itoa(lease.Request.Priority) + " on " + b.hostNames(lease)
-	in := wire.Provisioning{Reign: b.reign(), Lease: lease}
+	in := wire.Provisioning{BrokerEpoch: b.brokerEpoch(), Lease: lease}
 	b.provisions[id] = call.Start(b.Loop, call.Brief(summary), wire.Provision, in, func(result wire.Provisioned, err error) {
 		b.endProvision(id)
 		switch {
@@ -62,28 +62,28 @@ func noticeFor(request placement.Request, lease int64, message string) *wire.Run
 }
 
 func (b *broker) deny(request placement.Request, message string) {
-	b.Errands = append(b.Errands, wire.Errand{Deny: noticeFor(request, 0, message)})
+	b.Outbox = append(b.Outbox, wire.Action{Deny: noticeFor(request, 0, message)})
 }
 
 func (b *broker) evict(id int64, preemptor placement.Key, message string) {
 	if lease, held := b.Plan.Lease(id); held && !lease.Evicting {
 		b.Plan.MarkEvicting(id, preemptor)
-		b.Errands = append(b.Errands, wire.Errand{Evict: noticeFor(lease.Request, id, message)})
+		b.Outbox = append(b.Outbox, wire.Action{Evict: noticeFor(lease.Request, id, message)})
 	}
 }
 
-// dispatch sends the errands one batch at a time, so that a machine is recorded before it is retired.
+// dispatch sends the actions one batch at a time, so that a machine is recorded before it is retired.
 func (b *broker) dispatch() {
-	if b.abandonDispatch != nil || len(b.Errands) == 0 {
+	if b.abandonDispatch != nil || len(b.Outbox) == 0 {
 		return
 	}
-	batch := wire.Errands{Reign: b.reign(), Errands: b.Errands[:min(len(b.Errands), maxOutstanding)]}
-	summary := "denials, evictions, rentals and returns: " + strconv.Itoa(len(batch.Errands))
+	batch := wire.ActionBatch{BrokerEpoch: b.brokerEpoch(), Actions: b.Outbox[:min(len(b.Outbox), maxOutstanding)]}
+	summary := "denials, evictions, rentals and returns: " + strconv.Itoa(len(batch.Actions))
 	b.abandonDispatch = call.Start(b.Loop, call.Brief(summary), wire.Dispatch, batch, func(_ wire.None, err error) {
 		if err != nil {
 			b.failure = err
 			return
 		}
-		b.abandonDispatch, b.Errands = nil, b.Errands[len(batch.Errands):]
+		b.abandonDispatch, b.Outbox = nil, b.Outbox[len(batch.Actions):]
 	})
 }

@@ -43,7 +43,7 @@ func TestOneFreedBlockWakesOneOfAThousand(t *testing.T) {
 	state := r.runUntil(2 * time.Hour)
 	require.Equal(t, runs[:9], r.granted)
 	require.Equal(t, 9, r.provisions)
-	require.Empty(t, r.errands, "nobody else may be signalled")
+	require.Empty(t, r.actions, "nobody else may be signalled")
 	require.Equal(t, 999, state.Waiting())
 }
 
@@ -188,10 +188,10 @@ func TestOnlyThoseThatWillNotWaitAreDeniedAndDrainEvictsOnce(t *testing.T) {
 		})
 	}
 	r.runUntil(time.Hour)
-	require.Len(t, r.errands, 2)
-	require.Equal(t, "hasty", r.errands[0].Deny.RunID)
-	require.Contains(t, r.errands[0].Deny.Message, "retry")
-	require.Equal(t, "patient-0", r.errands[1].Evict.RunID)
+	require.Len(t, r.actions, 2)
+	require.Equal(t, "hasty", r.actions[0].Deny.RunID)
+	require.Contains(t, r.actions[0].Deny.Message, "retry")
+	require.Equal(t, "patient-0", r.actions[1].Evict.RunID)
 }
 
 func TestAQueueTooBigToCarryRefusesOnlyNewRuns(t *testing.T) {
@@ -204,8 +204,8 @@ func TestAQueueTooBigToCarryRefusesOnlyNewRuns(t *testing.T) {
 	}
 	state := r.runUntil(time.Minute)
 	require.InDelta(t, 1_500_000, state.EncodedSize(), 5000)
-	require.Len(t, r.errands, count-state.Waiting()-len(r.granted))
-	for _, errand := range r.errands {
-		require.Contains(t, errand.Deny.Message, "queue is full")
+	require.Len(t, r.actions, count-state.Waiting()-len(r.granted))
+	for _, action := range r.actions {
+		require.Contains(t, action.Deny.Message, "queue is full")
 	}
 }

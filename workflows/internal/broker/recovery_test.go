@@ -20,8 +20,8 @@ func TestADrainThatARecoveryOvertakesStillEvicts(t *testing.T) {
 	r.recovery.Evicting = []string{"a"}
 	r.At(tick, func() { r.announce(drained) })
 	r.runUntil(time.Minute)
-	require.Len(t, r.errands, 1)
-	require.Equal(t, "holder", r.errands[0].Evict.RunID)
+	require.Len(t, r.actions, 1)
+	require.Equal(t, "holder", r.actions[0].Evict.RunID)
 }
 
 func TestAHostThatWasOnlyBeingCheckedIsUsedOnceItIsReady(t *testing.T) {

@@ -156,15 +156,15 @@ func (b *broker) rent(rental placement.Rental) {
 		if request, waiting := b.Plan.Request(rental.For); waiting {
 			order.Runtime = request.Shape.Runtime
 		}
-		b.Errands = append(b.Errands, wire.Errand{Rent: &order})
+		b.Outbox = append(b.Outbox, wire.Action{Rent: &order})
 	}
 }
 
 // unordered counts the rentals that have yet to be dispatched.
 func (b *broker) unordered() int {
 	count := 0
-	for _, errand := range b.Errands {
-		if errand.Rent != nil {
+	for _, action := range b.Outbox {
+		if action.Rent != nil {
 			count++
 		}
 	}
@@ -191,7 +191,7 @@ func (b *broker) retire(retirement placement.Retirement) {
 	if host, known := b.Plan.Host(retirement.Host); known {
 		host.Status = placement.Retiring
 		b.Plan.PutHost(host, b.Now())
-		b.Errands = append(b.Errands, wire.Errand{Retire: &wire.Retirement{InstanceID: host.ID, Reason: retirement.Reason}})
+		b.Outbox = append(b.Outbox, wire.Action{Retire: &wire.Retirement{InstanceID: host.ID, Reason: retirement.Reason}})
 	}
 }
 

@@ -38,17 +38,17 @@ func newCloud(t *testing.T, keys string, soldOut func(wire.Rental) bool, offers 
 		host.Version, host.Fleet, host.Rented, host.Backend, host.Region, host.Price = 0, "cloud", true, "aws", "west", 1
 		r.quotes = append(r.quotes, placement.Quote{Fleet: "cloud", OfferKey: key, Host: host, CanCluster: true})
 	}
-	r.onErrand = func(errand wire.Errand) {
+	r.onErrand = func(action wire.Action) {
 		switch {
-		case errand.Retire != nil:
+		case action.Retire != nil:
 			r.After(time.Second, func() {
-				r.announce(wire.HostUpdate{Host: placement.Host{ID: errand.Retire.InstanceID, Version: 9}, Gone: true})
+				r.announce(wire.HostUpdate{Host: placement.Host{ID: action.Retire.InstanceID, Version: 9}, Gone: true})
 			})
-		case errand.Rent != nil:
-			update, takes := wire.HostUpdate{Host: errand.Rent.Host}, bootTakes
+		case action.Rent != nil:
+			update, takes := wire.HostUpdate{Host: action.Rent.Host}, bootTakes
 			update.Version, update.Status = 2, placement.Ready
-			if soldOut(*errand.Rent) {
-				update.Gone, update.Avoid, takes = true, errand.Rent.OfferKey, time.Second
+			if soldOut(*action.Rent) {
+				update.Gone, update.Avoid, takes = true, action.Rent.OfferKey, time.Second
 			}
 			r.After(takes, func() { r.announce(update) })
 		}
@@ -61,11 +61,11 @@ func inStock(wire.Rental) bool { return false }
 // story lists the rentals and returns.
 func (r *rig) story() []string {
 	var lines []string
-	for _, errand := range r.errands {
-		if errand.Rent != nil {
-			lines = append(lines, "rent "+errand.Rent.OfferKey+" for "+errand.Rent.RunID)
-		} else if errand.Retire != nil {
-			lines = append(lines, "return "+string(errand.Retire.Reason))
+	for _, action := range r.actions {
+		if action.Rent != nil {
+			lines = append(lines, "rent "+action.Rent.OfferKey+" for "+action.Rent.RunID)
+		} else if action.Retire != nil {
+			lines = append(lines, "return "+string(action.Retire.Reason))
 		}
 	}
 	return lines
@@ -146,6 +146,6 @@ func TestASearchThatABackendFailedIsRepeatedBeforeARunIsDenied(t *testing.T) {
 
 	r := impatient(time.Hour)
 	require.Equal(t, []time.Duration{time.Second, 7 * time.Second, 13 * time.Second}, r.searches[:3])
-	require.Len(t, r.errands, 1)
-	require.Contains(t, r.errands[0].Deny.Message, "Some offers are missing: aws is slow to answer")
+	require.Len(t, r.actions, 1)
+	require.Contains(t, r.actions[0].Deny.Message, "Some offers are missing: aws is slow to answer")
 }

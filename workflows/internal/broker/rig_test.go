@@ -36,9 +36,9 @@ type rig struct {
 	granted    []string
 	held       map[string]placement.Lease
 	released   map[string]bool
-	errands    []wire.Errand
+	actions    []wire.Action
 	searches   []time.Duration
-	onErrand   func(wire.Errand)
+	onErrand   func(wire.Action)
 }
 
 func shapeOf(t testing.TB, keys string) *placement.Shape {
@@ -55,19 +55,19 @@ func labHost(id string, gpus int) placement.Host {
 }
 
 func newRig(t testing.TB, hosts ...placement.Host) *rig {
-	r := &rig{World: virtual.New(t), t: t, held: map[string]placement.Lease{}, released: map[string]bool{}, onErrand: func(wire.Errand) {}}
+	r := &rig{World: virtual.New(t), t: t, held: map[string]placement.Lease{}, released: map[string]bool{}, onErrand: func(wire.Action) {}}
 	r.recovery.State.PutFleet(placement.Fleet{Name: "lab", Version: 1, Cluster: true})
 	for _, host := range hosts {
 		r.recovery.State.PutHost(host, virtual.Epoch)
 	}
-	virtual.ServeSlowly(r.World, wire.Recover, func(_ wire.Reign, reply func(wire.Recovery)) {
+	virtual.ServeSlowly(r.World, wire.Recover, func(_ wire.BrokerEpoch, reply func(wire.Recovery)) {
 		r.After(100*tick, func() { reply(r.recovery) })
 	})
 	virtual.ServeSlowly(r.World, wire.Provision, r.provision)
-	virtual.Serve(r.World, wire.Dispatch, func(in wire.Errands) (wire.None, error) {
-		for _, errand := range in.Errands {
-			r.errands = append(r.errands, errand)
-			r.onErrand(errand)
+	virtual.Serve(r.World, wire.Dispatch, func(in wire.ActionBatch) (wire.None, error) {
+		for _, action := range in.Actions {
+			r.actions = append(r.actions, action)
+			r.onErrand(action)
 		}
 		return wire.None{}, nil
 	})

@@ -19,7 +19,7 @@ import (
 const (
 	// historyLimit bounds the replay after a restart, and stays far below Temporal's 10,000 signals an execution.
 	historyLimit = 2000
-	// maxOutstanding bounds the provisions in flight, and the errands of one dispatch.
+	// maxOutstanding bounds the provisions in flight, and the actions of one dispatch.
 	maxOutstanding = 200
 	// maxStateSize leaves room under Temporal's 2 MB limit on the payload of continue-as-new.
 	maxStateSize = 1_500_000
@@ -33,8 +33,8 @@ type state struct {
 	LastID int64 `json:"last_id,omitempty"`
 	// Provisioning lists the leases that have not been granted yet.
 	Provisioning []int64 `json:"provisioning,omitempty"`
-	// Errands have been decided, and are not known to be done.
-	Errands []wire.Errand `json:"errands,omitempty"`
+	// Outbox has the actions that have been decided, and are not known to be done.
+	Outbox []wire.Action `json:"errands,omitempty"`
 	// Priorities holds those that were changed after submission, by run.
 	Priorities map[string]wire.Priority `json:"priorities,omitempty"`
 	// Released and Removed let late messages about what is gone be ignored.
@@ -97,7 +97,7 @@ func (b *broker) serve() error {
 		b.dispatch()
 		b.setAlarm()
 	}
-	if failure, ok := errors.AsType[*temporal.ApplicationError](b.failure); ok && failure.Type() == wire.Deposed {
+	if failure, ok := errors.AsType[*temporal.ApplicationError](b.failure); ok && failure.Type() == wire.Fenced {
 		return workflow.NewContinueAsNewError(b.Ctx, wire.BrokerWorkflow, wire.BrokerInput{Project: b.project})
 	}
 	return b.failure
@@ -108,8 +108,8 @@ func (b *broker) load(carried json.RawMessage) error {
 	if carried != nil {
 		return call.Unpack(carried, &b.state)
 	}
-	reign := wire.Reign{Project: b.project, Epoch: b.Now().UnixMicro()}
-	recovery, err := call.Do(b.Ctx, call.Brief("fleets, leases and queue, from SQL"), wire.Recover, reign)
+	broker := wire.BrokerEpoch{Project: b.project, Epoch: b.Now().UnixMicro()}
+	recovery, err := call.Do(b.Ctx, call.Brief("fleets, leases and queue, from SQL"), wire.Recover, broker)
 	if err != nil {
 		return err
 	}
@@ -133,7 +133,9 @@ func (b *broker) continueAsNew() error {
 	return workflow.NewContinueAsNewError(b.Ctx, wire.BrokerWorkflow, wire.BrokerInput{Project: b.project, Carried: carried})
 }
 
-func (b *broker) reign() wire.Reign { return wire.Reign{Project: b.project, Epoch: b.Epoch} }
+func (b *broker) brokerEpoch() wire.BrokerEpoch {
+	return wire.BrokerEpoch{Project: b.project, Epoch: b.Epoch}
+}
 
 func (b *broker) newID() int64 {
 	b.LastID = max(b.LastID+1, b.Now().UnixMicro())

@@ -1,0 +1,34 @@
+package machine
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/plant"
+	"github.com/berth-run/berth/internal/sleep"
+	"github.com/berth-run/berth/internal/store"
+	"github.com/berth-run/berth/internal/testkit/storetest"
+	"github.com/berth-run/berth/internal/wire"
+)
+
+func TestAStageIsRepeatedIfAChangeCannotBeRead(t *testing.T) {
+	database := storetest.SQLite(t)
+	db := database.Open(t)
+	database.Seed(t, storetest.Rows{Instances: []store.Instance{{ID: "lab-0", Fleet: "lab"}}})
+	// From the next change on, the row does not decode.
+	_, err := database.SQL(t).Exec(`CREATE TRIGGER spoil AFTER UPDATE OF version ON instances BEGIN UPDATE instances SET facts = '{'; END`)
+	require.NoError(t, err)
+
+	keeper := Activities{Plant: &plant.Plant{Store: db}}
+	_, err = keeper.during(t.Context(), wire.InstanceInput{ID: "lab-0"}, func(ctx context.Context, _ store.Instance) error {
+		_, err := db.SuspectInstance(t.Context(), "lab-0", "a job was lost on it")
+		require.NoError(t, err)
+		require.Error(t, sleep.For(ctx, time.Minute), "the stage went on, and the host would stay unreachable for good")
+		return context.Cause(ctx)
+	}, api.InstanceReady)
+	require.ErrorContains(t, err, "facts")
+}

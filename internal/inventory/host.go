@@ -1,0 +1,60 @@
+package inventory
+
+import (
+	"strconv"
+
+	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/internal/store"
+	"github.com/berth-run/berth/internal/wire"
+)
+
+// Hardware is what the planner counts on. For a rented machine that is its offer's, which detection only confirms.
+func Hardware(i store.Instance) placement.Hardware {
+	if i.Rented() {
+		return i.Rental.V.Host.Hardware
+	}
+	facts := i.Facts.V
+	hardware := placement.Hardware{
+		Arch: string(facts.Arch), CPUs: facts.CPUs, MemoryGB: float64(facts.MemoryMiB) / 1024, DiskGB: float64(facts.DiskMiB) / 1024,
+		GPUs: len(facts.GPUs),
+	}
+	for n, gpu := range facts.GPUs { // a mixed host counts as so many of its smallest GPU
+		if n == 0 || gpu.MemoryGB < hardware.GPUMemoryGB {
+			hardware.GPUVendor, hardware.GPUName, hardware.GPUMemoryGB = string(gpu.Vendor), gpu.Name, gpu.MemoryGB
+			hardware.ComputeCapability, _ = strconv.ParseFloat(gpu.ComputeCapability, 64) // zero is unknown
+		}
+	}
+	return hardware
+}
+
+// Host is the instance as its broker is told of it.
+func Host(i store.Instance) wire.HostUpdate {
+	update := wire.HostUpdate{Gone: i.Status == api.InstanceTerminated, Evict: i.Evicting}
+	h, facts := &update.Host, i.Facts.V
+	if i.Rented() {
+		*h, update.Avoid = i.Rental.V.Host, i.Rental.V.Avoid
+	} else {
+		h.Hardware, h.Blocks = Hardware(i), i.Blocks
+		h.Docker = facts.Docker && (len(facts.GPUs) == 0 || facts.DockerGPU)
+	}
+	if facts.CPUs > 0 && !h.Container {
+		h.Bridge, h.Pythons, h.NVCC = facts.DockerBridge, facts.Pythons, facts.NVCC
+	}
+	h.ID, h.Version, h.Name, h.Hostname, h.Fleet, h.Index = i.ID, i.Version, i.Name, i.Hostname, i.Fleet, i.Number
+	switch {
+	case i.Leaving():
+		h.Status = placement.Retiring
+	case i.Status == api.InstanceFailed:
+		h.Status = placement.Failed
+	case i.Status == api.InstanceUnreachable:
+		h.Status = placement.Unreachable
+	case i.Drained:
+		h.Status = placement.Draining
+	case i.Status == api.InstanceProvisioning:
+		h.Status = placement.Booting
+	default:
+		h.Status = placement.Ready
+	}
+	return update
+}

@@ -1,0 +1,49 @@
+// Package launch says how a job runs on a host: directly or in a container, from which image, and on which network.
+package launch
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/berth-run/berth/internal/host"
+	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/spec"
+)
+
+// Images are those of runs that ask for python, nvcc or docker and name none. {python} stands for the version.
+type Images struct{ Default, NVCC, Docker string }
+
+// DefaultImages are public.
+var DefaultImages = Images{
+	Default: "ghcr.io/astral-sh/uv:python{python}-bookworm",
+	NVCC:    "nvidia/cuda:12.8.1-devel-ubuntu24.04",
+	Docker:  "docker:dind",
+}
+
+const defaultPython = "3.12"
+
+// For returns the image of a run that is launched in a mode. It is empty where the mode has none.
+func (i Images) For(mode placement.Mode, run *spec.Run, fleet *spec.Fleet) string {
+	image := i.Default
+	switch {
+	case mode == placement.OwnImage:
+		return run.Image
+	case mode == placement.FleetImage:
+		return fleet.DefaultImage
+	case mode != placement.ServerImage:
+		return ""
+	case run.Docker:
+		image = i.Docker
+	case run.NVCC:
+		image = i.NVCC
+	}
+	return strings.ReplaceAll(image, "{python}", cmp.Or(run.Python, defaultPython))
+}
+
+// ServicePort is the port by which a service's host knows it.
+func ServicePort(run *spec.Run) int {
+	if placement.ChoosesPort(run) {
+		return host.AnyPort
+	}
+	return run.Port
+}

@@ -1,0 +1,61 @@
+// Package reconcile brings workflows, brokers and clouds back in line with SQL, after a crash or after someone
+// has terminated a workflow. It also expires old data.
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/berth-run/berth/internal/plant"
+	"github.com/berth-run/berth/internal/sleep"
+)
+
+// DefaultSweepEvery is the pause between looks for workflows that were terminated.
+const DefaultSweepEvery = 15 * time.Second
+
+const (
+	// strayFactor times the sweep's pause is that between looks for stray machines.
+	strayFactor = 20
+	expireEvery = time.Hour
+)
+
+// Reconciler does that work in the background of a worker.
+type Reconciler struct {
+	*plant.Plant
+	// Retention is how long finished runs and their logs are kept. Zero is for ever.
+	Retention time.Duration
+	// SweepEvery is the pause between looks for workflows that were terminated. Zero is DefaultSweepEvery.
+	SweepEvery time.Duration
+}
+
+// Run repairs what crashes and people have broken, and expires old data, until the context ends.
+// Several processes may run it at once.
+func (r *Reconciler) Run(ctx context.Context) {
+	for err := r.resume(ctx); err != nil; err = r.resume(ctx) {
+		if sleep.For(ctx, time.Second) != nil {
+			return
+		}
+		slog.Warn("resuming after the start failed, and is tried again", "error", err)
+	}
+	every := cmp.Or(r.SweepEvery, DefaultSweepEvery)
+	sweep := &sweep{Reconciler: r, synced: map[string]versions{}}
+	var all sync.WaitGroup
+	all.Go(func() { repeat(ctx, every, "sweep", sweep.once) })
+	all.Go(func() { repeat(ctx, strayFactor*every, "look for stray machines", r.sweepMachines) })
+	all.Go(func() { repeat(ctx, expireEvery, "expire old data", r.expire) })
+	all.Wait()
+}
+
+func repeat(ctx context.Context, every time.Duration, what string, do func(context.Context) error) {
+	for {
+		if err := do(ctx); err != nil && ctx.Err() == nil {
+			slog.Warn("maintenance failed, and is tried again later", "task", what, "error", err)
+		}
+		if sleep.For(ctx, every) != nil {
+			return
+		}
+	}
+}

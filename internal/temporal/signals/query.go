@@ -1,0 +1,83 @@
+package signals
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/api/workflowservice/v1"
+	"go.temporal.io/sdk/client"
+
+	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/internal/wire"
+)
+
+const queryDeadline = 5 * time.Second
+
+// Snapshot returns the state of a project's broker. It starts a broker where none is running, and waits for one that is recovering.
+func (c *Client) Snapshot(ctx context.Context, project string) (*placement.State, error) {
+	ctx, cancel := context.WithTimeout(ctx, queryDeadline)
+	defer cancel()
+	for {
+		state, err := c.querySnapshot(ctx, project)
+		if _, recovering := errors.AsType[*serviceerror.QueryFailed](err); !recovering && !errors.Is(err, ErrNoWorkflow) {
+			return state, err
+		}
+		if errors.Is(err, ErrNoWorkflow) {
+			if err := ToBroker(ctx, c, project, wire.Capacity, wire.Holdings{}); err != nil {
+				return nil, err
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return nil, err
+		case <-time.After(25 * time.Millisecond):
+		}
+	}
+}
+
+func (c *Client) querySnapshot(ctx context.Context, project string) (*placement.State, error) {
+	reply, err := c.Temporal.QueryWorkflowWithOptions(ctx, &client.QueryWorkflowWithOptionsRequest{
+		WorkflowID: wire.BrokerID(project), QueryType: wire.SnapshotQuery, QueryRejectCondition: enums.QUERY_REJECT_CONDITION_NOT_OPEN,
+	})
+	if _, gone := errors.AsType[*serviceerror.NotFound](err); gone || err == nil && reply.QueryRejected != nil {
+		return nil, ErrNoWorkflow
+	}
+	if err != nil {
+		return nil, err
+	}
+	state := &placement.State{}
+	return state, reply.QueryResult.Get(state)
+}
+
+// Running reports whether a workflow is open.
+func (c *Client) Running(ctx context.Context, workflowID string) (bool, error) {
+	described, err := c.Temporal.DescribeWorkflowExecution(ctx, workflowID, "")
+	if _, gone := errors.AsType[*serviceerror.NotFound](err); gone {
+		return false, nil
+	}
+	return described.GetWorkflowExecutionInfo().GetStatus() == enums.WORKFLOW_EXECUTION_STATUS_RUNNING, err
+}
+
+// Aborted lists the workflows of Berth's that have closed since a time without completing.
+func (c *Client) Aborted(ctx context.Context, since time.Time) ([]string, error) {
+	request := &workflowservice.ListWorkflowExecutionsRequest{Query: fmt.Sprintf(
+		"TaskQueue = '%s' AND ExecutionStatus IN ('Terminated', 'Failed', 'Canceled', 'TimedOut') AND CloseTime > '%s'",
+		wire.TaskQueue, since.UTC().Format(time.RFC3339))}
+	var ids []string
+	for {
+		page, err := c.Temporal.ListWorkflow(ctx, request)
+		if err != nil {
+			return nil, err
+		}
+		for _, workflow := range page.Executions {
+			ids = append(ids, workflow.Execution.WorkflowId)
+		}
+		if request.NextPageToken = page.NextPageToken; len(page.NextPageToken) == 0 {
+			return ids, nil
+		}
+	}
+}

@@ -1,4 +1,5 @@
 # Runs as a rented container's entrypoint: brings up sshd for the key in BERTH_PUBLIC_KEY.
+# shellcheck shell=sh
 set -eu
 dir=${BERTH_SSHD_DIR:-/etc/berth-sshd}
 port=${BERTH_SSHD_PORT:-22}
@@ -13,6 +14,7 @@ for name in $(env | sed -n 's/^\([A-Za-z_][A-Za-z0-9_]*\)=.*/\1/p'); do
     BERTH_* | *PUBLIC_KEY | *API_KEY | JUPYTER_TOKEN | HOME | PWD | OLDPWD | SHLVL | USER | LOGNAME | SHELL | TERM | _) continue ;;
   esac
   eval "given=\${$name+x} value=\${$name-}"
+  # shellcheck disable=SC2154 # set by the eval
   [ -z "$given" ] || printf 'export %s=%s\n' "$name" "$(quote "$value")"
 done >"$dir/env"
 cat >"$dir/session" <<END

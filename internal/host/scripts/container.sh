@@ -106,6 +106,7 @@ announce_container() {
 }
 
 # start_without_shell makes the container again if what it lacked was /bin/sh.
+# shellcheck disable=SC2120 # it sets its own arguments
 start_without_shell() {
 	ask_docker .State.Error >"$d/errors"
 	grep -q '"/bin/sh"' "$d/errors" || fail 'cannot start the container' || return

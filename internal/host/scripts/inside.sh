@@ -25,6 +25,7 @@ enter_container() {
 
 refuse() {
 	set -f
+	# shellcheck disable=SC2086 # splitting joins its lines into one
 	echo error $1 >&4
 	exit 1
 }

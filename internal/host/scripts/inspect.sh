@@ -19,6 +19,7 @@ name_owner() {
 pass_host() {
 	read_owner
 	[ "$owner" = "$1" ] || return 0
+	# shellcheck disable=SC2069 # complaints go to berthd, and the line to the file
 	{ [ -z "$1" ] || rm -f "$root"/blocks/*; } 2>&1 && printf '%s|%s\n' "$1" "$2" 2>&1 >>"$root/owner"
 }
 
@@ -75,6 +76,7 @@ list_addresses() { PATH=$PATH:/sbin:/usr/sbin; ip -o addr || ifconfig -a || host
 inspect_docker() {
 	bounded docker version --format 'version {{.Server.Version}}' || return
 	bounded docker network ls --format 'network {{.Name}}'
+	# shellcheck disable=SC2016 # the variables are Docker's
 	bounded docker info --format '{{range $name, $_ := .Runtimes}}runtime {{$name}}{{println}}{{end}}'
 	return 0
 }

@@ -2,6 +2,7 @@
 
 # launcher, when evaluated, prefixes "$@" so that it runs as part of the job: in a session of its own,
 # with SIGINT restored, and only then marked, so that a marked process is never in one of our sessions.
+# shellcheck disable=SC2016 # expanded when it is evaluated
 launcher='
 	set -- "$env" $restore "BERTH_MARK=$mark.job" "$@"
 	if [ -n "$setsid" ]; then
@@ -37,6 +38,7 @@ scan() {
 	while [ -n "$more" ]; do
 		more='' member="[0-9]+ [0-9]+ (${sessions:-none})"
 		# A zombie with threads left has not let go of its GPU.
+		# shellcheck disable=SC2013,SC2086 # lists of paths and patterns, none with a space
 		for pid in $(LC_ALL=C grep -lsE -e "$wanted" -e "\\) [^ZX] ($parents|$member) " \
 			-e "\\) Z $member( [-0-9]+){13} ([2-9]|[0-9][0-9])" $environs $stats); do
 			pid=${pid#/proc/}
@@ -46,6 +48,7 @@ scan() {
 	done
 }
 
+# shellcheck disable=SC2086 # $stat is split into its fields
 adopt() {
 	case "$procs " in *" $1 "*) return ;; esac
 	procs="$procs $1" parents="$parents|$1" more=1
@@ -56,6 +59,7 @@ adopt() {
 
 # recent sets $candidates to the processes that may be left of a job so young that process IDs cannot
 # have wrapped around since process $copier. It fails for any other, which needs a scan of all /proc.
+# shellcheck disable=SC2086 # $stat is split into its fields
 recent() {
 	[ -n "$linux" ] || return
 	clock
@@ -96,6 +100,7 @@ search() {
 sweep() {
 	sessions=${sessions:-$session} pause=0.01
 	while search "$mark." "$@"; [ -n "$procs" ]; do
+		# shellcheck disable=SC2086 # a list of process IDs
 		kill -9 $procs
 		[ -z "$session" ] || kill -s KILL -- "-$session"
 		set --
@@ -108,6 +113,7 @@ sweep() {
 # that matches $1. It succeeds if there were any.
 evict() {
 	evicted=''
+	# shellcheck disable=SC2231 # $1 is a pattern
 	for file in /proc/[0-9]*/fd/$1; do
 		[ "$file" -ef "$d/out" ] || continue
 		file=${file#/proc/}
@@ -128,6 +134,7 @@ signal() {
 	[ -z "$session" ] || kill -s "$1" -- "-$session"
 	for pid in $procs; do
 		if [ -n "$linux" ]; then stat_of "$pid" || continue; else stat="- - $(ps -o pgid= -p "$pid")"; fi
+		# shellcheck disable=SC2086 # split into its fields
 		set -- "$1" $stat
 		[ "$4" = "$session" ] || kill -s "$1" "$pid"
 	done

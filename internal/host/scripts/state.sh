@@ -31,6 +31,7 @@ boot() {
 	say root "$root"
 }
 
+# shellcheck disable=SC2086 # $stat is split into its fields
 find_tools() {
 	waiter='' follower='' linux='' restore=''
 	env=$(command -v env) setsid=$(command -v setsid)
@@ -99,6 +100,7 @@ finish() {
 # hold waits until nobody has the named pipe $1 open for writing. Call it in a subshell.
 hold() {
 	[ -p "$1" ] || return 0
+	# shellcheck disable=SC2094 # opened for writing first, so that opening it for reading cannot block
 	command exec 5<>"$1" 6<"$1" 5>&- || { [ ! -p "$1" ]; return; }
 	read -r _ <&6
 	return 0

@@ -48,6 +48,7 @@ detach() {
 	fi
 	# With neither GNU env nor perl to restore SIGINT, avoid the "&" that ignores it:
 	# the second setsid finds itself a group leader, and so forks.
+	# shellcheck disable=SC2016 # expanded by the new shell
 	printf '%s\n' "$library" "run() { $spec
 	}" 'root=$1 born=$3; job "$2"; find_tools; load; spec=run; supervise' |
 		"$setsid" "$setsid" /bin/sh -s "$root" "$id" "$born" >/dev/null 2>&1
@@ -153,11 +154,13 @@ clone() {
 
 # git_step keeps the login out of every command line, and from the host's helpers, which might store it.
 git_step() {
+	# shellcheck disable=SC2016 # expanded by git's helper
 	[ -z "$server" ] || set -- -c credential.helper= -c "credential.$server.helper="'!printf "%s\n" "$BERTH_GIT_LOGIN"; :' "$@"
 	step sh -c "${confined:+$as_stranger}"'GIT_TERMINAL_PROMPT=0 exec git "$@"' git "$@"
 }
 
 # as_stranger leaves git none of the login's files, keys, tickets or settings: only its way to the network.
+# shellcheck disable=SC2016 # expanded by the shell that runs git
 as_stranger='
 	for name in $(env | sed -n "s/^\([A-Za-z_][A-Za-z0-9_]*\)=.*/\1/p"); do
 		case $name in
@@ -201,6 +204,7 @@ clean_up() {
 		wait "$copier"
 		return
 	fi
+	# shellcheck disable=SC2086 # a list of process IDs
 	sweep $candidates
 	tries=0
 	while kill -0 "$copier"; do
@@ -216,6 +220,7 @@ clean_up() {
 linger() {
 	sessions=$session
 	while search "$mark.job"; [ -n "$procs" ]; do
+		# shellcheck disable=SC2086 # a list of process IDs
 		set -- $procs
 		tries=0
 		while sleep 0.05; kill -0 "$1" && [ $((tries += 1)) -lt 20 ]; do :; done

@@ -68,11 +68,13 @@ process_usage() {
 	sessions=$session
 	scan "$mark."
 	if [ -z "$linux" ]; then
+		# shellcheck disable=SC2046 # splitting drops the padding
 		for pid in $procs; do say ps $(ps -o time=,rss= -p "$pid"); done
 		return
 	fi
 	ticks=0 pages=0
 	for pid in $procs; do
+		# shellcheck disable=SC2086 # split into its fields
 		stat_of "$pid" && set -- $stat || continue
 		ticks=$((ticks + ${12} + ${13} + ${14} + ${15})) pages=$((pages + ${22}))
 	done

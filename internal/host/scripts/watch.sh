@@ -32,7 +32,8 @@ check_watch() {
 }
 
 unwatch() {
-	[ -z "$follower" ] || kill -9 $follower
+	[ -z "$follower" ] || kill -9 "$follower"
+	# shellcheck disable=SC2086 # either may be empty
 	wait $waiter $follower
 	waiter='' follower=''
 }

@@ -218,13 +218,28 @@ func TestEncodingsChangeNothing(t *testing.T) {
 	for _, text := range []string{yaml, strings.ReplaceAll(yaml, "\n", "\r\n"), "---\n" + yaml + "...\n---\n",
 		"{\r\n\t\"type\": \"task\", \"commands\": [\"echo größe \\ud83d\\ude00\\nls\"]}"} {
 		for _, e := range []encoding.Encoding{
-			unicode.UTF8, unicode.UTF8BOM, utf32.UTF32(utf32.LittleEndian, utf32.UseBOM),
+			unicode.UTF8, unicode.UTF8BOM,
 			unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
-			unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM),
 		} {
 			encoded, err := e.NewEncoder().String(text)
 			require.NoError(t, err)
 			require.Equal(t, want, mustParse(t, encoded), "%v of %q", e, text)
 		}
 	}
+}
+
+func TestAnEncodingThatIsNotReadIsNamed(t *testing.T) {
+	for _, e := range []encoding.Encoding{
+		unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM),
+		utf32.UTF32(utf32.LittleEndian, utf32.UseBOM), utf32.UTF32(utf32.BigEndian, utf32.UseBOM),
+	} {
+		encoded, err := e.NewEncoder().String(task)
+		require.NoError(t, err)
+		problems := problemsOf(t, encoded)
+		require.Len(t, problems, 1)
+		require.Contains(t, problems[0].Message, "UTF-32, or UTF-16 without a byte-order mark", "%v", e)
+		require.Equal(t, "save the file as plain UTF-8 text", problems[0].Fix)
+	}
+	halfAPair := "\xff\xfea\x00\x3d\xd8b\x00"
+	require.Equal(t, "the file is marked as UTF-16, and is damaged here", problemsOf(t, halfAPair)[0].Message)
 }

@@ -9,7 +9,8 @@ import (
 	"slices"
 
 	"github.com/gofrs/flock"
-	"go.yaml.in/yaml/v3"
+	"github.com/google/renameio/v2"
+	"go.yaml.in/yaml/v4"
 )
 
 // ConfigFile is the name of the client's settings in a data folder.
@@ -76,20 +77,8 @@ func UpdateConfig(path string, change func(*Config) error) error {
 	if err != nil {
 		return err
 	}
-	return replaceFile(path, text)
-}
-
-func replaceFile(path string, content []byte) error {
-	file, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = os.Remove(file.Name()) }()
-	_, err = file.Write(content)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), path)
+	_ = os.Chmod(path, 0o600) // a file that exists keeps its mode, and this one holds tokens
+	return renameio.WriteFile(path, text, 0o600, renameio.WithTempDir(filepath.Dir(path)))
 }
 
 // Put adds an entry, or replaces the one of that name. The first entry becomes the default.

@@ -13,6 +13,8 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/google/renameio/v2"
+
 	"github.com/berth-run/berth/internal/shellword"
 )
 
@@ -69,10 +71,10 @@ func (f Folder) Write(e Entry) error {
 		"UpdateHostKeys no",
 		"ServerAliveInterval 30",
 	}
-	if err := replace(knownHosts, e.Host+" "+e.HostKey+"\n", 0o600); err != nil {
+	if err := replace(knownHosts, e.Host+" "+e.HostKey+"\n"); err != nil {
 		return err
 	}
-	return replace(f.path(e.Host, ".conf"), strings.Join(lines, "\n  ")+"\n", 0o600)
+	return replace(f.path(e.Host, ".conf"), strings.Join(lines, "\n  ")+"\n")
 }
 
 // Remove deletes a host's entry, if there is one.
@@ -100,28 +102,27 @@ func (f Folder) IncludeIn(config string) (added bool, err error) {
 			return false, nil
 		}
 	}
-	mode := fs.FileMode(0o600)
 	if _, err := os.Lstat(config); err == nil {
-		if config, mode, err = writableTarget(config); err != nil {
+		if config, err = writableTarget(config); err != nil {
 			return false, err
 		}
 	}
-	return true, replace(config, f.IncludeLine()+"\n\n"+string(text), mode)
+	return true, replace(config, f.IncludeLine()+"\n\n"+string(text))
 }
 
 // writableTarget follows a link, as into a repository of dotfiles, so that the link stays one.
-func writableTarget(path string) (target string, mode fs.FileMode, err error) {
+func writableTarget(path string) (target string, err error) {
 	if target, err = filepath.EvalSymlinks(path); err != nil {
-		return "", 0, err
+		return "", err
 	}
 	info, err := os.Stat(target)
 	if err != nil {
-		return "", 0, err
+		return "", err
 	}
 	if !info.Mode().IsRegular() || info.Mode()&0o200 == 0 {
-		return "", 0, fmt.Errorf("%s is read-only", target)
+		return "", fmt.Errorf("%s is read-only", target)
 	}
-	return target, info.Mode().Perm(), nil
+	return target, nil
 }
 
 // Names reports whether a user's file has a Host line with exactly that name.
@@ -136,19 +137,11 @@ func Names(config, host string) bool {
 	return false
 }
 
-// replace writes a file whole or not at all.
-func replace(path, content string, mode fs.FileMode) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+// replace writes a file whole or not at all. One that exists keeps its mode.
+func replace(path, content string) error {
+	folder := filepath.Dir(path)
+	if err := os.MkdirAll(folder, 0o700); err != nil {
 		return err
 	}
-	file, err := os.CreateTemp(filepath.Dir(path), ".berth-*")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = os.Remove(file.Name()) }()
-	_, err = file.WriteString(content)
-	if err := errors.Join(err, file.Chmod(mode), file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), path)
+	return renameio.WriteFile(path, []byte(content), 0o600, renameio.WithTempDir(folder))
 }

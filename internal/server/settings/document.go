@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/agnivade/levenshtein"
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 )
 
 // document walks a YAML file and collects its mistakes. A nil node stands for one that is absent.
@@ -31,7 +31,7 @@ func (d *document) parse(text []byte) *yaml.Node {
 		case errors.Is(err, io.EOF):
 			return root
 		case err != nil:
-			d.errs = append(d.errs, fmt.Errorf("%s: %s", d.path, strings.TrimPrefix(err.Error(), "yaml: ")))
+			d.failSyntax(err)
 			return nil
 		case root == nil:
 			root = resolve(next.Content[0])
@@ -39,6 +39,14 @@ func (d *document) parse(text []byte) *yaml.Node {
 			d.failf(&next, "a second document starts here; merge it into the first")
 		}
 	}
+}
+
+func (d *document) failSyntax(err error) {
+	if syntax, ok := errors.AsType[*yaml.LoadError](err); ok && syntax.Mark.Line > 0 {
+		d.failf(&yaml.Node{Line: syntax.Mark.Line, Column: syntax.Mark.Column}, "%s", syntax.Message)
+		return
+	}
+	d.errs = append(d.errs, fmt.Errorf("%s: %w", d.path, err))
 }
 
 // resolve follows an alias, and takes null for absent.

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/berth-run/berth/internal/cloud"
 	"github.com/berth-run/berth/internal/quantity"

@@ -78,7 +78,7 @@ func TestMistakesInTheFileHaveTheirLine(t *testing.T) {
 		"encryption: {}":                               `server.yml:1:1: unknown key "encryption"; the keys here are projects, hooks`,
 		"hooks: []\nhooks: []":                         "server.yml:2:1: hooks is given twice",
 		"hooks: []\n---\nprojects: []":                 "server.yml:2:1: a second document starts here",
-		"projects: [":                                  "server.yml: line 1:",
+		"projects: [":                                  "server.yml:2:1: did not find expected node content",
 		"projects: {name: main}":                       "server.yml:1:11: expected a list",
 		"projects: [main]":                             "server.yml:1:12: expected keys and values",
 		"projects:\n-\n":                               "this entry is empty",

@@ -46,7 +46,7 @@ func prepareSQLite(ctx context.Context, dir string, logger log.Logger) (stores, 
 		return stores{}, err
 	}
 	mainStore, mainErr := sqliteStore(main, "FULL", logger)
-	// A power cut may cost the UI's list its last entries, but no workflow anything.
+	// A power cut may cost visibility its last entries, but no workflow anything.
 	visibilityStore, visibilityErr := sqliteStore(visibility, "NORMAL", logger)
 	return stores{main: mainStore, visibility: visibilityStore, shards: 1}, errors.Join(mainErr, visibilityErr)
 }
@@ -108,7 +108,8 @@ func (sqliteSchema) Close()                                       {}
 func (sqliteSchema) Type() string                                 { return "sql" }
 
 // prepareVisibility starts afresh when the schema has changed, since Temporal has no upgrades for
-// it. Only the UI's list is read from there, and open workflows return to it as they progress.
+// it. Open workflows return to it as they progress. It serves the UI's list and the search for
+// terminated runs, which the sweep also finds, more slowly, by asking after each active run.
 func prepareVisibility(ctx context.Context, path string) error {
 	statements, err := visibilitySchema()
 	if err != nil {

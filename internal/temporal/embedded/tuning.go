@@ -27,7 +27,7 @@ func tuning() dc.StaticClient {
 		// Berth stores no payload outside Temporal, and looking for them walks every event.
 		dc.ExternalPayloadsEnabled.Key(): false,
 
-		// Only the UI reads visibility, so it must not compete with scheduling.
+		// Visibility serves the UI and the search for terminated runs. Both can wait, so it must not compete with scheduling.
 		dc.VisibilityProcessorMaxPollRPS.Key():           5,
 		dc.VisibilityProcessorSchedulerWorkerCount.Key(): 2,
 

@@ -1,32 +1,32 @@
 package document
 
 import (
-	"bytes"
 	"fmt"
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/encoding/unicode/utf32"
+	"golang.org/x/text/transform"
 )
 
-// decodeText returns UTF-8 with plain line feeds and no byte-order mark.
+// decodeText returns UTF-8 with plain line feeds. A file is UTF-8 unless its byte-order mark says UTF-16.
 func decodeText(file string, data []byte) (string, error) {
-	if wide := wideEncoding(data); wide != nil {
-		decoded, err := wide.NewDecoder().Bytes(data)
-		if err != nil || bytes.ContainsRune(decoded, utf8.RuneError) {
-			return "", &Error{Position{file, 1, 1}, "the file is damaged UTF-16 or UTF-32", "save it as UTF-8"}
-		}
-		data = decoded
+	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(data))
+	if err != nil {
+		return "", err
 	}
-	text := strings.TrimLeft(string(data), "\ufeff")
-	text = strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
+	// The decoder puts U+FFFD in place of what it cannot read.
+	converted := !utf8.Valid(data) && utf8.ValidString(text)
+	text = strings.ReplaceAll(strings.ReplaceAll(strings.TrimLeft(text, "\ufeff"), "\r\n", "\n"), "\r", "\n")
 	for i, r := range text {
 		var message string
 		switch {
+		case r == utf8.RuneError && converted:
+			message = "the file is marked as UTF-16, and is damaged here"
 		case r == utf8.RuneError && !strings.HasPrefix(text[i:], "\ufffd"):
 			message = fmt.Sprintf("byte 0x%02X is not UTF-8", text[i])
+		case r == 0:
+			message = "a zero byte is not text: the file may be UTF-32, or UTF-16 without a byte-order mark"
 		case r < ' ' && r != '\n' && r != '\t':
 			message = fmt.Sprintf("the control character %U is not text", r)
 		default:
@@ -35,25 +35,6 @@ func decodeText(file string, data []byte) (string, error) {
 		return "", &Error{newCursor(file, text).at(i), message, "save the file as plain UTF-8 text"}
 	}
 	return text, nil
-}
-
-// wideEncoding recognises UTF-16 and UTF-32 by their mark, or by the zeros around a first ASCII character.
-func wideEncoding(data []byte) encoding.Encoding {
-	if len(data) < 2 {
-		return nil
-	}
-	littleMark, bigMark := data[0] == 0xFF && data[1] == 0xFE, data[0] == 0xFE && data[1] == 0xFF
-	switch {
-	case data[0] == 0 && data[1] == 0:
-		return utf32.UTF32(utf32.BigEndian, utf32.IgnoreBOM)
-	case (littleMark || data[1] == 0) && bytes.HasPrefix(data[2:], []byte{0, 0}):
-		return utf32.UTF32(utf32.LittleEndian, utf32.IgnoreBOM)
-	case littleMark || data[1] == 0:
-		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
-	case bigMark || data[0] == 0:
-		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
-	}
-	return nil
 }
 
 // cursor turns rising byte offsets into positions, in one pass over the text.

@@ -55,10 +55,12 @@ func (j Job) commandScript() string {
 	}
 	s.line(`_berth_next() { [ "$1" = 0 ] || exit "$1"; [ ! -e "$_berth_job/share/stop" ] || exit 130; }; _berth_next 0`)
 	for i, command := range j.Commands {
-		s.line("eval " + quote(command))
+		line := "eval " + quote(command)
 		if i < len(j.Commands)-1 || j.KeepAlive {
-			s.line("{ _berth_next $?; } 2>/dev/null") // unseen under `set -x`
+			// On the same line, since bash misreads the one after an unfinished loop. It is unseen under `set -x`.
+			line += "; { _berth_next $?; } 2>/dev/null"
 		}
+		s.line(line)
 	}
 	if j.KeepAlive {
 		s.line("while :; do sleep 3600; done 2>/dev/null")

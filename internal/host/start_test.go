@@ -37,6 +37,10 @@ func TestCommandsShareAShellAndEndAtTheFirstFailure(t *testing.T) {
 		require.NotZero(t, exit.Code)
 		require.True(t, strings.HasPrefix(log, "first\n"), log)
 		require.NotContains(t, log, "unreached")
+		exit, log = r.run(r.job("for i in 1 2; do", "echo unreached", "done"))
+		require.NotZero(t, exit.Code)
+		require.Contains(t, log, "end of file")
+		require.NotContains(t, log, "_berth")
 	})
 }
 

@@ -33,23 +33,22 @@ type State struct {
 }
 
 // Edit writes the changed fields, given by path, into the YAML and checks the result.
-// Without changes the text stays exactly as it is.
+// The rest of the text stays exactly as it is.
 func Edit(text string, changed map[string]string) (Draft, error) {
-	doc := readDocument(text)
-	if doc == nil || len(changed) == 0 {
-		return Read(text), nil
-	}
 	for field := range eachField {
 		typed, ok := changed[field.Path]
-		if !ok || doc.state(field).Locked {
+		if !ok {
+			continue
+		}
+		doc := readDocument(text)
+		if doc.state(field).Locked {
 			continue
 		}
 		old, _ := doc.find(field.Path)
-		set(doc.root(), field.Path, field.value(typed, old))
-	}
-	text, err := doc.text()
-	if err != nil {
-		return Draft{}, fmt.Errorf("write the form's fields as YAML: %w", err)
+		var err error
+		if text, err = doc.set(field, field.value(typed, old)); err != nil {
+			return Draft{}, fmt.Errorf("write the field %s as YAML: %w", field.Path, err)
+		}
 	}
 	return Read(text), nil
 }

@@ -35,7 +35,7 @@ type shape int
 const (
 	scalar    shape = iota // as YAML would have it on one line
 	words                  // a list, with commas
-	lines                  // a list, an item a line
+	script                 // a list of commands, as in a shell script
 	variables              // NAME=value, one a line
 )
 
@@ -43,7 +43,7 @@ const (
 func (f Field) ID() string { return "field-" + strings.ReplaceAll(f.Path, ".", "-") }
 
 // Multiline reports whether the control has several lines.
-func (f Field) Multiline() bool { return f.shape == lines || f.shape == variables }
+func (f Field) Multiline() bool { return f.shape == script || f.shape == variables }
 
 // Offers reports whether value is one of the menu's choices.
 func (f Field) Offers(value string) bool {
@@ -54,6 +54,8 @@ func (f Field) Offers(value string) bool {
 	}
 	return false
 }
+
+const commandsHint = `One a line, in one shell. A loop, a heredoc or a line that ends in \ may take several.`
 
 var (
 	tasks           = []spec.Type{spec.TypeTask}
@@ -66,8 +68,8 @@ var Sections = []Section{
 	{"What to run", []Field{
 		{Path: "type", Label: "Type", Choices: []Choice{{"task", "Task"}, {"service", "Service"}, {"dev-environment", "Dev environment"}}},
 		{Path: "name", Label: "Name", Placeholder: "Chosen for you"},
-		{Path: "commands", Label: "Commands", Hint: "One a line, in one shell.", shape: lines, types: []spec.Type{spec.TypeTask, spec.TypeService}},
-		{Path: "init", Label: "Commands at start", Hint: "One a line, in one shell.", shape: lines, types: devEnvironments},
+		{Path: "commands", Label: "Commands", Hint: commandsHint, shape: script, types: []spec.Type{spec.TypeTask, spec.TypeService}},
+		{Path: "init", Label: "Commands at start", Hint: commandsHint, shape: script, types: devEnvironments},
 		{Path: "port", Label: "Port", Placeholder: "e.g. 8000", types: services},
 		{Path: "replicas", Label: "Replicas", Placeholder: "1", types: services},
 		{Path: "ide", Label: "Editor", types: devEnvironments, Choices: []Choice{
@@ -98,8 +100,10 @@ var Sections = []Section{
 		{Path: "fleets", Label: "Fleets", Placeholder: "Any", shape: words},
 	}},
 	{"Renting", []Field{
-		{Path: "spot_policy", Label: "Spot machines", Choices: []Choice{{"", "On-demand only"}, {"auto", "Spot or on-demand"}, {"spot", "Spot only"}}},
-		{Path: "max_price", Label: "Max $ an hour", Placeholder: "No limit"},
+		{Path: "spot_policy", Label: "Spot machines", Choices: []Choice{
+			{"", "As the fleet says"}, {"on-demand", "On-demand only"}, {"auto", "Spot or on-demand"}, {"spot", "Spot only"},
+		}},
+		{Path: "max_price", Label: "Max $ an hour", Placeholder: "As the fleet says"},
 		{Path: "rent_after", Label: "Wait before renting", Placeholder: "e.g. 30m"},
 		{Path: "backends", Label: "Backends", Placeholder: "Any", shape: words},
 	}},

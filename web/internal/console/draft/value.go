@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 )
 
 // show returns a value as the field's control holds it, or false if the control could not give it back unchanged.
@@ -20,19 +20,21 @@ func (f Field) show(value *yaml.Node) (string, bool) {
 	if f.shape == words {
 		separator, unfit = ", ", "\r\n, "
 	}
-	if !ok || slices.ContainsFunc(items, func(item string) bool { return strings.ContainsAny(item, unfit) }) {
+	text := strings.Join(items, separator)
+	if ok && slices.ContainsFunc(items, func(item string) bool { return strings.ContainsAny(item, unfit) }) {
+		ok = f.shape == script && !strings.Contains(text, "\r") && slices.Equal(splitCommands(text), items)
+	}
+	if !ok {
 		return "", false
 	}
-	return strings.Join(items, separator), true
+	return text, true
 }
 
 func oneLine(value *yaml.Node) (string, bool) {
 	if value.Kind == yaml.ScalarNode {
 		return value.Value, !strings.ContainsAny(value.Value, "\r\n")
 	}
-	flow := yaml.Node{Kind: value.Kind, Style: yaml.FlowStyle, Content: value.Content}
-	text, err := yaml.Marshal(&flow)
-	line := strings.TrimSpace(string(text))
+	line, err := encode(&yaml.Node{Kind: value.Kind, Style: yaml.FlowStyle, Content: value.Content})
 	if err != nil || strings.ContainsAny(line, "\n#") {
 		return "", false
 	}
@@ -40,31 +42,31 @@ func oneLine(value *yaml.Node) (string, bool) {
 }
 
 func (f Field) items(value *yaml.Node) (items []string, ok bool) {
-	if slices.ContainsFunc(value.Content, func(item *yaml.Node) bool { return item.Kind != yaml.ScalarNode }) {
-		return nil, false
-	}
 	switch {
 	case value.Kind == yaml.ScalarNode:
-		return []string{value.Value}, true
-	case value.Kind == yaml.SequenceNode:
-		for _, item := range value.Content {
-			items = append(items, item.Value)
+		return []string{f.item([]*yaml.Node{value})}, true
+	case value.Kind == yaml.MappingNode && f.shape != variables:
+	case !slices.ContainsFunc(value.Content, func(item *yaml.Node) bool { return item.Kind != yaml.ScalarNode }):
+		for nodes := range slices.Chunk(value.Content, stride(value)) {
+			items = append(items, f.item(nodes))
 		}
-	case f.shape == variables:
-		for pair := range slices.Chunk(value.Content, 2) {
-			item := pair[0].Value
-			if !isNull(pair[1]) {
-				item += "=" + pair[1].Value
-			}
-			items = append(items, item)
-		}
-	default:
-		return nil, false
+		return items, true
 	}
-	return items, true
+	return nil, false
 }
 
-// value turns a control's text into YAML, or nil if it is blank. Items that old has too keep their comments.
+// item is how the control shows a list's item, or a variable's name and value.
+func (f Field) item(nodes []*yaml.Node) string {
+	switch {
+	case len(nodes) == 2 && !isNull(nodes[1]):
+		return nodes[0].Value + "=" + nodes[1].Value
+	case f.shape == script:
+		return strings.TrimRight(nodes[0].Value, "\n")
+	}
+	return nodes[0].Value
+}
+
+// value turns a control's text into YAML, or nil if it is blank. Variables that were a map stay one.
 func (f Field) value(text string, old *yaml.Node) *yaml.Node {
 	trimmed := strings.TrimSpace(text)
 	switch {
@@ -73,20 +75,22 @@ func (f Field) value(text string, old *yaml.Node) *yaml.Node {
 	case f.shape == scalar:
 		return scalarValue(trimmed)
 	case f.shape == words:
-		list := listValue(strings.Fields(strings.ReplaceAll(text, ",", " ")), old)
-		list.Style = yaml.FlowStyle
-		return list
+		return listValue(strings.Fields(strings.ReplaceAll(text, ",", " ")), yaml.FlowStyle)
+	case f.shape == script:
+		return listValue(splitCommands(text), 0)
 	}
-	items := slices.DeleteFunc(strings.Split(text, "\n"), func(line string) bool { return strings.TrimSpace(line) == "" })
-	if f.shape == variables && old != nil && old.Kind == yaml.MappingNode {
-		return variablesValue(items, old)
+	items := slices.DeleteFunc(strings.Split(text, "\n"), isBlank)
+	if old != nil && old.Kind == yaml.MappingNode {
+		return variablesValue(items)
 	}
-	return listValue(items, old)
+	return listValue(items, 0)
 }
+
+func isBlank(line string) bool { return strings.TrimSpace(line) == "" }
 
 func scalarValue(text string) *yaml.Node {
 	var flow yaml.Node
-	if strings.ContainsAny(text[:1], "{[") && yaml.Unmarshal([]byte(text), &flow) == nil && !shared(&flow) {
+	if strings.ContainsAny(text[:1], "{[") && yaml.Unmarshal([]byte(text), &flow) == nil && isFlow(flow.Content[0]) && !shared(&flow) {
 		return flow.Content[0]
 	}
 	if text == "~" || strings.EqualFold(text, "null") {
@@ -95,39 +99,23 @@ func scalarValue(text string) *yaml.Node {
 	return &yaml.Node{Kind: yaml.ScalarNode, Value: text}
 }
 
-func listValue(items []string, old *yaml.Node) *yaml.Node {
-	known := map[string]*yaml.Node{}
-	if old != nil {
-		for _, item := range old.Content {
-			known[item.Value] = item
-		}
-	}
-	list := &yaml.Node{Kind: yaml.SequenceNode}
+func listValue(items []string, style yaml.Style) *yaml.Node {
+	list := &yaml.Node{Kind: yaml.SequenceNode, Style: style}
 	for _, item := range items {
-		if known[item] == nil {
-			known[item] = stringNode(item)
-		}
-		list.Content = append(list.Content, known[item])
+		list.Content = append(list.Content, stringNode(item))
 	}
 	return list
 }
 
-func variablesValue(items []string, old *yaml.Node) *yaml.Node {
-	known := map[string][]*yaml.Node{}
-	for pair := range slices.Chunk(old.Content, 2) {
-		known[pair[0].Value] = pair
-	}
+func variablesValue(items []string) *yaml.Node {
 	mapping := &yaml.Node{Kind: yaml.MappingNode}
 	for _, item := range items {
 		name, text, stated := strings.Cut(item, "=")
-		key, value := stringNode(name), stringNode(text)
+		value := stringNode(text)
 		if !stated {
 			value = &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null"}
 		}
-		if pair := known[name]; pair != nil {
-			key, value.LineComment = pair[0], pair[1].LineComment
-		}
-		mapping.Content = append(mapping.Content, key, value)
+		mapping.Content = append(mapping.Content, stringNode(name), value)
 	}
 	return mapping
 }

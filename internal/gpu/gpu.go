@@ -11,9 +11,11 @@ import (
 var (
 	parenthesised = regexp.MustCompile(`\([^)]*\)`)
 	migProfile    = regexp.MustCompile(`(?i)\bMIG[ -](\d+g\.\d+gb\S*)`)
+	// vGPUProfile ends the name of a virtual GPU, as in A10-24Q.
+	vGPUProfile = regexp.MustCompile(`(?i)(\w)(-\d)?-\d+[ABCQ]\s*$`)
 	// noise is a vendor, brand, form factor or memory size.
-	noise = regexp.MustCompile(`(?i)^(nvidia|amd|tesla|geforce|quadro|instinct|radeon|` +
-		`sxm\d*|pcie|oam|hbm\d*e?|nvlink|fhhl|dgxs|ac|o|vf|\d+gi?b|gi?b|` +
+	noise = regexp.MustCompile(`(?i)^(nvidia|grid|amd|tesla|geforce|quadro|instinct|radeon|` +
+		`sxm\d*|pcie|oam|hbm\d*e?|nvlink|fhhl|dgxs|ac|o|vf|\d+gi?b?|gi?b|` +
 		`generation|blackwell|server|workstation|edition|ws|s|max|q|maxq)$`)
 	spacedSize   = regexp.MustCompile(`(?i)\b(\d+) (gi?b)\b`)
 	ampereRTX    = regexp.MustCompile(`^RTX(A\d+)$`)
@@ -27,6 +29,7 @@ func Name(raw string) string {
 	if m := migProfile.FindStringSubmatch(raw); m != nil {
 		slice, raw = "-MIG-"+strings.ToLower(m[1]), strings.Replace(raw, m[0], "", 1)
 	}
+	raw = vGPUProfile.ReplaceAllString(raw, "$1")
 	text := spacedSize.ReplaceAllString(parenthesised.ReplaceAllString(raw, " "), "$1$2")
 	words := strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(" \t-_", r) })
 	name := strings.ToUpper(strings.Join(slices.DeleteFunc(words, noise.MatchString), ""))

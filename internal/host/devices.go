@@ -26,13 +26,16 @@ func deviceVariables(j Job) map[string]string {
 	}
 	byPosition := func(position int, _ GPU) string { return strconv.Itoa(position) }
 	byDevice := func(position int, gpu GPU) string {
+		// Numbers are preferred wherever they are safe: some programs, such as vLLM, crash on anything else.
 		switch {
-		case gpu.MIG:
-			return gpu.ID
-		case j.Container != nil && !j.Container.privileged(): // it has no other devices
+		case j.Container != nil && !j.Container.privileged() && (!gpu.MIG || len(j.GPUs) == 1): // it has no other devices
 			return strconv.Itoa(position)
-		case j.Container != nil && gpu.Vendor == NVIDIA:
+		case gpu.MIG, j.GPUsByID && gpu.Vendor == NVIDIA:
 			return gpu.ID
+		case j.GPUsByID && gpu.ROCr != nil && gpu.ROCr.UUID != "":
+			return gpu.ROCr.UUID
+		case gpu.ROCr != nil:
+			return strconv.Itoa(gpu.ROCr.Index)
 		default:
 			return strconv.Itoa(gpu.Index)
 		}

@@ -12,7 +12,11 @@ type Facts struct {
 	// DiskMiB is the size of the file system that holds the jobs' folders.
 	DiskMiB     int64 `json:"disk_mib"`
 	DiskFreeMiB int64 `json:"disk_free_mib"`
-	GPUs        []GPU `json:"gpus,omitempty"`
+	// GPUs are those that jobs are given, in the order of the blocks. UnusedGPUs are the others.
+	GPUs       []GPU `json:"gpus,omitempty"`
+	UnusedGPUs []GPU `json:"unused_gpus,omitempty"`
+	// GPUToolHung means that it is not known whether the host has GPUs. Missing names the tool.
+	GPUToolHung bool `json:"-"`
 	// Addresses are the machine's IP addresses, without loopback and link-local ones.
 	Addresses []string `json:"addresses,omitempty"`
 
@@ -59,6 +63,21 @@ type GPU struct {
 	RenderNode        string  `json:"render_node,omitempty"`
 	MIG               bool    `json:"mig,omitempty"`
 	UnifiedMemory     bool    `json:"unified_memory,omitempty"`
+	// Bus is the device's PCI address, in the kernel's spelling. It is empty where the tool gave none.
+	Bus string `json:"bus,omitempty"`
+	// Parent is the UUID of the device that a MIG slice is cut from.
+	Parent string `json:"parent,omitempty"`
+	// Unidentified marks a device that has not answered since its host joined. It is taken to be like the
+	// others, and its ID is only a label.
+	Unidentified bool `json:"unidentified,omitempty"`
+	// ROCr is nil unless the kernel said how AMD's runtime knows the device.
+	ROCr *ROCrDevice `json:"rocr,omitempty"`
+}
+
+// ROCrDevice is an AMD GPU as ROCR_VISIBLE_DEVICES names it. Its order is not always amd-smi's.
+type ROCrDevice struct {
+	Index int    `json:"index"`
+	UUID  string `json:"uuid,omitempty"`
 }
 
 // Missing is something that a host lacks.

@@ -15,7 +15,7 @@ func (h *Host) Inspect(ctx context.Context, owner Owner) (Facts, error) {
 	h.logInAgain()
 	var got reply
 	err := h.withShell(ctx, func(s *shell) (err error) {
-		if got, err = s.call(ctx, script("inspect")+"pass_host '' "+quote(owner.line())+" && name_owner"); err != nil {
+		if got, err = s.call(ctx, script("probe", "inspect")+"pass_host '' "+quote(owner.line())+" && name_owner"); err != nil {
 			return err
 		}
 		if found, _ := got.first("owner"); found != owner.line() {
@@ -28,6 +28,14 @@ func (h *Host) Inspect(ctx context.Context, owner Owner) (Facts, error) {
 		return Facts{}, err
 	}
 	facts := readFacts(got)
+	heard, err := h.probeAll(ctx, firstLimit, append(gpuProbes(), probe{"docker", "inspect_docker"})...)
+	if err == nil {
+		err = h.findGPUs(ctx, heard, &facts)
+	}
+	if err != nil {
+		return Facts{}, err
+	}
+	facts.readDocker(heard.answers["docker"], got.all("lacks"))
 	if t, ok := h.transport.(*sshTransport); ok {
 		t.mu.Lock()
 		defer t.mu.Unlock()
@@ -57,8 +65,6 @@ func readFacts(got reply) Facts {
 	}
 	_, f.NVCC = got.first("nvcc")
 	_, f.InfiniBand = got.first("infiniband")
-	f.readGPUs(got)
-	f.readDocker(got)
 	f.readTools(got.all("lacks"))
 	return f
 }
@@ -108,27 +114,30 @@ func (f *Facts) lacks(name, detail string) {
 	f.Missing = append(f.Missing, Missing{Name: name, Detail: detail})
 }
 
-func (f *Facts) readDocker(got reply) {
-	lines := got.all("docker")
-	if f.Docker = len(lines) > 0; !f.Docker {
-		detail := "jobs with an image cannot run here: install Docker"
-		if failure := got.all("docker-error"); len(failure) > 0 {
-			failure = slices.DeleteFunc(failure, func(line string) bool { return strings.HasPrefix(line, "version") })
-			detail = "jobs with an image cannot run here: " + summary(failure)
+func (f *Facts) readDocker(docker answer, lacking []string) {
+	if f.Docker = docker.ok(); !f.Docker {
+		detail := "install Docker"
+		if !docker.absent() {
+			detail = dockerFailure(docker)
 		}
-		f.lacks("docker", detail)
+		f.lacks("docker", "jobs with an image cannot run here: "+detail)
 		return
 	}
+	lines := docker.lines
 	f.DockerBridge = slices.Contains(lines, "network bridge")
 	if len(f.GPUs) == 0 {
 		return
 	}
-	lacking := got.all("lacks")
 	f.DockerGPU = f.GPUs[0].Vendor == AMD || slices.Contains(lines, "runtime nvidia") ||
 		!slices.Contains(lacking, "nvidia-container-runtime-hook") || !slices.Contains(lacking, "nvidia-ctk")
 	if !f.DockerGPU {
 		f.lacks("nvidia-container-toolkit", "containers cannot use the GPUs: install NVIDIA's container toolkit and restart Docker")
 	}
+}
+
+func dockerFailure(docker answer) string {
+	docker.lines = slices.DeleteFunc(slices.Clone(docker.lines), func(line string) bool { return strings.HasPrefix(line, "version") })
+	return docker.failure("docker")
 }
 
 func (f *Facts) readTools(lacking []string) {

@@ -27,6 +27,8 @@ type Job struct {
 	// Env overrides the variables that the host sets.
 	Env  map[string]string
 	GPUs []GPU // the leased ones, from Facts
+	// GPUsByID names the GPUs to the job by UUID, since a host that has lost one may number the others anew.
+	GPUsByID bool
 	// Hostfile is the text of the file that BERTH_MPI_HOSTFILE names.
 	Hostfile string
 

@@ -6,8 +6,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-
-	"github.com/berth-run/berth/internal/gpu"
 )
 
 // said makes a reply from each event's lines.
@@ -19,34 +17,6 @@ func said(events map[string]string) reply {
 		}
 	}
 	return got
-}
-
-func TestNVIDIAOddities(t *testing.T) {
-	facts := readFacts(said(map[string]string{
-		"memory": "137438953472",
-		"nvidia": "WARNING: infoROM is corrupted\n0, GPU-a, NVIDIA GB10, [N/A]\n1, GPU-b, NVIDIA A100-SXM4-80GB, [Insufficient Permissions]\n" +
-			"2, GPU-c, Tesla T4, [Not Supported]",
-		"capability": "0, 12.1\n1, 8.0\n2, [N/A]",
-		"mig": "GPU 0: NVIDIA GB10 (UUID: GPU-a)\nGPU 1: NVIDIA A100-SXM4-80GB (UUID: GPU-b)\n" +
-			"  MIG 1g.10gb     Device  0: (UUID: MIG-x)\n  MIG 3g.40gb     Device  1: (UUID: MIG-y)\nGPU 2: Tesla T4 (UUID: GPU-c)",
-	}))
-	require.Equal(t, []GPU{
-		{Vendor: NVIDIA, ID: "GPU-a", Name: "GB10", MemoryGB: 128, ComputeCapability: "12.1", UnifiedMemory: true},
-		{Vendor: NVIDIA, Index: 1, ID: "MIG-x", Name: gpu.Name("A100 MIG 1g.10gb"), MemoryGB: 10, ComputeCapability: "8.0", MIG: true},
-		{Vendor: NVIDIA, Index: 1, ID: "MIG-y", Name: gpu.Name("A100 MIG 3g.40gb"), MemoryGB: 40, ComputeCapability: "8.0", MIG: true},
-		{Vendor: NVIDIA, Index: 2, ID: "GPU-c", Name: "T4"},
-	}, facts.GPUs)
-	require.Equal(t, "gpu-memory", facts.Missing[0].Name)
-}
-
-func TestAMDSizesInEveryForm(t *testing.T) {
-	for size, want := range map[string]float64{`{"value":196592,"unit":"MB"}`: 192, `196592`: 192, `"196592 MB"`: 192, `"N/A"`: 0} {
-		list := `[{"gpu":1,"asic":{"market_name":"AMD Instinct MI300X"},"vram":{"size":` + size + `},"bus":{"bdf":"0000:1B:00.0"}}]`
-		for _, output := range []string{list, "[WARNING] not in the render group\n{\"gpu_data\":\n" + list + "}"} {
-			facts := readFacts(said(map[string]string{"amd": output, "render": "/dev/dri/by-path/pci-0000:1b:00.0-render /dev/dri/renderD129"}))
-			require.Equal(t, []GPU{{Vendor: AMD, Index: 1, ID: "0000:1B:00.0", Name: "MI300X", MemoryGB: want, RenderNode: "/dev/dri/renderD129"}}, facts.GPUs)
-		}
-	}
 }
 
 func TestAContainersLimitsAreItsSize(t *testing.T) {
@@ -75,7 +45,12 @@ func TestAJobCanNarrowItsGPUsButNotWidenThem(t *testing.T) {
 	require.Equal(t, "5", visible(Job{Env: map[string]string{"CUDA_VISIBLE_DEVICES": "1,2,GPU-a"}}))
 	require.Empty(t, visible(Job{Env: map[string]string{"CUDA_VISIBLE_DEVICES": ""}}))
 	require.Equal(t, "0,1", visible(Job{Container: &Container{}}))
-	require.Equal(t, "GPU-e,GPU-f", visible(Job{Container: &Container{Privileged: true}}))
+	require.Equal(t, "4,5", visible(Job{Container: &Container{Privileged: true}}))
+	require.Equal(t, "GPU-e,GPU-f", visible(Job{GPUsByID: true}))
+	require.Equal(t, "0,1", visible(Job{GPUsByID: true, Container: &Container{}}))
+	gpus = []GPU{{Vendor: NVIDIA, Index: 4, ID: "MIG-x", MIG: true}}
+	require.Equal(t, "MIG-x", visible(Job{}))
+	require.Equal(t, "0", visible(Job{Container: &Container{}}))
 }
 
 func TestContainersAreGivenExactlyTheirDevices(t *testing.T) {

@@ -106,6 +106,8 @@ type Host struct {
 	routes   map[string]route // by job
 	// answering lists, by job, the published ports that are known to lead to a server.
 	answering map[string][]string
+
+	checks checks
 }
 
 // withShell lends use a shell. If one that sat idle turns out to be dead, use runs again on another,

@@ -1,4 +1,4 @@
-# What a host has, and whose it is. Loaded only for an inspection.
+# What a host has, and whose it is. Loaded only for an inspection, with probe.sh.
 
 # read_owner sets $owner. Each line of the file names an owner, "|", and its heir, and counts only if that
 # owner still had the host. So of several who append at once, the first wins.
@@ -27,11 +27,6 @@ disown_host() {
 	read_owner
 	[ "$owner" != "$1" ] || rm -f "$root"/blocks/* "$root/owner" 2>&1
 }
-
-has() { command -v "$1" >/dev/null; }
-
-# bounded keeps a hung driver or daemon from hanging the inspection.
-bounded() { if has timeout; then timeout -s KILL 30 "$@"; else "$@"; fi </dev/null; }
 
 # tell sends each line that the command $2… prints as the event $1, or as "$1-error" if it fails.
 tell() {
@@ -66,36 +61,11 @@ inspect() {
 	for minor in 8 9 10 11 12 13 14 15 16; do
 		has python3.$minor && bounded python3.$minor -c 'import ensurepip, venv' && say python 3.$minor
 	done
-	inspect_gpus
-	has docker && tell docker inspect_docker
+	if ! has nvidia-smi; then
+		[ ! -e /dev/nvidiactl ] || say lacks nvidia-smi
+		[ ! -e /dev/kfd ] || has amd-smi || say lacks amd-smi
+	fi
 	return 0
 }
 
 list_addresses() { PATH=$PATH:/sbin:/usr/sbin; ip -o addr || ifconfig -a || hostname -I; }
-
-inspect_docker() {
-	bounded docker version --format 'version {{.Server.Version}}' || return
-	bounded docker network ls --format 'network {{.Name}}'
-	# shellcheck disable=SC2016 # the variables are Docker's
-	bounded docker info --format '{{range $name, $_ := .Runtimes}}runtime {{$name}}{{println}}{{end}}'
-	return 0
-}
-
-inspect_gpus() {
-	if has nvidia-smi; then
-		tell nvidia bounded nvidia-smi --query-gpu=index,uuid,name,memory.total --format=csv,noheader,nounits
-		# Older drivers refuse the whole query if it has this field.
-		tell capability bounded nvidia-smi --query-gpu=index,compute_cap --format=csv,noheader,nounits
-		tell mig bounded nvidia-smi -L
-	elif [ -e /dev/nvidiactl ]; then
-		say lacks nvidia-smi
-	fi
-	if has amd-smi; then
-		tell amd bounded amd-smi static --json --asic --vram --bus
-		for link in /dev/dri/by-path/pci-*-render; do
-			[ -e "$link" ] && say render "$link $(readlink -f "$link")"
-		done
-	elif [ -e /dev/kfd ] && ! has nvidia-smi; then
-		say lacks amd-smi
-	fi
-}

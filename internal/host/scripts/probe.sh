@@ -1,0 +1,61 @@
+# Probes: commands that a sick driver, daemon or disk can hang. Loaded only for an inspection or a check.
+
+has() { command -v "$1" >/dev/null; }
+
+# bounded runs a program for $limit seconds at most. Not even SIGKILL ends one that is stuck in a driver,
+# so berthd keeps a deadline too.
+bounded() {
+	has "$1" || return 127
+	if has timeout; then timeout -s KILL "${limit:-10}" "$@"; else "$@"; fi </dev/null
+}
+
+# probe runs the command $2… in the background, and reports its output and exit code under the name $1.
+probe() {
+	name=$1
+	shift
+	{
+		{ "$@" 2>&1 4>&-; say code "$name" $? >&4; } | tail -c 200000 | while IFS= read -r line || [ -n "$line" ]; do
+			# Only a short write stays whole beside those of other probes.
+			printf '\036%s line %s %.3000s\n' "$nonce" "$name" "$line"
+		done
+		say answered "$name"
+	} 4>&1 &
+}
+
+inspect_docker() {
+	bounded docker version --format 'version {{.Server.Version}}' || return
+	bounded docker network ls --format 'network {{.Name}}'
+	# shellcheck disable=SC2016 # the variables are Docker's
+	bounded docker info --format '{{range $name, $_ := .Runtimes}}runtime {{$name}}{{println}}{{end}}'
+	return 0
+}
+
+# try_disk writes as well as measures, since a quota or a read-only mount shows in no figure.
+# A state folder that was deleted is no fault: the next login makes it again.
+try_disk() {
+	# shellcheck disable=SC2016 # the inner shell expands them
+	bounded /bin/sh -c '[ -d "$1" ] || exit 0; df -Pk "$1"; printf "%4096s" "" >"$1/probe" && rm -f "$1/probe"' sh "$root"
+}
+
+run_health_check() { cd && bounded /bin/sh -c "$1"; }
+
+# kernel_log prints the lines that match $1, where the login may read it.
+kernel_log() { bounded dmesg | grep -E "$1"; }
+
+# amd_nodes names the render node of each PCI address, and then the devices that ROCr can open.
+amd_nodes() {
+	for link in /dev/dri/by-path/pci-*-render; do
+		[ ! -e "$link" ] || echo "$link $(readlink -f "$link")"
+	done
+	for file in /sys/class/kfd/kfd/topology/nodes/*/properties; do
+		[ -r "$file" ] || continue
+		minor=0 unique=0 node=${file%/properties}
+		while read -r key value; do
+			case $key in
+			drm_render_minor) minor=$value ;;
+			unique_id) unique=$value ;;
+			esac
+		done <"$file"
+		[ ! -w "/dev/dri/renderD$minor" ] || echo "node ${node##*/} /dev/dri/renderD$minor $unique"
+	done
+}

@@ -49,8 +49,12 @@ type SSHConfig struct {
 	Port         int    `json:"port,omitempty"`
 	IdentityFile string `json:"identity_file,omitempty"`
 	// SSHKey is the text of the private key, which the client reads from IdentityFile.
-	SSHKey    string     `json:"ssh_key,omitempty"`
+	SSHKey string `json:"ssh_key,omitempty"`
+	// SSHCert has the key's certificates, one a line, which the client reads from beside IdentityFile.
+	SSHCert   string     `json:"ssh_cert,omitempty"`
 	ProxyJump *ProxyJump `json:"proxy_jump,omitempty"`
+	// StateDir is the folder on each host for Berth's state, in place of ~/.berth.
+	StateDir string `json:"state_dir,omitempty"`
 	// Network is the CIDR in which hosts reach each other.
 	Network string `json:"network,omitempty"`
 	Hosts   []Host `json:"hosts"`
@@ -66,6 +70,10 @@ type Host struct {
 	ProxyJump    *ProxyJump `json:"proxy_jump,omitempty"`
 	InternalIP   string     `json:"internal_ip,omitempty"`
 	Blocks       Blocks     `json:"blocks,omitempty"`
+	// Address is where berthd connects, if Hostname is an alias.
+	Address  string `json:"address,omitempty"`
+	SSHCert  string `json:"ssh_cert,omitempty"`
+	StateDir string `json:"state_dir,omitempty"`
 }
 
 // ProxyJump is a machine through which a host is reached.
@@ -75,7 +83,19 @@ type ProxyJump struct {
 	User         string `json:"user,omitempty"`
 	IdentityFile string `json:"identity_file,omitempty"`
 	SSHKey       string `json:"ssh_key,omitempty"`
+	// Address is where berthd connects, if Hostname is an alias.
+	Address string `json:"address,omitempty"`
+	SSHCert string `json:"ssh_cert,omitempty"`
+	// ProxyJump is the machine through which this one is reached in turn.
+	ProxyJump *ProxyJump `json:"proxy_jump,omitempty"`
 }
+
+const (
+	// NoJump as the Hostname of a ProxyJump means a direct connection, whatever would apply otherwise.
+	NoJump = "none"
+	// MaxJumps is the most jump hosts on the way to one host.
+	MaxJumps = 3
+)
 
 // Placement says whether a fleet's machines can reach each other.
 type Placement string
@@ -136,18 +156,26 @@ func (f Fleet) Hosts() []Host {
 		h.User = cmp.Or(h.User, c.User)
 		h.Blocks = cmp.Or(h.Blocks, f.BlocksOrDefault())
 		if h.IdentityFile == "" && h.SSHKey == "" {
-			h.IdentityFile, h.SSHKey = c.IdentityFile, c.SSHKey
+			h.IdentityFile, h.SSHKey, h.SSHCert = c.IdentityFile, c.SSHKey, cmp.Or(h.SSHCert, c.SSHCert)
 		}
-		if stated := cmp.Or(h.ProxyJump, c.ProxyJump); stated != nil {
-			jump := *stated
-			jump.Port = cmp.Or(jump.Port, 22)
-			jump.User = cmp.Or(jump.User, h.User)
-			if jump.IdentityFile == "" && jump.SSHKey == "" {
-				jump.IdentityFile, jump.SSHKey = h.IdentityFile, h.SSHKey
-			}
-			h.ProxyJump = &jump
-		}
+		h.StateDir = cmp.Or(h.StateDir, c.StateDir)
+		h.ProxyJump = cmp.Or(h.ProxyJump, c.ProxyJump).towards(h)
 		hosts[i] = h
 	}
 	return hosts
+}
+
+// towards returns a copy of a chain of jump hosts with what they inherit from their host.
+func (j *ProxyJump) towards(h Host) *ProxyJump {
+	if j == nil || j.Hostname == NoJump {
+		return nil
+	}
+	jump := *j
+	jump.Port = cmp.Or(jump.Port, 22)
+	jump.User = cmp.Or(jump.User, h.User)
+	if jump.IdentityFile == "" && jump.SSHKey == "" {
+		jump.IdentityFile, jump.SSHKey, jump.SSHCert = h.IdentityFile, h.SSHKey, cmp.Or(jump.SSHCert, h.SSHCert)
+	}
+	jump.ProxyJump = jump.ProxyJump.towards(h)
+	return &jump
 }

@@ -24,6 +24,16 @@ var jobPath = lineText.then(func(v value, text string) string {
 	return text
 })
 
+// rootedPath is absolute or under ~.
+var rootedPath = jobPath.then(func(v value, text string) string {
+	if !path.IsAbs(text) && !strings.HasPrefix(text, "~") {
+		v.invalid("an absolute path", "start it with / or ~/")
+	} else if slices.Contains(strings.Split(text, "/"), "..") {
+		v.fail(quote(text)+" has .. in it", "write the path out")
+	}
+	return text
+})
+
 var (
 	uploadHash = matching(`^[0-9a-f]{64}$`, "a SHA-256 hash", "leave it to berth apply, or write 64 lower-case hex digits")
 	hostPath   = withReferences(inVolume, absolutePath)
@@ -140,7 +150,7 @@ var repos = listOf(object[Repo]{
 			field("branch", &r.Branch, branch, "The branch to check out."),
 			field("hash", &r.Hash, commit, "The commit to check out."),
 			field("path", &r.Path, jobPath, "Where the job finds it. The default is the working directory."),
-			field("if_exists", &r.IfExists, ifExists, "What to do if the path is not empty. The default is error."),
+			field("if_exists", &r.IfExists, ifExists, "What to do if the path is not empty. The default, error, still replaces Berth's own earlier copy."),
 			field("upload", &r.Upload, uploadHash, "The hash of the uploaded archive. berth apply sets it."),
 		}
 	},

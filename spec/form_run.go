@@ -135,7 +135,7 @@ func (r *Run) containerKeys() []key {
 		field("registry_auth", &r.RegistryAuth, registryAuth, "Signs in to the image's registry."),
 		field("user", &r.User, user, "USER or USER:GROUP in the container."),
 		field("shell", &r.Shell, shell, "sh, bash or an absolute path."),
-		field("working_dir", &r.WorkingDir, absolutePath, "The absolute path in which commands start."),
+		field("working_dir", &r.WorkingDir, rootedPath, "The folder in which commands start: an absolute path, or one under ~."),
 		field("env", &r.Env, envForm, "Variables, as a map or a list of NAME=VALUE. A bare NAME takes your own value."),
 		field("volumes", &r.Volumes, volumes, "Paths of the host to mount, as /host:/container."),
 		field("files", &r.Files, files, "Your files and folders to copy to the job, as LOCAL or LOCAL:PATH."),

@@ -86,6 +86,8 @@ var cronExpression = lineText.then(func(v value, text string) string {
 		v.invalid("a cron expression: "+err.Error(), fix)
 	} else if times.Next(time.Unix(0, 0).UTC()).IsZero() {
 		v.fail(quote(text)+" names a day that never comes", "check the day and the month")
+	} else if fields := strings.Fields(text); len(fields) == 5 && strings.ContainsAny(fields[4], "0123456789") {
+		v.warn("weekdays count from Sunday as 0 here, as in crontab, but from Monday in dstack", "write their names, such as mon-fri")
 	}
 	return text
 })

@@ -48,17 +48,18 @@ var network = lineText.then(func(v value, text string) string {
 
 // login points at the keys that say how to sign in to a machine.
 type login struct {
-	user         *string
-	port         *int
-	file, secret *string
+	user               *string
+	port               *int
+	file, secret, cert *string
 }
 
 func (l login) keys() []key {
 	return []key{
-		field("user", l.user, sshUser, "The user to sign in as."),
-		field("port", l.port, portNumber, "The port of sshd. The default is 22."),
-		field("identity_file", l.file, lineText, "The private key's file on your machine."),
+		field("user", l.user, sshUser, "The user to sign in as. The default is the one that your ssh would use."),
+		field("port", l.port, portNumber, "The port of sshd. The default is that of your ~/.ssh/config, or 22."),
+		field("identity_file", l.file, lineText, "The private key's file on your machine. The default is the keys that your ssh would use."),
 		field("ssh_key", l.secret, exactText, "The private key's text. berth apply reads it from identity_file."),
+		field("ssh_cert", l.cert, exactText, "The key's certificates, one a line. berth apply reads them as ssh does."),
 	}
 }
 
@@ -74,8 +75,21 @@ func (l login) readAddress(v value) string {
 	return hostname.read(v.part(address))
 }
 
-func (j *ProxyJump) login() login { return login{&j.User, &j.Port, &j.IdentityFile, &j.SSHKey} }
-func (h *Host) login() login      { return login{&h.User, &h.Port, &h.IdentityFile, &h.SSHKey} }
+func (j *ProxyJump) login() login {
+	return login{&j.User, &j.Port, &j.IdentityFile, &j.SSHKey, &j.SSHCert}
+}
+
+func (h *Host) login() login {
+	return login{&h.User, &h.Port, &h.IdentityFile, &h.SSHKey, &h.SSHCert}
+}
+
+func (c *SSHConfig) login() login {
+	return login{&c.User, &c.Port, &c.IdentityFile, &c.SSHKey, &c.SSHCert}
+}
+
+func addressKey(address *string) key {
+	return field("address", address, hostname, "Where berthd connects, if hostname is an alias. berth apply sets it from ~/.ssh/config.")
+}
 
 func requireHostname(v value, name string) {
 	if name == "" {
@@ -83,20 +97,34 @@ func requireHostname(v value, name string) {
 	}
 }
 
-var proxyJump = optional(object[ProxyJump]{
-	name: "proxyJump",
-	keys: func(j *ProxyJump) []key {
-		return append([]key{field("hostname", &j.Hostname, hostname, "The jump host's name or address.")}, j.login().keys()...)
-	},
-	short: func(v value, j *ProxyJump) { j.Hostname = j.login().readAddress(v) },
-	check: func(v value, j *ProxyJump) { requireHostname(v, j.Hostname) },
-}.form())
+var proxyJump = jumpForm(1)
+
+// jumpForm reads the nth jump host, counted from the host. The last that MaxJumps allows has no proxy_jump.
+func jumpForm(n int) form[*ProxyJump] {
+	jump := object[ProxyJump]{
+		keys: func(j *ProxyJump) []key {
+			keys := append([]key{field("hostname", &j.Hostname, hostname, "The jump host's name or address.")}, j.login().keys()...)
+			if keys = append(keys, addressKey(&j.Address)); n < MaxJumps {
+				keys = append(keys, field("proxy_jump", &j.ProxyJump, jumpForm(n+1), "The machine through which this one is reached."))
+			}
+			return keys
+		},
+		short: func(v value, j *ProxyJump) { j.Hostname = j.login().readAddress(v) },
+		check: func(v value, j *ProxyJump) { requireHostname(v, j.Hostname) },
+	}
+	if n == 1 {
+		jump.name = "proxyJump"
+	}
+	return optional(jump.form())
+}
 
 var hosts = listOf(object[Host]{
 	name: "host",
 	keys: func(h *Host) []key {
 		return slices.Concat([]key{field("hostname", &h.Hostname, hostname, "The host's name or address.")}, h.login().keys(), []key{
-			field("proxy_jump", &h.ProxyJump, proxyJump, "The machine through which this host is reached."),
+			addressKey(&h.Address),
+			field("proxy_jump", &h.ProxyJump, proxyJump, "The machine through which this host is reached, or none."),
+			field("state_dir", &h.StateDir, rootedPath, "Overrides the fleet's state_dir."),
 			field("internal_ip", &h.InternalIP, internalIP, "The address at which the other hosts reach this one."),
 			field("blocks", &h.Blocks, blocks, "Overrides the fleet's blocks."),
 		})
@@ -113,8 +141,9 @@ var hosts = listOf(object[Host]{
 
 var sshConfig = optional(object[SSHConfig]{
 	keys: func(c *SSHConfig) []key {
-		return append(login{&c.User, &c.Port, &c.IdentityFile, &c.SSHKey}.keys(),
-			field("proxy_jump", &c.ProxyJump, proxyJump, "The machine through which the hosts are reached."),
+		return append(c.login().keys(),
+			field("proxy_jump", &c.ProxyJump, proxyJump, "The machine through which the hosts are reached, or none."),
+			field("state_dir", &c.StateDir, rootedPath, "The folder on each host for Berth's state. The default is ~/.berth."),
 			field("network", &c.Network, network, "The CIDR in which the hosts reach each other."),
 			field("hosts", &c.Hosts, hosts, "The machines, as [user@]host[:port] or maps."))
 	},
@@ -143,12 +172,6 @@ func checkHosts(v value, c *SSHConfig) {
 			at.fail(quote(h.Hostname)+" is listed twice", "list each machine once, and split it with blocks")
 		}
 		seen[h.route()] = true
-		if h.User == "" && v.lacks("user") {
-			at.require("user", "give it in ssh_config or on each host")
-		}
-		if h.IdentityFile == "" && h.SSHKey == "" && v.lacks("identity_file") {
-			at.require("identity_file", "give it in ssh_config or on each host, such as ~/.ssh/id_ed25519")
-		}
 		if anyInternal {
 			at.require("internal_ip", "give it on all hosts or on none")
 		}
@@ -157,6 +180,9 @@ func checkHosts(v value, c *SSHConfig) {
 
 // route tells machines apart: one address may be a different machine behind each jump host.
 func (h Host) route() string {
-	jump := valueOr(h.ProxyJump, ProxyJump{})
-	return strings.ToLower(strings.Join([]string{h.Hostname, strconv.Itoa(h.Port), jump.Hostname, strconv.Itoa(jump.Port)}, " "))
+	route := h.Hostname + " " + strconv.Itoa(h.Port)
+	for jump := h.ProxyJump; jump != nil; jump = jump.ProxyJump {
+		route += " " + jump.Hostname + " " + strconv.Itoa(jump.Port)
+	}
+	return strings.ToLower(route)
 }

@@ -100,6 +100,8 @@ func TestInvalidRuns(t *testing.T) {
 		task + "image: --privileged":                   "not an image's name",
 		task + "python: 2.7":                           "3.9 to 3.14",
 		task + "shell: zsh":                            "sh, bash or an absolute path",
+		task + "working_dir: ~guest/src":               "another user's home",
+		task + "working_dir: ~/../src":                 "has .. in it",
 		task + "working_dir: src":                      "not an absolute path",
 		task + "entrypoint: sh -c 'a":                  "close its quotes",
 		task + "env: [A=1, A=2]":                       `env.A: "A" is set twice`,
@@ -138,11 +140,20 @@ func TestInvalidFleets(t *testing.T) {
 		ssh + "  hosts: [-oProxyCommand=x]":                                            "not a host's name",
 		ssh + "  hosts: [{hostname: a, internal_ip: 8.8.8.8}]":                         "not a private IP address",
 		ssh + "  hosts: [{hostname: a, internal_ip: 127.0.0.2}, b]":                    "on all hosts or on none",
-		"type: fleet\nssh_config: {user: u, hosts: [a]}":                               "identity_file is missing",
-		"type: fleet\nssh_config: {identity_file: key, hosts: [a]}":                    "user is missing",
+		ssh + "  hosts: [a]\n  state_dir: berth":                                       "start it with / or ~/",
 		ssh + "  hosts: [a]\nenv: {A: '${{ dstack.node_rank }}'}":                      "cannot stand in a fleet",
 		ssh + "  network: 10.0.0.0/8\n  hosts: [{hostname: a, internal_ip: 10.0.0.1}]": "network cannot be combined",
 	})
+}
+
+func TestTheServerNeedsEachHostsUserAndKey(t *testing.T) {
+	for text, want := range map[string]string{
+		"{user: u, hosts: [{hostname: a, ssh_key: k}, b]}": "hosts[1].ssh_key: ssh_key is missing",
+		"{ssh_key: k, hosts: [a]}":                         "hosts[0].user: user is missing",
+		"{user: u, ssh_key: k, hosts: [a], proxy_jump: {hostname: j, proxy_jump: {hostname: k, identity_file: f}}}": "proxy_jump.proxy_jump.identity_file",
+	} {
+		require.ErrorContains(t, mustParse(t, "type: fleet\nssh_config: "+text).CheckResolved(), want)
+	}
 }
 
 func TestMissingFeaturesAreRefusedByName(t *testing.T) {
@@ -170,6 +181,7 @@ func TestWarnings(t *testing.T) {
 		task + "backends: [runpood]":                                "did you mean runpod?",
 		cloud + "retry: true":                                       "retry has no effect on a fleet",
 		dev + "ide: vscode\nversion: 1.2.3":                         "version has no effect",
+		task + "schedule: {cron: 0 9 * * 1-5}":                      "from Monday in dstack; write their names",
 		task + "home_dir: /root":                                    "obsolete",
 		task + "setup: [make]":                                      "is not run",
 		task + "image: a\nnvcc: true":                               "no effect beside image",

@@ -7,7 +7,7 @@ import (
 )
 
 // CheckResolved returns a Problems that lists whatever a client should have resolved before it sent
-// the configuration: bare env names, local paths without an upload, and key files without their key.
+// the configuration: bare env names, local paths without an upload, and hosts without a user or a key.
 func (c Config) CheckResolved() error {
 	var problems Problems
 	env := valueOr(c.Fleet, Fleet{}).Env
@@ -34,53 +34,68 @@ func (c Config) CheckResolved() error {
 		problems = append(problems, Problem{Path: "env." + name, Message: name + " has no value",
 			Fix: "write " + name + "=VALUE or " + name + "=${{ secrets.NAME }}, or submit with berth apply, which reads it from your environment"})
 	}
-	c.rewriteKeys(func(path, file, key string) string {
-		if file != "" && key == "" {
-			problems = append(problems, Problem{Path: path + ".identity_file", Message: quote(file) + " was not read, and the server opens no path",
+	c.rewriteLogins(func(path string, l login) {
+		if *l.file != "" && *l.secret == "" {
+			problems = append(problems, Problem{Path: path + ".identity_file", Message: quote(*l.file) + " was not read, and the server opens no path",
 				Fix: "submit with berth apply, or give the private key's text as ssh_key"})
 		}
-		return key
 	})
-	return problems.orNil()
+	return append(problems, valueOr(c.Fleet, Fleet{}).missingLogins()...).orNil()
+}
+
+// missingLogins names the first host that has no user or no key.
+func (f Fleet) missingLogins() (problems Problems) {
+	const fix = "give it in ssh_config or on each host, or submit with berth apply, which asks your ~/.ssh/config"
+	for i, h := range f.Hosts() {
+		path := index("ssh_config.hosts", i)
+		if h.User == "" {
+			problems = append(problems, Problem{Path: path + ".user", Message: "user is missing", Fix: fix})
+		}
+		if h.IdentityFile == "" && h.SSHKey == "" {
+			problems = append(problems, Problem{Path: path + ".ssh_key", Message: "ssh_key is missing", Fix: fix})
+		}
+		if len(problems) > 0 {
+			break
+		}
+	}
+	return problems
 }
 
 // ReadKeys returns a copy in which each identity_file without an ssh_key has the key that read
 // returns for it. The error is a Problems, with read's errors as its messages.
 func (c Config) ReadKeys(read func(identityFile string) (string, error)) (Config, error) {
 	var problems Problems
-	c = c.rewriteKeys(func(path, file, key string) string {
-		if file == "" || key != "" {
-			return key
+	c = c.rewriteLogins(func(path string, l login) {
+		if *l.file == "" || *l.secret != "" {
+			return
 		}
-		key, err := read(file)
-		if err != nil {
+		var err error
+		if *l.secret, err = read(*l.file); err != nil {
 			problems = append(problems, Problem{Path: path + ".identity_file", Message: err.Error()})
 		}
-		return key
 	})
 	return c, problems.orNil()
 }
 
-// rewriteKeys returns a copy in which every ssh_key went through f.
-func (c Config) rewriteKeys(f func(path, file, key string) string) Config {
+// rewriteLogins returns a copy in which edit has seen every login.
+func (c Config) rewriteLogins(edit func(path string, l login)) Config {
 	if c.Fleet == nil || c.Fleet.SSHConfig == nil {
 		return c
 	}
-	jump := func(path string, j *ProxyJump) *ProxyJump {
-		if j != nil {
-			j = new(*j)
-			j.SSHKey = f(path+".proxy_jump", j.IdentityFile, j.SSHKey)
+	jumps := func(path string, next **ProxyJump) {
+		for ; *next != nil; next = &(*next).ProxyJump {
+			*next, path = new(**next), path+".proxy_jump"
+			edit(path, (*next).login())
 		}
-		return j
 	}
 	ssh := *c.Fleet.SSHConfig
-	ssh.SSHKey = f("ssh_config", ssh.IdentityFile, ssh.SSHKey)
-	ssh.ProxyJump = jump("ssh_config", ssh.ProxyJump)
+	edit("ssh_config", ssh.login())
+	jumps("ssh_config", &ssh.ProxyJump)
 	ssh.Hosts = slices.Clone(ssh.Hosts)
 	for i := range ssh.Hosts {
 		h, path := &ssh.Hosts[i], index("ssh_config.hosts", i)
-		h.SSHKey = f(path, h.IdentityFile, h.SSHKey)
-		h.ProxyJump = jump(path, h.ProxyJump)
+		edit(path, h.login())
+		jumps(path, &h.ProxyJump)
 	}
 	c.Fleet = new(*c.Fleet)
 	c.Fleet.SSHConfig = &ssh
@@ -123,7 +138,7 @@ func (r Run) Redacted() Run {
 // Redacted returns a copy without env values and SSH keys.
 func (f Fleet) Redacted() Fleet {
 	f.Env = f.Env.redacted()
-	return *Config{Fleet: &f}.rewriteKeys(func(_, _, _ string) string { return "" }).Fleet
+	return *Config{Fleet: &f}.rewriteLogins(func(_ string, l login) { *l.secret, *l.cert = "", "" }).Fleet
 }
 
 func (e Env) redacted() Env {

@@ -12,14 +12,9 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/crypto/ssh"
-
 	"github.com/berth-run/berth/internal/client/pack"
 	"github.com/berth-run/berth/spec"
 )
-
-// maxKeySize is far more than any private key takes.
-const maxKeySize = 64 << 10
 
 // Progress begins a step of a known number of bytes. They are copied to the result, which is then closed.
 type Progress func(step string, bytes int64) io.WriteCloser
@@ -58,17 +53,20 @@ func (s *Submission) Close() {
 	}
 }
 
-// Resolve fills in bare env names, ${{ run.args }} and SSH keys, and packs files and local repos.
+// Resolve fills in bare env names, ${{ run.args }} and how to reach hosts, and packs files and local repos.
 // It sends nothing. What is wrong with the configuration comes back as one spec.Problems.
 func Resolve(ctx context.Context, config spec.Config, local Local) (*Submission, error) {
 	config, unbound := config.Bind(local.Args, local.LookupEnv)
 	config, unread := config.ReadKeys(local.readKey)
+	submission := &Submission{Config: config}
+	if unread == nil {
+		unread = submission.resolveHosts(ctx, local)
+	}
 	var problems spec.Problems
 	for _, err := range []error{unbound, unread} {
 		found, _ := errors.AsType[spec.Problems](err)
 		problems = append(problems, found...)
 	}
-	submission := &Submission{Config: config}
 	sources := submission.sources()
 	var limit int64
 	if len(sources) > 0 {
@@ -184,26 +182,4 @@ func (l Local) find(written string) (string, fs.FileInfo, error) {
 		err = fmt.Errorf("%s does not exist%s", path, hint)
 	}
 	return path, info, err
-}
-
-func (l Local) readKey(identityFile string) (string, error) {
-	path, info, err := l.find(identityFile)
-	if err != nil {
-		return "", err
-	}
-	if !info.Mode().IsRegular() || info.Size() > maxKeySize {
-		return "", fmt.Errorf("%s is not a private key; name a file such as ~/.ssh/id_ed25519", path)
-	}
-	key, err := os.ReadFile(path)
-	if err != nil {
-		return "", err
-	}
-	_, err = ssh.ParseRawPrivateKey(key)
-	if _, locked := errors.AsType[*ssh.PassphraseMissingError](err); locked {
-		return "", fmt.Errorf("%s has a passphrase, which berthd cannot type; give the fleet a key of its own: ssh-keygen -t ed25519 -N '' -f FILE", path)
-	}
-	if err != nil {
-		return "", fmt.Errorf("%s is not a private key (%w); name the file without .pub, such as ~/.ssh/id_ed25519", path, err)
-	}
-	return string(key), nil
 }

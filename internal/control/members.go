@@ -28,11 +28,20 @@ type member struct {
 }
 
 func targetOf(h spec.Host) host.Target {
-	target := host.Target{Hostname: h.Hostname, Port: h.Port, User: h.User, PrivateKey: h.SSHKey}
-	if jump := h.ProxyJump; jump != nil {
-		target.Jump = &host.Target{Hostname: jump.Hostname, Port: jump.Port, User: jump.User, PrivateKey: jump.SSHKey}
+	return host.Target{
+		Hostname: h.Hostname, Address: h.Address, Port: h.Port, User: h.User, PrivateKey: h.SSHKey, Certificates: h.SSHCert,
+		Jump: jumpOf(h.ProxyJump), StateDir: h.StateDir,
 	}
-	return target
+}
+
+func jumpOf(j *spec.ProxyJump) *host.Target {
+	if j == nil {
+		return nil
+	}
+	return &host.Target{
+		Hostname: j.Hostname, Address: j.Address, Port: j.Port, User: j.User, PrivateKey: j.SSHKey, Certificates: j.SSHCert,
+		Jump: jumpOf(j.ProxyJump),
+	}
 }
 
 func blocksOf(blocks spec.Blocks) int {
@@ -99,9 +108,12 @@ func (s *Service) redetect(e *store.FleetEdit, instance store.Instance, pinned h
 			return err
 		}
 	}
-	if m.target.HostKey = pinned.HostKey; pinned.Jump != nil {
-		m.target.Jump.HostKey = pinned.Jump.HostKey
+	if m.target.StateDir != pinned.StateDir {
+		if err := e.RefuseIfBusy(instance, "change the state_dir of"); err != nil {
+			return err
+		}
 	}
+	m.target = m.target.Pinned(pinned.HostKeys()...)
 	return s.saveMember(e, instance, m, "")
 }
 

@@ -69,14 +69,6 @@ func (localTransport) dial(ctx context.Context, address string) (net.Conn, error
 	return conn, nil
 }
 
-// stateDir is empty where the host chooses the folder itself.
-func (t Target) stateDir() (string, error) {
-	if !t.local() {
-		return "", nil
-	}
-	return filepath.Abs(t.LocalDir)
-}
-
 // makeLocalFolder saves the two forks of the script's make_folder, which finishes or reports
 // whatever fails here.
 func makeLocalFolder(root, jobID string) {

@@ -56,8 +56,8 @@ func (f *failure) Error() string {
 	return f.output
 }
 
-// startShell loads the library. stateDir is empty for the usual folder.
-func startShell(ctx context.Context, c channel, stateDir string) (*shell, error) {
+// startShell loads the library.
+func startShell(ctx context.Context, c channel, state stateDir) (*shell, error) {
 	s := &shell{channel: c, messages: make(chan message), closed: make(chan struct{}), openedAt: time.Now()}
 	nonce := rand.Text()
 	go s.read([]byte("\x1e" + nonce + " "))
@@ -67,15 +67,15 @@ func startShell(ctx context.Context, c channel, stateDir string) (*shell, error)
 	boot.set("nonce", nonce)
 	boot.set("format", fmt.Sprint(stateFormat))
 	boot.set("library", library())
-	boot.line(`eval "$library"; say hello`)
-	boot.line("boot " + quote(stateDir))
+	boot.line(`eval "$library"; say hello; find_tools`)
+	boot.line(string(state) + "boot")
 	got, err := s.call(ctx, boot.String())
 	var failed *failure
 	switch {
 	case errors.As(err, &failed):
 		err = fmt.Errorf("%w: %w", ErrUnusable, err)
 	case errors.Is(err, errShellGone) && got.output != "" && len(got.events) == 0:
-		err = fmt.Errorf("%w: the login gave no shell, and said %.300q", ErrUnreachable, got.output)
+		err = fmt.Errorf("%w: the login gave no shell, and said %.300q", ErrUnusable, got.output)
 	}
 	if err != nil {
 		s.close()

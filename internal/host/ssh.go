@@ -72,9 +72,7 @@ func (t *sshTransport) reserve(ctx context.Context, session bool) (c *connection
 	defer t.mu.Unlock()
 	c.count(session, 1)
 	t.conns = append(t.conns, c)
-	if t.hostKey = l.hostKey; l.jump != nil {
-		t.jumpHostKey = l.jump.hostKey
-	}
+	t.hostKey, t.jumpHostKey = l.hostKey, l.jumpHostKeys()
 	go t.tend(c)
 	return c, true, nil
 }

@@ -30,6 +30,14 @@ func (l *link) close() {
 	_ = l.client.Close()
 }
 
+// jumpHostKeys has a line for each jump host, the nearest first.
+func (l *link) jumpHostKeys() string {
+	if l.jump == nil {
+		return ""
+	}
+	return strings.TrimSpace(l.jump.hostKey + "\n" + l.jump.jumpHostKeys())
+}
+
 func dialLink(ctx context.Context, target Target) (*link, error) {
 	l := &link{}
 	config, err := clientConfig(target, &l.hostKey)
@@ -71,11 +79,11 @@ func dialLink(ctx context.Context, target Target) (*link, error) {
 
 // clientConfig stores the key that the host shows in seen.
 func clientConfig(target Target, seen *string) (*ssh.ClientConfig, error) {
-	signer, err := ssh.ParsePrivateKey([]byte(target.PrivateKey))
+	signers, err := target.signers()
 	if err != nil {
 		return nil, fmt.Errorf("%w: the private key for %s is unusable: %w", ErrAuth, target, err)
 	}
-	config := &ssh.ClientConfig{User: target.User, Auth: []ssh.AuthMethod{ssh.PublicKeys(signer)}}
+	config := &ssh.ClientConfig{User: target.User, Auth: []ssh.AuthMethod{ssh.PublicKeys(signers...)}}
 	var pinned ssh.PublicKey
 	preferred := []string{ssh.KeyAlgoED25519}
 	if target.HostKey != "" {
@@ -113,8 +121,9 @@ func explainHandshake(target Target, err error) error {
 	switch {
 	case errors.Is(err, ErrHostKeyChanged):
 		return errors.Unwrap(err)
-	case strings.Contains(err.Error(), "unable to authenticate"): // the library has no type for it
-		return fmt.Errorf("%w: %s does not accept the key; check the user and its authorized_keys", ErrAuth, target)
+	// The library has no type for these.
+	case strings.Contains(err.Error(), "unable to authenticate"), strings.Contains(err.Error(), "Too many authentication failures"):
+		return fmt.Errorf("%w: %s does not accept the key; %s", ErrAuth, target, target.loginAdvice())
 	default:
 		return fmt.Errorf("%w: %s: %w", ErrUnreachable, target.address(), err)
 	}

@@ -7,10 +7,12 @@
 package host
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"net"
 	"strconv"
+	"strings"
 )
 
 // Target says how to reach a machine.
@@ -18,13 +20,44 @@ type Target struct {
 	// LocalDir, when set, means this machine, with its state in that folder. Other fields are ignored.
 	LocalDir string
 
-	Hostname   string
-	Port       int // 0 means 22
-	User       string
-	PrivateKey string // PEM, without a passphrase
-	HostKey    string // pinned, as in authorized_keys; empty at first contact
-	Jump       *Target
+	Hostname     string
+	Address      string // where to connect, if Hostname is an alias
+	Port         int    // 0 means 22
+	User         string
+	PrivateKey   string // one or more in PEM, without a passphrase
+	Certificates string // of those keys, one a line
+	HostKey      string // pinned, as in authorized_keys; empty at first contact
+	Jump         *Target
+	// StateDir is absolute or under ~, and replaces ~/.berth.
+	StateDir string
 }
+
+// HostKeys returns the pinned keys of the host and then of its jump hosts, the nearest first.
+func (t Target) HostKeys() []string {
+	if t.Jump == nil {
+		return []string{t.HostKey}
+	}
+	return append([]string{t.HostKey}, t.Jump.HostKeys()...)
+}
+
+// Pinned returns a copy with those keys, in the order of HostKeys. A machine that gets none is unpinned.
+func (t Target) Pinned(keys ...string) Target {
+	if t.HostKey = ""; len(keys) > 0 {
+		t.HostKey, keys = keys[0], keys[1:]
+	}
+	if t.Jump != nil {
+		t.Jump = new(t.Jump.Pinned(keys...))
+	}
+	return t
+}
+
+// HostKeys returns the keys that the host and its jump hosts showed, for Target.Pinned.
+func (f Facts) HostKeys() []string {
+	return append([]string{f.HostKey}, strings.Split(f.JumpHostKey, "\n")...)
+}
+
+// NetworkName is the name or address by which the network knows the machine.
+func (t Target) NetworkName() string { return cmp.Or(t.Address, t.Hostname) }
 
 // String names the machine without its credentials.
 func (t Target) String() string {
@@ -41,14 +74,14 @@ func (t Target) address() string {
 	if port == 0 {
 		port = 22
 	}
-	return net.JoinHostPort(t.Hostname, strconv.Itoa(port))
+	return net.JoinHostPort(t.NetworkName(), strconv.Itoa(port))
 }
 
 // identity differs whenever two targets may not share a connection.
 func (t Target) identity() [sha256.Size]byte {
 	var text []byte
 	for hop := &t; hop != nil; hop = hop.Jump {
-		text = fmt.Appendf(text, "%q", []string{hop.LocalDir, hop.address(), hop.User, hop.PrivateKey, hop.HostKey})
+		text = fmt.Appendf(text, "%q", []string{hop.LocalDir, hop.address(), hop.User, hop.PrivateKey, hop.Certificates, hop.HostKey, hop.StateDir})
 	}
 	return sha256.Sum256(text)
 }

@@ -176,10 +176,7 @@ func (a Activities) settle(ctx context.Context, instance *store.Instance) error 
 	if err != nil {
 		return err
 	}
-	if target.HostKey = facts.HostKey; target.Jump != nil {
-		target.Jump.HostKey = facts.JumpHostKey
-	}
-	if err := a.Store.SetTarget(instance, target); err != nil {
+	if err := a.Store.SetTarget(instance, target.Pinned(facts.HostKeys()...)); err != nil {
 		return err
 	}
 	if promised := inventory.Hardware(*instance).GPUs; len(facts.GPUs) < promised {
@@ -203,7 +200,7 @@ func (a Activities) settle(ctx context.Context, instance *store.Instance) error 
 	if config.SSHConfig != nil {
 		network = config.SSHConfig.Network
 	}
-	instance.InternalIP, err = internalIP(network, instance.Hostname, facts.Addresses)
+	instance.InternalIP, err = internalIP(network, target.NetworkName(), facts.Addresses)
 	return err
 }
 

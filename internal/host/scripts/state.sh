@@ -5,16 +5,24 @@
 # say sends berthd an event. All other output is data.
 say() { printf '\036%s %s\n' "$nonce" "$*"; }
 
-# boot readies this shell. $1 is the state folder, or empty for the usual one.
+# choose_root puts the state folder in $1. Machines that share that folder must not share their state.
+choose_root() {
+	root=${1%/}/host existing=$1
+	while [ "$existing" != "${existing%/*}" ] && [ ! -d "$existing" ]; do existing=${existing%/*}; done
+	case $(stat -f -c %T "$existing/") in
+	nfs* | lustre | gpfs | ceph | fhgfs | beegfs | cifs | smb* | panfs | wekafs | fuse) root=$root-$(uname -n) ;;
+	# GNU stat calls every FUSE file system fuseblk, and has no name for WekaFS.
+	fuseblk | UNKNOWN* | *afs | gfs* | ocfs2 | v9fs) keeps_root || root=$root-$(uname -n) ;;
+	esac
+}
+
+# keeps_root succeeds if this machine already has its state in $root, as earlier releases left it.
+keeps_root() {
+	[ -d "$root" ] && [ ! -d "$root-$(uname -n)" ] && { [ -n "$joined" ] || grep -rqs "^start .* $this_boot\$" "$root/records"; }
+}
+
+# boot readies this shell to use the state folder $root.
 boot() {
-	root=$1
-	if [ -z "$root" ]; then
-		root=$HOME/.berth/host
-		# Machines that share a home must not share their state.
-		case $(stat -f -c %T "$HOME") in
-		nfs* | lustre | gpfs | ceph | fhgfs | beegfs | cifs | smb* | panfs | wekafs | fuse) root=$root-$(uname -n) ;;
-		esac
-	fi
 	if ! { [ -s "$root/format" ] && [ -d "$root/blocks" ] && [ -d "$root/records" ] && [ -d "$root/jobs" ]; }; then
 		(umask 077 && mkdir -p "$root/blocks" "$root/records" "$root/archives" "$root/jobs" &&
 			{ [ -s "$root/format" ] || echo "$format" 1<>"$root/format"; }) 2>&1 || return
@@ -25,7 +33,7 @@ boot() {
 		return 1
 	fi
 	unset SSH_CLIENT SSH_CONNECTION SSH_AUTH_SOCK
-	cd / && find_tools
+	cd / || return
 	trap 'kill -9 $waiter $follower' EXIT
 	trap exit HUP PIPE TERM
 	say root "$root"

@@ -2,6 +2,7 @@ package web
 
 import (
 	"encoding/csv"
+	"fmt"
 	"html"
 	"net/url"
 	"regexp"
@@ -10,6 +11,10 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/store"
+	"github.com/berth-run/berth/internal/testkit/storetest"
 )
 
 func TestTheEvictButton(t *testing.T) {
@@ -28,6 +33,21 @@ func TestTheEvictButton(t *testing.T) {
 	}
 	browser.must(303, "POST "+form[1], fields.Encode())
 	assert.Equal(t, []string{`drain lab "lab-0", evict true`}, r.control.take())
+}
+
+func TestAnAttemptBeyondTheNewestThousandJobs(t *testing.T) {
+	r := newRig(t)
+	var rows storetest.Rows
+	for attempt := 2; attempt < 1200; attempt++ {
+		rows.Jobs = append(rows.Jobs, store.Job{ID: fmt.Sprint("later-", attempt), RunID: theirsID, InstanceID: "lab-0", Attempt: attempt, FinishedAt: 1})
+	}
+	r.database.Seed(t, rows)
+	page := r.admin.browser().must(200, "GET /runs/theirs?attempt=40", "").text
+	assert.Contains(t, page, `download="theirs-0-40-0.log"`)
+	assert.Contains(t, page, `id="job-later-40"`)
+	jobs := decoded[api.List[api.Job]](r.admin.must(200, "GET P/runs/theirs/jobs?up_to_attempt=40&limit=1", ""))
+	assert.Equal(t, "later-40", jobs.Items[0].ID)
+	r.admin.must(200, "GET P/runs?tag=team%3Dvision&tag=nightly", "")
 }
 
 func TestTheCostsDownload(t *testing.T) {

@@ -70,6 +70,11 @@ type Token struct {
 	Token string `json:"token,omitempty"`
 }
 
+// CutShort reports whether a new token expires sooner than was asked for, because the token that made it does.
+func (t Token) CutShort(asked TokenRequest) bool {
+	return !t.ExpiresAt.IsZero() && (asked.ExpiresIn == 0 || t.ExpiresAt.Sub(t.CreatedAt) < time.Duration(asked.ExpiresIn)*time.Second)
+}
+
 // TokenRequest creates a token.
 type TokenRequest struct {
 	Name string `json:"name,omitempty"`

@@ -2,6 +2,7 @@ package api
 
 import (
 	"encoding/json"
+	"slices"
 	"time"
 )
 
@@ -34,17 +35,19 @@ type Instance struct {
 	Name   string `json:"name"`
 	Number int    `json:"number"`
 	// Status is idle or busy, never ready, on a machine that can take jobs.
-	Status      InstanceStatus `json:"status"`
-	Message     string         `json:"message"`
-	Drained     bool           `json:"drained"`
-	Hostname    string         `json:"hostname"`
-	InternalIP  string         `json:"internal_ip,omitempty"`
-	CPUs        int            `json:"cpus"`
-	MemoryGB    float64        `json:"memory"`
-	DiskGB      float64        `json:"disk"`
-	GPUName     string         `json:"gpu_name"`
-	GPUCount    int            `json:"gpu_count"`
-	GPUMemoryGB float64        `json:"gpu_memory"`
+	Status  InstanceStatus `json:"status"`
+	Message string         `json:"message"`
+	Drained bool           `json:"drained"`
+	// Evicting is set from a drain that interrupts the instance's runs until the last has let go.
+	Evicting    bool    `json:"evicting,omitempty"`
+	Hostname    string  `json:"hostname"`
+	InternalIP  string  `json:"internal_ip,omitempty"`
+	CPUs        int     `json:"cpus"`
+	MemoryGB    float64 `json:"memory"`
+	DiskGB      float64 `json:"disk"`
+	GPUName     string  `json:"gpu_name"`
+	GPUCount    int     `json:"gpu_count"`
+	GPUMemoryGB float64 `json:"gpu_memory"`
 	// Blocks is empty until the machine has been inspected.
 	Blocks []Block `json:"blocks"`
 	// Backend, Region, InstanceType, Spot and Price describe a rented machine.
@@ -68,6 +71,16 @@ func (i Instance) BusyBlocks() int {
 	return busy
 }
 
+// RunIDs lists the runs that hold blocks, each once.
+func (i Instance) RunIDs() (ids []string) {
+	for _, block := range i.Blocks {
+		if block.RunID != "" && !slices.Contains(ids, block.RunID) {
+			ids = append(ids, block.RunID)
+		}
+	}
+	return ids
+}
+
 // Block is an equal share of an instance. RunID, Run and User name its holder, and are empty while it is free.
 type Block struct {
 	Number int    `json:"number"`
@@ -89,7 +102,7 @@ type Timeline struct {
 	From  time.Time `json:"from"`
 	To    time.Time `json:"to"`
 	Lanes []Lane    `json:"lanes"`
-	// Truncated is set when the oldest spans were left out.
+	// Truncated is set when the oldest spans or downtimes were left out.
 	Truncated bool `json:"truncated"`
 }
 
@@ -99,6 +112,25 @@ type Lane struct {
 	Instance string `json:"instance"`
 	Blocks   int    `json:"blocks"`
 	Spans    []Span `json:"spans"`
+	// Downtimes are in order of start, as Spans are.
+	Downtimes []Downtime `json:"downtimes"`
+}
+
+// DowntimeKind says why an instance took no new jobs. Clients should expect new ones.
+type DowntimeKind string
+
+// The kinds of downtime. In an outage the instance was unreachable or had failed.
+const (
+	DowntimeOutage  DowntimeKind = "outage"
+	DowntimeDrained DowntimeKind = "drained"
+)
+
+// Downtime is a stretch of time in which an instance took no new jobs. End is zero while it lasts.
+type Downtime struct {
+	Kind    DowntimeKind `json:"kind"`
+	Message string       `json:"message"`
+	Start   time.Time    `json:"start"`
+	End     time.Time    `json:"end,omitzero"`
 }
 
 // Span is one job's hold on blocks. End is zero while it lasts.

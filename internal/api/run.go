@@ -3,6 +3,8 @@ package api
 import (
 	"encoding/json"
 	"time"
+
+	"github.com/berth-run/berth/spec"
 )
 
 // Run is a submitted task, service or dev environment.
@@ -30,6 +32,24 @@ type Run struct {
 	Jobs []Job `json:"jobs"`
 	// Config is the canonical form without env values or passwords. Lists leave it out.
 	Config json.RawMessage `json:"config,omitempty"`
+}
+
+// SurvivesInterruption reports whether the run, which must have its Config, is retried after an eviction.
+func (r Run) SurvivesInterruption() bool {
+	var config struct {
+		Retry *spec.Retry `json:"retry"`
+	}
+	return json.Unmarshal(r.Config, &config) == nil && config.Retry.Has(spec.RetryInterruption)
+}
+
+// FirstFailure returns the job of an attempt that failed first, and so stopped the others or made them fail.
+func FirstFailure(jobs []Job) (first Job, found bool) {
+	for _, job := range jobs {
+		if job.Status == JobFailed && (!found || job.FinishedAt.Before(first.FinishedAt)) {
+			first, found = job, true
+		}
+	}
+	return first, found
 }
 
 // Job is one node's part of an attempt.

@@ -2,7 +2,8 @@ package cli
 
 import (
 	"context"
-	"slices"
+	"fmt"
+	"strings"
 
 	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/client"
@@ -22,9 +23,8 @@ func (a *app) stayAttached(ctx context.Context, c *client.Client, run api.Run, f
 	if err := f.follow(ctx); err != nil {
 		return err
 	}
-	culprit := failedJob(f.run)
-	if culprit.Rank != f.rank {
-		a.notef("See the log of the job that failed with: berth logs %s --job %d", run.Name, culprit.Rank)
+	if err := a.showFailure(ctx, c, f.run, f.rank); err != nil {
+		a.notef("The log of the job that failed could not be read: %v", err)
 	}
 	if code := runExitCode(f.run); code != 0 {
 		return exitCode(code)
@@ -32,13 +32,32 @@ func (a *app) stayAttached(ctx context.Context, c *client.Client, run api.Run, f
 	return nil
 }
 
+// failureTail is how many bytes are shown of a failed job's log that was not the one followed.
+const failureTail = 4 << 10
+
+// showFailure ends a failed gang's story with the last output of the job that failed, unless that rank was shown.
+func (a *app) showFailure(ctx context.Context, c *client.Client, run api.Run, shown int) error {
+	job, failed := api.FirstFailure(run.Jobs)
+	if !failed || job.Rank == shown {
+		return nil
+	}
+	var tail strings.Builder
+	at := client.LogCursor{Replica: job.Replica, Attempt: job.Attempt, Rank: job.Rank, Tail: failureTail}
+	if err := c.CopyLog(ctx, &tail, run.ID, &at, false); err != nil || tail.Len() == 0 {
+		return err
+	}
+	a.notef("Job %d failed first. Its log, which `berth logs %s` prints whole, ends with:", job.Rank, run.Name)
+	_, err := fmt.Fprintln(a.Stderr, strings.TrimSuffix(tail.String(), "\n"))
+	return err
+}
+
 // failedJob returns the job that failed by itself, and not one that was stopped because of it, or else the first.
 func failedJob(run api.Run) api.Job {
-	if len(run.Jobs) == 0 {
-		return api.Job{}
+	job, failed := api.FirstFailure(run.Jobs)
+	if !failed && len(run.Jobs) > 0 {
+		return run.Jobs[0]
 	}
-	i := slices.IndexFunc(run.Jobs, func(job api.Job) bool { return job.Status == api.JobFailed })
-	return run.Jobs[max(i, 0)]
+	return job
 }
 
 // runExitCode is 0 only for a run that is done, whatever a stopped job returned.

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -91,7 +92,12 @@ func instanceHost(i api.Instance, verbose bool) string {
 	return joinNonEmpty(" ", i.Backend, i.Region, onlyIf(verbose, i.InstanceType), onlyIf(verbose, i.Hostname))
 }
 
-func instanceStatus(i api.Instance) string { return string(i.Status) + onlyIf(i.Drained, " (drained)") }
+func instanceStatus(i api.Instance) string {
+	if i.Evicting {
+		return string(i.Status) + " (evicting)"
+	}
+	return string(i.Status) + onlyIf(i.Drained, " (drained)")
+}
 
 func drawStrays(p *page, strays api.List[api.Stray]) {
 	t := newTable("BACKEND", "MACHINE", "NAME", "PRICE", "SEEN")
@@ -138,6 +144,11 @@ func (a *app) instanceCommand(action client.InstanceAction, short, done string) 
 			}
 			subject, which.Instance = instance.Name, instance.Name
 		}
+		if which.Evict {
+			if err := a.warnOfEviction(ctx, c, args[0], which.Instance); err != nil {
+				return err
+			}
+		}
 		if err := c.ChangeInstances(ctx, args[0], action, which); err != nil {
 			return err
 		}
@@ -155,6 +166,33 @@ func (a *app) instanceCommand(action client.InstanceAction, short, done string) 
 		cmd.Flags().BoolVar(&which.Evict, "evict", false, "also interrupt the jobs that are running there")
 	}
 	return cmd
+}
+
+// warnOfEviction names the runs that an eviction from a fleet, or from one of its instances, ends for good.
+func (a *app) warnOfEviction(ctx context.Context, c *client.Client, name, instance string) error {
+	fleet, err := c.Fleet(ctx, name)
+	if err != nil {
+		return err
+	}
+	var failing []string
+	for _, i := range fleet.Instances {
+		if instance != "" && instance != i.Name {
+			continue
+		}
+		for _, id := range i.RunIDs() {
+			run, err := c.Run(ctx, id)
+			if err != nil {
+				return err
+			}
+			if !run.SurvivesInterruption() && !slices.Contains(failing, run.Name) {
+				failing = append(failing, run.Name)
+			}
+		}
+	}
+	if len(failing) > 0 {
+		a.notef("Runs that do not retry on interruption will fail: %s.", strings.Join(failing, ", "))
+	}
+	return nil
 }
 
 func (a *app) fleetDeleteCommand() *cobra.Command {

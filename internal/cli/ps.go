@@ -25,7 +25,11 @@ func (a *app) psCommand() *cobra.Command {
 			return currentRuns(ctx, c, filter)
 		},
 		func(p *page, runs api.Page[api.Run]) {
-			p.tableOr(runsTable(runs.Items, verbose, p.now), "No runs. Submit one with `berth apply -f FILE`.")
+			none := "No runs. Submit one with `berth apply -f FILE`."
+			if filter.Status != "" || filter.User != "" || len(filter.Tags) > 0 {
+				none = "No run matches."
+			}
+			p.tableOr(runsTable(runs.Items, verbose, p.now), none)
 			if runs.NextCursor != "" && !cmd.Flags().Changed("last") {
 				p.notef("Shown the newest %d. Narrow them with --status running or --user, or see all with -n 0.", len(runs.Items))
 			}
@@ -35,6 +39,7 @@ func (a *app) psCommand() *cobra.Command {
 	countFlag(cmd, &filter.Limit, 0, "last", "n", "show the newest N, finished ones included; 0 is all")
 	cmd.Flags().StringVar(&filter.Status, "status", "", "only these `STATUSES`, such as running,pending, or active or finished")
 	cmd.Flags().StringVar(&filter.User, "user", "", "only the runs of the user with this `NAME`")
+	cmd.Flags().StringArrayVar(&filter.Tags, "tag", nil, "only the runs with this `TAG`, as NAME=VALUE or NAME (repeatable)")
 	_ = cmd.RegisterFlagCompletionFunc("status", choices("active", "finished", "pending", "provisioning", "running", "terminating", "done", "failed", "terminated"))
 	return cmd
 }

@@ -89,17 +89,36 @@ func (a *app) tokenCommand() *cobra.Command {
 			}
 			return c.Tokens(ctx, owner)
 		}, drawTokens)
-	revoke := a.removal("revoke ID", "Revoke a token", "Revoke the token %s?", "Revoked the token %s.",
-		func(c *client.Client, ctx context.Context, id string) error {
-			owner, err := asUser(ctx, c)
-			if err != nil {
-				return err
-			}
-			return c.RevokeToken(ctx, owner, id)
-		})
-	cmd := group("token", "Manage your tokens, or as a server admin anyone's", list, a.tokenCreateCommand(asUser), revoke)
+	cmd := group("token", "Manage your tokens, or as a server admin anyone's", list, a.tokenCreateCommand(asUser), a.tokenRevokeCommand(asUser))
 	cmd.Aliases = []string{"tokens"}
 	cmd.PersistentFlags().StringVar(&user, "user", "", "the `NAME` of the tokens' user (default you)")
+	return cmd
+}
+
+func (a *app) tokenRevokeCommand(asUser func(context.Context, *client.Client) (string, error)) *cobra.Command {
+	var yes bool
+	cmd := a.remote("revoke ID", "Revoke a token", func(ctx context.Context, c *client.Client, args []string) error {
+		owner, err := asUser(ctx, c)
+		if err != nil {
+			return err
+		}
+		tokens, err := c.Tokens(ctx, owner)
+		if err != nil {
+			return err
+		}
+		if len(tokens.Items) == 1 && tokens.Items[0].ID == args[0] {
+			a.notef("This is the last token of %s, who cannot sign in without it until a server admin makes another.", owner)
+		}
+		if err := a.confirm(ctx, yes, "Revoke the token "+args[0]+"?"); err != nil {
+			return err
+		}
+		if err := c.RevokeToken(ctx, owner, args[0]); err != nil {
+			return err
+		}
+		a.printf("Revoked the token %s.", args[0])
+		return nil
+	})
+	yesFlag(cmd, &yes)
 	return cmd
 }
 
@@ -117,6 +136,9 @@ func (a *app) tokenCreateCommand(asUser func(context.Context, *client.Client) (s
 		func(p *page, token api.Token) {
 			p.linef("%s", token.Token)
 			p.notef("This token is shown only once. Its ID is %s.", token.ID)
+			if token.CutShort(request) {
+				p.notef("It expires on %s, as the token that made it does. A server admin can make one that lasts longer.", clock(token.ExpiresAt))
+			}
 		})
 	cmd.Flags().Var(funcValue{kind: "DURATION", set: func(text string) error {
 		lifetime, ok := parseDuration(text)
@@ -127,7 +149,7 @@ func (a *app) tokenCreateCommand(asUser func(context.Context, *client.Client) (s
 			request.ExpiresIn = int64(math.Ceil(lifetime.Std().Seconds()))
 		}
 		return nil
-	}}, "expires-in", "how long it lasts, such as 90d (default for ever)")
+	}}, "expires-in", "how long it lasts, such as 90d (default for ever, or as long as the token in use)")
 	return cmd
 }
 

@@ -41,12 +41,17 @@ func (c *Client) UpdateRun(ctx context.Context, run string, config spec.Config) 
 // RunFilter picks runs. Status is a comma-separated list, Name is any part of a name, and a Limit of 0 is all.
 type RunFilter struct {
 	Status, User, Name string
+	Tags               []string
 	Limit              int
 }
 
 // Runs lists runs, newest first.
 func (c *Client) Runs(ctx context.Context, f RunFilter) (api.Page[api.Run], error) {
-	return getPages[api.Run](ctx, c, c.projectRoute("runs").with("status", f.Status).with("user", f.User).with("name", f.Name), f.Limit)
+	r := c.projectRoute("runs").with("status", f.Status).with("user", f.User).with("name", f.Name)
+	for _, tag := range f.Tags {
+		r = r.with("tag", tag)
+	}
+	return getPages[api.Run](ctx, c, r, f.Limit)
 }
 
 // Run returns the run with that ID, or the newest with that name.
@@ -89,6 +94,11 @@ func (c *Client) Why(ctx context.Context, run string) (api.Why, error) {
 // Jobs lists the jobs of a run's attempts, newest first.
 func (c *Client) Jobs(ctx context.Context, run string) (api.List[api.Job], error) {
 	return get[api.List[api.Job]](ctx, c, c.projectRoute("runs", run, "jobs"))
+}
+
+// JobsUpTo is Jobs without the attempts after one.
+func (c *Client) JobsUpTo(ctx context.Context, run string, attempt int) (api.List[api.Job], error) {
+	return get[api.List[api.Job]](ctx, c, c.projectRoute("runs", run, "jobs").withInt("up_to_attempt", attempt))
 }
 
 // Usage returns readings for each of a run's jobs, thinned to a number of points of which the last is the newest.

@@ -175,6 +175,9 @@ func (t *tx) saveInstance(i *Instance, event string) error {
 			drained = excluded.drained, evicting = excluded.evicting, hostname = excluded.hostname, internal_ip = excluded.internal_ip,
 			blocks_wanted = excluded.blocks_wanted, blocks = excluded.blocks, sealed_target = excluded.sealed_target, facts = excluded.facts,
 			price = excluded.price, rental = excluded.rental, rented_at = excluded.rented_at, terminated_at = excluded.terminated_at`, i)
+	if err == nil {
+		err = t.recordDowntimes(*i)
+	}
 	if err != nil || event == "" {
 		return err
 	}

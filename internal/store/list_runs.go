@@ -16,33 +16,56 @@ type RunFilter struct {
 	Type     spec.Type
 	// NamePart matches anywhere in a name.
 	NamePart string
+	// Tags must all be on a run.
+	Tags []TagFilter
 	// Before is the Number of the previous page's last run.
 	Before int64
 	Limit  int
 }
 
+// TagFilter asks for a tag, whose name has been checked, with a value or else with any.
+type TagFilter struct {
+	Name  string
+	Value *string
+}
+
+// tagOf returns SQL for the value of a run's tag, or NULL, and the argument that it takes.
+func (s *Store) tagOf(name string) (expression, argument string) {
+	if s.postgres {
+		return `json_extract_path_text(CAST(config AS json), 'tags', ?)`, name
+	}
+	return `json_extract(config, ?)`, `$.tags."` + name + `"`
+}
+
 var escapeLike = strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`)
 
-func (f RunFilter) where() conditions {
+func (s *Store) runsWhere(f RunFilter) conditions {
 	var where conditions
 	where.add("project = ? AND NOT deleted", f.Project)
 	where.addIf(f.Before > 0, "number < ?", f.Before)
 	where.addIf(f.User != "", "user_name = ?", f.User)
 	where.addIf(f.Type != "", "type = ?", f.Type)
 	where.addIf(f.NamePart != "", `name LIKE ? ESCAPE '\'`, "%"+escapeLike.Replace(strings.ToLower(f.NamePart))+"%")
+	for _, tag := range f.Tags {
+		if value, name := s.tagOf(tag.Name); tag.Value == nil {
+			where.add(value+" IS NOT NULL", name)
+		} else {
+			where.add(value+" = ?", name, *tag.Value)
+		}
+	}
 	return where
 }
 
 // ListRuns returns runs, newest first and without their Config.
 func (s *Store) ListRuns(ctx context.Context, filter RunFilter) ([]Run, error) {
 	const newest = " ORDER BY number DESC LIMIT ?"
-	where := filter.where()
+	where := s.runsWhere(filter)
 	if len(filter.Statuses) > 0 {
 		// One index walk for each status costs the same whether that status is rare or is nearly every run's.
 		var walks []string
 		var args []any
 		for _, status := range filter.Statuses {
-			one := filter.where()
+			one := s.runsWhere(filter)
 			one.add("status = ?", status)
 			walks = append(walks, "SELECT number FROM (SELECT number FROM runs"+one.sql()+newest+") AS walk")
 			args = append(append(args, one.args...), filter.Limit)
@@ -101,10 +124,13 @@ func (s *Store) ListLastJobs(ctx context.Context, runIDs []string) ([]ListedJob,
 	return jobs, err
 }
 
-// ListJobs returns a run's newest jobs.
-func (s *Store) ListJobs(ctx context.Context, runID string, limit int) ([]ListedJob, error) {
+// ListJobs returns a run's newest jobs, up to an attempt unless that is 0.
+func (s *Store) ListJobs(ctx context.Context, runID string, upToAttempt, limit int) ([]ListedJob, error) {
+	var where conditions
+	where.add("j.run_id = ?", runID)
+	where.addIf(upToAttempt > 0, "j.attempt <= ?", upToAttempt)
 	var jobs []ListedJob
-	err := s.list(ctx, &jobs, selectListedJobs+` WHERE j.run_id = ? ORDER BY j.attempt DESC, j.replica, j.node_rank LIMIT ?`, runID, limit)
+	err := s.list(ctx, &jobs, selectListedJobs+where.sql()+` ORDER BY j.attempt DESC, j.replica, j.node_rank LIMIT ?`, append(where.args, limit)...)
 	return jobs, err
 }
 

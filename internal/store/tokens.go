@@ -46,6 +46,14 @@ type Token struct {
 	UsedAt    Micros         `db:"used_at"`
 }
 
+// label names a token in the audit trail, where it may outlast the token.
+func (t Token) label() string {
+	if t.Name == "" {
+		return t.ID
+	}
+	return t.Name + " (" + t.ID + ")"
+}
+
 const tokenColumns = `t.id, t.user_name, t.kind, t.name, t.parent_id, t.created_at, t.expires_at, t.used_at`
 
 // NewToken is a token whose text is still known.
@@ -102,7 +110,7 @@ func (s *Store) CreateToken(ctx context.Context, by string, token NewToken) erro
 		case TokenSession:
 			return t.audit(AuditEntry{User: by, Action: "user.sign_in", Target: token.User})
 		default:
-			return t.audit(AuditEntry{User: by, Action: "token.create", Target: token.User, Detail: token.ID})
+			return t.audit(AuditEntry{User: by, Action: "token.create", Target: token.User, Detail: token.label()})
 		}
 	})
 }
@@ -119,12 +127,12 @@ func (s *Store) Tokens(ctx context.Context, user string) ([]Token, error) {
 // RevokeToken ends a user's API token, and the sessions and links that came from it.
 func (s *Store) RevokeToken(ctx context.Context, by, user, id string) error {
 	return s.write(ctx, func(t *tx) error {
-		missing := refusal.New(refusal.NotFound, "user %q has no token with that ID", user)
-		if err := t.mustChange(missing, `DELETE FROM tokens WHERE user_name = ? AND id = ?`, user, id); err != nil {
-			return err
+		token := Token{ID: id}
+		if err := t.get(&token.Name, `DELETE FROM tokens WHERE user_name = ? AND id = ? RETURNING name`, user, id); err != nil {
+			return orNotFound(err, "user %q has no token with that ID", user)
 		}
 		t.touch(AccessTopic)
-		return t.audit(AuditEntry{User: by, Action: "token.revoke", Target: user, Detail: id})
+		return t.audit(AuditEntry{User: by, Action: "token.revoke", Target: user, Detail: token.label()})
 	})
 }
 

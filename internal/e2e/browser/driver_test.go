@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -184,4 +185,21 @@ func (w *window) signIn(token string) {
 	w.t.Helper()
 	w.fill("#token", token)
 	w.follow("#token")
+}
+
+const phoneWidth = 360
+
+// fitsAPhone checks the page as it now stands at a phone's width. If BERTH_TEST_PICTURES names a folder,
+// it also saves pictures there, at that width and at a desktop's.
+func (w *window) fitsAPhone(name string) {
+	w.t.Helper()
+	for _, width := range []int{phoneWidth, 1280} {
+		w.do(chromedp.EmulateViewport(int64(width), 800))
+		require.LessOrEqual(w.t, inPage[int](w, "document.documentElement.scrollWidth"), width, name)
+		if folder := os.Getenv("BERTH_TEST_PICTURES"); folder != "" {
+			picture, err := chromedp.Run(w.ctx, chromedp.FullScreenshot(100))
+			require.NoError(w.t, err)
+			require.NoError(w.t, os.WriteFile(filepath.Join(folder, fmt.Sprintf("%s-%d.png", name, width)), picture, 0o600))
+		}
+	}
 }

@@ -3,6 +3,8 @@ package app
 import (
 	"cmp"
 	"context"
+	"math"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -22,6 +24,8 @@ type RunQuery struct {
 	Type   spec.Type
 	// Name matches any part of a name.
 	Name string
+	// Tags are each NAME=VALUE, or NAME for any value. A run must have them all.
+	Tags []string
 	Paging
 }
 
@@ -50,18 +54,38 @@ func parseStatuses(list string) ([]api.RunStatus, error) {
 	return slices.Compact(statuses), nil
 }
 
+const maxTagFilters = 20
+
+var tagName = grammar{"a tag's name", regexp.MustCompile(`^[A-Za-z0-9_-]{1,60}$`), "1 to 60 letters, digits, underscores and hyphens"}
+
+func parseTags(texts []string) (tags []store.TagFilter, err error) {
+	for _, text := range texts {
+		name, value, stated := strings.Cut(text, "=")
+		if err := cmp.Or(checkRange("the number of tags", len(texts), 0, maxTagFilters), tagName.check(name), checkText(value)); err != nil {
+			return nil, err
+		}
+		tag := store.TagFilter{Name: name}
+		if stated {
+			tag.Value = &value
+		}
+		tags = append(tags, tag)
+	}
+	return tags, nil
+}
+
 // Runs lists runs, newest first.
 func (p *Project) Runs(ctx context.Context, query RunQuery) (api.Page[api.Run], error) {
 	statuses, badStatus := parseStatuses(query.Status)
 	before, limit, badPaging := query.keyset()
-	if err := cmp.Or(badStatus, badPaging, checkText(query.User, query.Name)); err != nil {
+	tags, badTag := parseTags(query.Tags)
+	if err := cmp.Or(badStatus, badPaging, badTag, checkText(query.User, query.Name)); err != nil {
 		return api.Page[api.Run]{}, err
 	}
 	if query.Type != "" && !slices.Contains(runTypes, query.Type) {
 		return api.Page[api.Run]{}, refusal.New(refusal.Invalid, "%.64q is not a type of run: use one of %s", query.Type, runTypes)
 	}
 	return readmodel.Runs(ctx, p.store, store.RunFilter{
-		Project: p.name, Statuses: statuses, User: query.User, Type: query.Type, NamePart: query.Name, Before: before, Limit: limit,
+		Project: p.name, Statuses: statuses, User: query.User, Type: query.Type, NamePart: query.Name, Tags: tags, Before: before, Limit: limit,
 	})
 }
 
@@ -89,14 +113,14 @@ func (p *Project) Run(ctx context.Context, run string) (api.Run, error) {
 	return readmodel.Run(ctx, p.store, row)
 }
 
-// Jobs lists the jobs of a run's attempts, newest attempt first.
-func (p *Project) Jobs(ctx context.Context, run string, limit int) ([]api.Job, error) {
+// Jobs lists the jobs of a run's attempts, newest attempt first, up to an attempt unless that is 0.
+func (p *Project) Jobs(ctx context.Context, run string, upToAttempt, limit int) ([]api.Job, error) {
 	limit, badLimit := pageSize(limit)
 	row, err := p.FindRun(ctx, run)
-	if err := cmp.Or(badLimit, err); err != nil {
+	if err := cmp.Or(badLimit, checkRange("up_to_attempt", upToAttempt, 0, math.MaxInt32), err); err != nil {
 		return nil, err
 	}
-	return readmodel.Jobs(ctx, p.store, row.ID, limit)
+	return readmodel.Jobs(ctx, p.store, row.ID, upToAttempt, limit)
 }
 
 const defaultPoints = 120

@@ -106,7 +106,7 @@ func (m measure) chart(samples []api.UsageSample, series int) chart {
 		if m.perGPU {
 			label = fmt.Sprintf("GPU %d", i)
 		}
-		c.Traces = append(c.Traces, trace{Label: label, Hue: 3 * i % hues, Points: m.points(samples, i, top)})
+		c.Traces = append(c.Traces, trace{Label: label, Hue: 7 * i % hues, Points: m.points(samples, i, top)})
 	}
 	return c
 }

@@ -19,10 +19,13 @@ type fleetsPage struct {
 	*frame
 	Fleets   []fleetView
 	Total    capacity
-	Waiting  int
 	Strays   []api.Stray
 	Warnings []string
-	Hues     palette
+	// Waiting is nil if the broker could not be asked.
+	Waiting *int
+	Hues    *palette
+	// Failing names, by instance ID, the runs that an eviction would end for good.
+	Failing map[string][]string
 }
 
 type fleetView struct {
@@ -114,14 +117,18 @@ func showFleets(v *visit) error {
 	queue, err := v.project.Queue(ctx, 0, 1)
 	if err != nil {
 		page.Warnings = append(page.Warnings, "The queue and reservations are not shown, since the broker could not be asked: "+v.explain(err))
+	} else {
+		page.Waiting = &queue.Total
 	}
-	page.Waiting = queue.Total
 	page.draw(fleets, queue.Holds)
+	if err := page.findFailing(v); err != nil {
+		return err
+	}
 	return render(v.c, "fleets", page)
 }
 
 func (p *fleetsPage) draw(fleets []api.Fleet, holds []api.Hold) {
-	p.Hues = palette{}
+	p.Hues = &palette{}
 	holdOn := map[string]api.Hold{}
 	for _, hold := range holds {
 		holdOn[hold.Instance] = hold
@@ -131,9 +138,6 @@ func (p *fleetsPage) draw(fleets []api.Fleet, holds []api.Hold) {
 		for _, instance := range fleet.Instances {
 			view.Total.add(instance)
 			p.Total.add(instance)
-			for _, block := range instance.Blocks {
-				p.Hues.add(block.RunID)
-			}
 			if len(view.Hosts) < maxHostsShown || p.Query.Get("fleet") == fleet.Name {
 				view.Hosts = append(view.Hosts, hostView{instance, holdOn[instance.Name]})
 			}
@@ -143,6 +147,32 @@ func (p *fleetsPage) draw(fleets []api.Fleet, holds []api.Hold) {
 	}
 	// Fleets without machines go last.
 	slices.SortStableFunc(p.Fleets, func(a, b fleetView) int { return min(1, len(b.Hosts)) - min(1, len(a.Hosts)) })
+}
+
+// MayEvict reports whether the host has runs that the user could interrupt.
+func (p fleetsPage) MayEvict(h hostView) bool {
+	return p.MayAdminister() && h.Drained && !h.Evicting && h.BusyBlocks() > 0
+}
+
+func (p *fleetsPage) findFailing(v *visit) error {
+	p.Failing = map[string][]string{}
+	for _, fleet := range p.Fleets {
+		for _, host := range fleet.Hosts {
+			if !p.MayEvict(host) {
+				continue
+			}
+			for _, id := range host.RunIDs() {
+				run, err := v.project.Run(v.ctx, id)
+				if err != nil {
+					return err
+				}
+				if !run.SurvivesInterruption() {
+					p.Failing[host.ID] = append(p.Failing[host.ID], run.Name)
+				}
+			}
+		}
+	}
+	return nil
 }
 
 func drain(v *visit) error {

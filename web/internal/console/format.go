@@ -3,9 +3,7 @@ package console
 import (
 	"cmp"
 	"fmt"
-	"hash/crc32"
 	"html/template"
-	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -16,9 +14,6 @@ import (
 
 	"github.com/berth-run/berth/internal/api"
 )
-
-// hues is how many colours the style sheet has for telling runs and series apart.
-const hues = 8
 
 var english = message.NewPrinter(language.English)
 
@@ -39,23 +34,6 @@ var formats = template.FuncMap{
 	"hardware":  hardware,
 	"summary":   summary,
 	"join":      func(items []string) string { return strings.Join(items, ", ") },
-	"hue":       hueOf,
-}
-
-func hueOf(runID string) int { return int(crc32.ChecksumIEEE([]byte(runID)) % hues) }
-
-// palette gives each run its own hue, or the next free one, for as long as there are free ones.
-type palette map[string]int
-
-func (p palette) add(runID string) {
-	if _, known := p[runID]; known || runID == "" {
-		return
-	}
-	hue := hueOf(runID)
-	for len(p) < hues && slices.Contains(slices.Collect(maps.Values(p)), hue) {
-		hue = (hue + 1) % hues
-	}
-	p[runID] = hue
 }
 
 // elapsed writes the two largest units. time.js counts on in the same form.

@@ -14,7 +14,7 @@ import (
 const (
 	// logTail is the most that the viewer is sent at once. A job that writes faster has its middle skipped.
 	logTail = 1 << 20
-	// maxAttemptTabs is how many of the newest attempts have a tab.
+	// maxAttemptTabs is how many attempts around the chosen one have a tab, besides the newest.
 	maxAttemptTabs = 8
 )
 
@@ -29,6 +29,8 @@ type jobChoice struct {
 type tabRow struct {
 	Label string
 	Tabs  []tab
+	// Most is the highest number, if some have no tab.
+	Most int
 }
 
 func jobParameters(job api.Job) []string {
@@ -36,7 +38,7 @@ func jobParameters(job api.Job) []string {
 }
 
 // chooseJob narrows the jobs down by the page's parameters. Without them it takes the first present
-// replica, its newest attempt and rank 0, so the page follows a run through its retries.
+// replica, its newest attempt, and the rank that failed first or else 0, so the page follows a run through its retries.
 func chooseJob(f *frame, present, all []api.Job) (choice jobChoice) {
 	jobs := slices.Concat(present, all)
 	if len(jobs) == 0 {
@@ -50,15 +52,20 @@ func chooseJob(f *frame, present, all []api.Job) (choice jobChoice) {
 
 	newest := slices.MaxFunc(jobs, func(a, b api.Job) int { return cmp.Compare(a.Attempt, b.Attempt) }).Attempt
 	attempts, attempt := narrow(&jobs, f.Query.Get("attempt"), newest, func(job api.Job) int { return job.Attempt })
-	attempts = slices.DeleteFunc(attempts, func(n int) bool { return n != attempt && n <= newest-maxAttemptTabs })
+	last := min(newest, max(attempt+maxAttemptTabs/2, maxAttemptTabs))
+	attempts = slices.DeleteFunc(attempts, func(n int) bool { return n != newest && (n > last || n <= last-maxAttemptTabs) })
 	choice.offer("Attempt", attempts, attempt, func(n string) string {
 		if n == strconv.Itoa(newest) {
 			n = ""
 		}
 		return f.with("attempt", n)
 	})
+	if len(attempts) > 1 && len(attempts) < newest {
+		choice.Choices[len(choice.Choices)-1].Most = newest
+	}
 
-	ranks, rank := narrow(&jobs, f.Query.Get("rank"), 0, func(job api.Job) int { return job.Rank })
+	failed, _ := api.FirstFailure(jobs)
+	ranks, rank := narrow(&jobs, f.Query.Get("rank"), failed.Rank, func(job api.Job) int { return job.Rank })
 	choice.offer("Rank", ranks, rank, func(n string) string { return f.with("rank", n) })
 	choice.Job = &jobs[0]
 	return choice

@@ -36,6 +36,17 @@ func TestTheNewestAttemptsTabFollowsRetries(t *testing.T) {
 	require.Len(t, choices, 1)
 	tabs := choices[0].Tabs
 	require.Len(t, tabs, 1+maxAttemptTabs)
-	require.Equal(t, tab{Label: "2", Address: "/runs/1?attempt=2", Current: true}, tabs[0])
+	require.Equal(t, tab{Label: "2", Address: "/runs/1?attempt=2", Current: true}, tabs[1])
 	require.Equal(t, tab{Label: "30", Address: "/runs/1"}, tabs[maxAttemptTabs])
+	require.Equal(t, 30, choices[0].Most)
+}
+
+func TestAFailedAttemptOpensOnTheRankThatFailedFirst(t *testing.T) {
+	jobs := []api.Job{
+		{Attempt: 1, Status: api.JobTerminated, FinishedAt: noon},
+		{Attempt: 1, Rank: 1, Status: api.JobFailed, FinishedAt: noon.Add(2)},
+		{Attempt: 1, Rank: 2, Status: api.JobFailed, FinishedAt: noon.Add(1)},
+	}
+	require.Equal(t, 2, chooseJob(&frame{}, nil, jobs).Job.Rank)
+	require.Equal(t, 0, chooseJob(&frame{Query: url.Values{"rank": {"0"}}}, nil, jobs).Job.Rank)
 }

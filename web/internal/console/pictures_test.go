@@ -1,7 +1,7 @@
 package console
 
 import (
-	"maps"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -32,14 +32,20 @@ func TestTilesJoinOnlyNeighboursOfOneRun(t *testing.T) {
 	require.Equal(t, [][]string{{"a: Blocks 0 to 1", "a: Block 4", "b: Block 5", "c: Block 15"}, {"c: Blocks 16 to 17"}}, held)
 }
 
-func TestRunsShareAHueOnlyOnceAllAreTaken(t *testing.T) {
-	p := palette{}
-	for _, run := range "abacdefgh" {
-		p.add(string(run))
+func TestRunsShareAHueOnlyOnceAllAreTakenAndNotWithOneThatStillRuns(t *testing.T) {
+	lane := api.Lane{Spans: []api.Span{{RunID: "long", Start: noon}}}
+	for i := range 5 * hues {
+		start := noon.Add(time.Duration(i+1) * time.Minute)
+		lane.Spans = append(lane.Spans, api.Span{RunID: fmt.Sprint(i), Start: start, End: start.Add(time.Second)})
 	}
-	require.Equal(t, []int{0, 1, 2, 3, 4, 5, 6, 7}, slices.Sorted(maps.Values(p)))
-	p.add("i")
-	require.Equal(t, hueOf("i"), p["i"])
+	p := paletteOf([]api.Lane{lane})
+	for first := 1; first < 4*hues; first++ {
+		seen := map[int]bool{p.Hue("long"): true}
+		for _, span := range lane.Spans[first : first+hues-1] {
+			seen[p.Hue(span.RunID)] = true
+		}
+		require.Len(t, seen, hues)
+	}
 }
 
 func TestCapacityCountsTheGPUsOfBusyBlocks(t *testing.T) {
@@ -55,12 +61,13 @@ func TestBarsStayInsideTheirLane(t *testing.T) {
 		{Blocks: []int{3, 0, 1}, Start: noon.Add(-time.Hour), End: noon.Add(15 * time.Minute)},
 		{Blocks: []int{2}, Start: noon.Add(30 * time.Minute)},
 		{Blocks: []int{0}, Start: s.to, End: s.to},
-	}})
+	}}, &palette{})
 	var boxes [][4]float64
-	for _, b := range lane.Bars {
+	for _, b := range slices.Concat(lane.Bars, lane.Marks) {
 		boxes = append(boxes, [4]float64{b.X, b.Width, b.Y / blockHeight, b.Height / blockHeight})
 	}
-	require.Equal(t, [][4]float64{{0, 25, 0, 2}, {0, 25, 3, 1}, {50, 50, 2, 1}, {99.75, 0.25, 0, 1}}, boxes)
+	require.Equal(t, [][4]float64{{0, 25, 0, 2}, {0, 25, 3, 1}, {50, 50, 2, 1}, {99.99, 0.01, 0, 1}}, boxes)
+	require.Len(t, lane.Marks, 1)
 	require.EqualValues(t, 4*blockHeight, lane.Height)
 }
 

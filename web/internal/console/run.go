@@ -4,6 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -26,12 +29,13 @@ type runPage struct {
 	Why       *whyView
 	Spend     api.Spend
 	// Asks sums up the resources of YAML.
-	Asks, YAML  string
-	ServiceURL  string
-	Events      []api.Event
-	MoreEvents  bool
-	Jobs        []api.Job
-	JobsLeftOut int
+	Asks, YAML string
+	ServiceURL string
+	Events     []api.Event
+	MoreEvents bool
+	Jobs       []api.Job
+	MoreJobs   bool
+	Tags       []string
 	jobChoice
 	Charts []chart
 }
@@ -117,6 +121,9 @@ func configOf(run api.Run) (config spec.Run, text string, err error) {
 func (p *runPage) readConfig() error {
 	config, text, err := configOf(p.Run)
 	p.YAML, p.Asks = text, config.Resources.String()
+	for _, name := range slices.Sorted(maps.Keys(config.Tags)) {
+		p.Tags = append(p.Tags, strings.TrimSuffix(name+"="+config.Tags[name], "="))
+	}
 	if nodes := config.NodeCount(); nodes > 1 {
 		p.Asks = strings.TrimSuffix(fmt.Sprintf("%d nodes, each %s", nodes, p.Asks), ", each ")
 	}
@@ -124,7 +131,7 @@ func (p *runPage) readConfig() error {
 }
 
 func (p *runPage) readJobs(v *visit) error {
-	jobs, err := v.project.Jobs(v.ctx, p.Run.ID, app.MaxLimit)
+	jobs, err := v.project.Jobs(v.ctx, p.Run.ID, 0, app.MaxLimit)
 	if err != nil {
 		return err
 	}
@@ -132,11 +139,22 @@ func (p *runPage) readJobs(v *visit) error {
 	for _, job := range jobs {
 		p.Spend = p.Spend.Plus(job.Spend(now))
 	}
-	p.Jobs = jobs[:min(len(jobs), maxJobsListed)]
-	p.JobsLeftOut = len(jobs) - len(p.Jobs)
+	// An attempt that is older than these jobs is read with its neighbours.
+	if asked, err := strconv.Atoi(p.Query.Get("attempt")); err == nil && len(jobs) == app.MaxLimit && asked > 0 && asked <= jobs[len(jobs)-1].Attempt {
+		if jobs, err = v.project.Jobs(v.ctx, p.Run.ID, asked+maxAttemptTabs, app.MaxLimit); err != nil {
+			return err
+		}
+	}
 	if p.jobChoice = chooseJob(v.frame, p.Run.Jobs, jobs); p.Job == nil {
 		return nil
 	}
+	// The list starts at the chosen attempt if it would not reach it.
+	first := slices.IndexFunc(jobs, func(job api.Job) bool { return job.Attempt == p.Job.Attempt })
+	if first < maxJobsListed {
+		first = 0
+	}
+	p.Jobs = jobs[first:min(len(jobs), first+maxJobsListed)]
+	p.MoreJobs = len(p.Jobs) < len(jobs)
 	usage, err := v.project.JobUsage(v.ctx, *p.Job, maxChartPoints)
 	p.Charts = usageCharts(usage.Samples)
 	return err

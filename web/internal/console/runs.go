@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/refusal"
 	"github.com/berth-run/berth/web/internal/app"
 )
 
@@ -17,6 +18,9 @@ type runsPage struct {
 	Tabs     []tab
 	Pager    pager
 	Filtered bool
+	// Problem says why the filters were refused.
+	Problem string
+	Members []api.Member
 }
 
 var statusTabs = []struct{ label, statuses string }{
@@ -30,18 +34,27 @@ var statusTabs = []struct{ label, statuses string }{
 
 func showRuns(v *visit) error {
 	query := app.RunQuery{
-		Status: v.Query.Get("status"), User: v.Query.Get("user"), Name: strings.ToLower(strings.TrimSpace(v.Query.Get("name"))),
+		Status: v.Query.Get("status"), User: strings.ToLower(strings.TrimSpace(v.Query.Get("user"))), Name: strings.ToLower(strings.TrimSpace(v.Query.Get("name"))),
 		Paging: app.Paging{Limit: pageLength, Cursor: v.Query.Get("cursor")},
 	}
+	if tag := strings.TrimSpace(v.Query.Get("tag")); tag != "" {
+		query.Tags = []string{tag}
+	}
+	page := runsPage{frame: v.page("Runs", "/"), Filtered: query.Status+query.User+query.Name+query.Cursor != "" || query.Tags != nil}
 	runs, err := v.project.Runs(v.ctx, query)
-	if err != nil {
+	if refusal.KindOf(err) == refusal.Invalid { // a filter that is half typed is no reason to leave the page
+		page.Problem = v.explain(err)
+	} else if err != nil {
+		return err
+	}
+	if page.Members, err = v.project.Members(v.ctx); err != nil {
 		return err
 	}
 	counts, err := v.project.RunCounts(v.ctx)
 	if err != nil {
 		return err
 	}
-	page := runsPage{frame: v.page("Runs", "/"), Runs: runs.Items, Pager: v.pager(runs.NextCursor), Filtered: query != app.RunQuery{Paging: app.Paging{Limit: pageLength}}}
+	page.Runs, page.Pager = runs.Items, v.pager(runs.NextCursor)
 	for _, choice := range statusTabs {
 		t := v.tab(choice.label, "status", choice.statuses, query.Status)
 		for status := range strings.SplitSeq(choice.statuses, ",") {

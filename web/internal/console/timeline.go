@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -15,10 +16,14 @@ var timelinePeriods = []period{{"10m", 10 * time.Minute}, {"1h", time.Hour}, {"6
 const (
 	blockHeight   = 18
 	maxLaneHeight = 8 * blockHeight
-	minBarWidth   = 0.25
+	// A narrower bar is drawn as a mark, which can be seen at any width of the page.
+	minBarWidth   = 1
 	minLabelWidth = 4
 	minLabelRoom  = 14
 )
+
+// maxMarksListed is how many of a lane's marks are also listed by name, since one mark can hide another.
+const maxMarksListed = 100
 
 type timelinePage struct {
 	*frame
@@ -39,12 +44,24 @@ type tick struct {
 type laneView struct {
 	Fleet, Instance string
 	Height          float64
-	Bars            []bar
+	Bars, Marks     []bar
+	Downtimes       []band
+	// Short has the jobs of the newest marks, and ShortCount counts all.
+	Short      []api.Span
+	ShortCount int
+}
+
+// band is a downtime, across all of a lane's blocks.
+type band struct {
+	api.Downtime
+	Length   string
+	X, Width float64
 }
 
 // bar is a job's hold on blocks that are next to each other.
 type bar struct {
 	RunID, Run, Title   string
+	Hue                 int
 	X, Y, Width, Height float64
 }
 
@@ -63,10 +80,31 @@ func showTimeline(v *visit) error {
 	page := timelinePage{frame: v.page("Timeline", "/timeline"), Tabs: tabs, Truncated: timeline.Truncated}
 	scale := scale{timeline.From, timeline.To}
 	page.Ticks = scale.ticks()
+	colours := paletteOf(timeline.Lanes)
 	for _, lane := range timeline.Lanes {
-		page.Lanes = append(page.Lanes, scale.lane(lane))
+		page.Lanes = append(page.Lanes, scale.lane(lane, colours))
 	}
 	return render(v.c, "timeline", page)
+}
+
+// paletteOf gives out hues in order of time, so that runs which share one lie far apart.
+func paletteOf(lanes []api.Lane) *palette {
+	var spans []api.Span
+	for _, lane := range lanes {
+		spans = append(spans, lane.Spans...)
+	}
+	slices.SortStableFunc(spans, func(a, b api.Span) int { return a.Start.Compare(b.Start) })
+	p := &palette{}
+	var holding []api.Span
+	for _, span := range spans {
+		holding = slices.DeleteFunc(holding, func(s api.Span) bool { return !s.End.IsZero() && s.End.Before(span.Start) })
+		// Runs that still hold blocks count as just drawn. More than there are hues cannot be told apart anyway.
+		holding = append(holding[max(0, len(holding)-hues):], span)
+		for _, s := range holding {
+			p.Hue(s.RunID)
+		}
+	}
+	return p
 }
 
 // scale places times across the page.
@@ -97,7 +135,7 @@ func (s scale) ticks() (ticks []tick) {
 	return ticks
 }
 
-func (s scale) lane(lane api.Lane) laneView {
+func (s scale) lane(lane api.Lane, colours *palette) laneView {
 	// A host may have had more blocks before it was split anew.
 	blocks := max(1, lane.Blocks)
 	for _, span := range lane.Spans {
@@ -108,19 +146,33 @@ func (s scale) lane(lane api.Lane) laneView {
 	view := laneView{Fleet: lane.Fleet, Instance: lane.Instance, Height: float64(min(maxLaneHeight, max(2, blocks)*blockHeight))}
 	row := view.Height / float64(blocks)
 	for _, span := range lane.Spans {
-		end := s.to
-		if !span.End.IsZero() {
-			end = span.End
+		title := fmt.Sprintf("%s, of %s: %s, %s", span.Run, span.User, span.Status, elapsed(span.Start, cmp.Or(span.End, s.to)))
+		b := bar{RunID: span.RunID, Run: span.Run, Title: title, Hue: colours.Hue(span.RunID)}
+		b.X, b.Width = s.extent(span.Start, span.End)
+		kind := &view.Bars
+		if b.Width < minBarWidth {
+			kind, view.Short = &view.Marks, append(view.Short, span)
 		}
-		b := bar{RunID: span.RunID, Run: span.Run, Title: fmt.Sprintf("%s, of %s: %s, %s", span.Run, span.User, span.Status, elapsed(span.Start, end))}
-		b.X = min(s.x(span.Start), 100-minBarWidth)
-		b.Width = hundredths(max(minBarWidth, s.x(span.End)-b.X))
 		for first, count := range stretches(span.Blocks) {
 			b.Y, b.Height = hundredths(float64(first)*row), hundredths(float64(count)*row)
-			view.Bars = append(view.Bars, b)
+			*kind = append(*kind, b)
 		}
 	}
+	slices.Reverse(view.Short)
+	view.ShortCount, view.Short = len(view.Short), view.Short[:min(len(view.Short), maxMarksListed)]
+	for _, downtime := range lane.Downtimes {
+		b := band{Downtime: downtime, Length: elapsed(downtime.Start, cmp.Or(downtime.End, s.to))}
+		b.X, b.Width = s.extent(downtime.Start, downtime.End)
+		view.Downtimes = append(view.Downtimes, b)
+	}
 	return view
+}
+
+// extent places a stretch of time. Its width is never 0, at which not even an outline is drawn.
+func (s scale) extent(start, end time.Time) (x, width float64) {
+	const least = 0.01
+	x = min(s.x(start), 100-least)
+	return x, hundredths(max(least, s.x(end)-x))
 }
 
 // stretches yields the first number and the length of each series of consecutive numbers.

@@ -59,6 +59,7 @@ func instanceOf(row store.Instance, holdings []store.Holding) api.Instance {
 	hardware := inventory.Hardware(row)
 	instance := api.Instance{
 		ID: row.ID, Name: row.Name, Number: row.Number, Status: row.Status, Message: row.Message, Drained: row.Drained,
+		Evicting: row.Evicting && len(holdings) > 0,
 		Hostname: row.Hostname, InternalIP: row.InternalIP, Blocks: blocksOf(row.Blocks, holdings),
 		CPUs: hardware.CPUs, MemoryGB: toTenths(hardware.MemoryGB), DiskGB: toTenths(hardware.DiskGB),
 		GPUName: hardware.GPUName, GPUCount: hardware.GPUs, GPUMemoryGB: hardware.GPUMemoryGB,
@@ -105,13 +106,20 @@ func Timeline(ctx context.Context, s *store.Store, project, fleet string, from, 
 	if err != nil {
 		return api.Timeline{}, err
 	}
-	held := byInstance(holdings[:min(len(holdings), maxSpans)])
-	lanes := convert(instances, func(instance store.Instance) api.Lane { return laneOf(instance, held[instance.ID]) })
+	downtimes, err := s.ListDowntimes(ctx, window, maxSpans+1)
+	if err != nil {
+		return api.Timeline{}, err
+	}
+	held, down := byInstance(holdings[:min(len(holdings), maxSpans)]), map[string][]store.Downtime{}
+	for _, downtime := range downtimes[:min(len(downtimes), maxSpans)] {
+		down[downtime.InstanceID] = append(down[downtime.InstanceID], downtime)
+	}
+	lanes := convert(instances, func(instance store.Instance) api.Lane { return laneOf(instance, held[instance.ID], down[instance.ID]) })
 	lanes = slices.DeleteFunc(lanes, func(lane api.Lane) bool { return lane.Blocks == 0 })
-	return api.Timeline{From: window.From.Time(), To: window.To.Time(), Lanes: lanes, Truncated: len(holdings) > maxSpans}, nil
+	return api.Timeline{From: window.From.Time(), To: window.To.Time(), Lanes: lanes, Truncated: max(len(holdings), len(downtimes)) > maxSpans}, nil
 }
 
-func laneOf(instance store.Instance, holdings []store.Holding) api.Lane {
+func laneOf(instance store.Instance, holdings []store.Holding, downtimes []store.Downtime) api.Lane {
 	lane := api.Lane{Fleet: instance.Fleet, Instance: instance.Name, Blocks: instance.Blocks}
 	lane.Spans = convert(holdings, func(row store.Holding) api.Span {
 		for _, number := range row.Blocks.V {
@@ -123,6 +131,10 @@ func laneOf(instance store.Instance, holdings []store.Holding) api.Lane {
 		}
 	})
 	slices.SortStableFunc(lane.Spans, func(a, b api.Span) int { return a.Start.Compare(b.Start) })
+	lane.Downtimes = convert(downtimes, func(row store.Downtime) api.Downtime {
+		return api.Downtime{Kind: row.Kind, Message: row.Message, Start: row.StartedAt.Time(), End: row.EndedAt.Time()}
+	})
+	slices.SortStableFunc(lane.Downtimes, func(a, b api.Downtime) int { return a.Start.Compare(b.Start) })
 	return lane
 }
 

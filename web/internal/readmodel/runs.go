@@ -103,9 +103,9 @@ func jobOf(row store.ListedJob) api.Job {
 	}
 }
 
-// Jobs returns the jobs of a run's attempts, newest attempt first.
-func Jobs(ctx context.Context, s *store.Store, runID string, limit int) ([]api.Job, error) {
-	rows, err := s.ListJobs(ctx, runID, limit)
+// Jobs returns the jobs of a run's attempts, newest attempt first, up to an attempt unless that is 0.
+func Jobs(ctx context.Context, s *store.Store, runID string, upToAttempt, limit int) ([]api.Job, error) {
+	rows, err := s.ListJobs(ctx, runID, upToAttempt, limit)
 	return convert(rows, jobOf), err
 }
 

@@ -1,6 +1,7 @@
 package readmodel
 
 import (
+	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -41,6 +42,7 @@ func TestPagesOfRunsAgreeWithAPlainFilter(t *testing.T) {
 			runs[i] = store.Run{
 				Name: fmt.Sprint("run-", i), Project: pick(random, "main", "main", "other"), Status: pick(random, statuses...),
 				User: pick(random, "user-1", "user-2"), Type: pick(random, spec.TypeTask, spec.TypeService), Deleted: random.IntN(8) == 0,
+				Config: pick(random, `{}`, `{"env":{"1":"a"}}`, `{"tags":{"1":"a"}}`, `{"tags":{"1":"","b-c":"\"%"}}`),
 			}
 		}
 		database.Seed(t, storetest.Rows{Runs: runs})
@@ -48,6 +50,8 @@ func TestPagesOfRunsAgreeWithAPlainFilter(t *testing.T) {
 			filter := store.RunFilter{
 				Project: "main", Statuses: statuses[random.IntN(5):], User: pick(random, "", "user-1"), Type: pick(random, "", spec.TypeTask),
 				NamePart: pick(random, "", "", "N-1", "%", "_"), Limit: 1 + random.IntN(20),
+				Tags: pick(random, nil, nil, []store.TagFilter{{Name: "1"}}, []store.TagFilter{{Name: "1", Value: new("a")}},
+					[]store.TagFilter{{Name: "1", Value: new("")}, {Name: "b-c", Value: new(`"%`)}}),
 			}
 			var want []string
 			for _, run := range slices.Backward(runs) {
@@ -61,6 +65,13 @@ func TestPagesOfRunsAgreeWithAPlainFilter(t *testing.T) {
 }
 
 func matches(run store.Run, f store.RunFilter) bool {
+	var config struct{ Tags map[string]string }
+	_ = json.Unmarshal([]byte(run.Config), &config) // the test wrote it
+	for _, tag := range f.Tags {
+		if value, has := config.Tags[tag.Name]; !has || tag.Value != nil && value != *tag.Value {
+			return false
+		}
+	}
 	return run.Project == f.Project && !run.Deleted && (len(f.Statuses) == 0 || slices.Contains(f.Statuses, run.Status)) &&
 		(f.User == "" || run.User == f.User) && (f.Type == "" || run.Type == f.Type) && strings.Contains(run.Name, strings.ToLower(f.NamePart))
 }
@@ -111,7 +122,7 @@ func TestARunShowsItsPresentJobs(t *testing.T) {
 		assert.Equal(t, []string{"second-0", "second-1"}, jobIDs(gang.Jobs))
 		assert.Equal(t, []*int{nil, new(7)}, []*int{gang.Jobs[0].ExitCode, gang.Jobs[1].ExitCode})
 
-		all, err := Jobs(t.Context(), s, "1", 10)
+		all, err := Jobs(t.Context(), s, "1", 0, 10)
 		require.NoError(t, err)
 		assert.Equal(t, []string{"second-0", "second-1", "first-0", "first-1"}, jobIDs(all))
 	})

@@ -27,7 +27,8 @@ func submitRun(c *call, p *app.Project) error {
 
 func listRuns(c *call, p *app.Project) error {
 	query := app.RunQuery{
-		Status: c.QueryParam("status"), User: c.QueryParam("user"), Type: spec.Type(c.QueryParam("type")), Name: c.QueryParam("name"), Paging: c.paging(),
+		Status: c.QueryParam("status"), User: c.QueryParam("user"), Type: spec.Type(c.QueryParam("type")), Name: c.QueryParam("name"),
+		Tags: c.QueryParams()["tag"], Paging: c.paging(),
 	}
 	return watch(c, p, projectChanges(p), func() (api.Page[api.Run], error) { return p.Runs(c.ctx, query) })
 }
@@ -50,8 +51,8 @@ func getRun(c *call, p *app.Project) error {
 }
 
 func listJobs(c *call, p *app.Project) error {
-	limit := c.int("limit")
-	return watchRun(c, p, func(run string) (api.List[api.Job], error) { return list(p.Jobs(c.ctx, run, limit)) })
+	upToAttempt, limit := c.int("up_to_attempt"), c.int("limit")
+	return watchRun(c, p, func(run string) (api.List[api.Job], error) { return list(p.Jobs(c.ctx, run, upToAttempt, limit)) })
 }
 
 func getUsage(c *call, p *app.Project) error {

@@ -1,0 +1,59 @@
+package store
+
+import (
+	"context"
+	"slices"
+
+	"github.com/berth-run/berth/internal/api"
+)
+
+// Downtime is a stretch of time in which an instance took no new jobs.
+type Downtime struct {
+	InstanceID string           `db:"instance_id"`
+	Kind       api.DowntimeKind `db:"kind"`
+	Message    string           `db:"message"`
+	StartedAt  Micros           `db:"started_at"`
+	EndedAt    Micros           `db:"ended_at"`
+}
+
+// downtimes returns those that the instance is in now.
+func (i Instance) downtimes() (current []Downtime) {
+	if i.Status == api.InstanceUnreachable || i.Status == api.InstanceFailed {
+		current = append(current, Downtime{Kind: api.DowntimeOutage, Message: i.Message})
+	}
+	if i.Drained && i.Status != api.InstanceTerminated {
+		current = append(current, Downtime{Kind: api.DowntimeDrained})
+	}
+	return current
+}
+
+// recordDowntimes begins those that an instance has entered, and ends those that it has left.
+func (t *tx) recordDowntimes(i Instance) error {
+	var open []api.DowntimeKind
+	if err := t.list(&open, `SELECT kind FROM downtimes WHERE instance_id = ? AND ended_at = 0`, i.ID); err != nil {
+		return err
+	}
+	for _, d := range i.downtimes() {
+		if at := slices.Index(open, d.Kind); at >= 0 {
+			open = slices.Delete(open, at, at+1)
+		} else if err := t.exec(`INSERT INTO downtimes (instance_id, kind, message, started_at) VALUES (?, ?, ?, ?)`, i.ID, d.Kind, d.Message, Now()); err != nil {
+			return err
+		}
+	}
+	for _, kind := range open {
+		if err := t.exec(`UPDATE downtimes SET ended_at = ? WHERE instance_id = ? AND kind = ? AND ended_at = 0`, Now(), i.ID, kind); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// ListDowntimes returns the downtimes in a window: those that still last, then the most recent.
+func (s *Store) ListDowntimes(ctx context.Context, window Window, limit int) ([]Downtime, error) {
+	where := window.covers("d.started_at", "d.ended_at")
+	var downtimes []Downtime
+	err := s.list(ctx, &downtimes, `SELECT d.instance_id, d.kind, d.message, d.started_at, d.ended_at
+		FROM instances i JOIN downtimes d ON d.instance_id = i.id`+where.sql()+` ORDER BY d.ended_at = 0 DESC, d.ended_at DESC, d.id LIMIT ?`,
+		append(where.args, limit)...)
+	return downtimes, err
+}

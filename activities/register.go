@@ -14,13 +14,19 @@ import (
 	"github.com/berth-run/berth/activities/internal/job"
 	"github.com/berth-run/berth/activities/internal/machine"
 	"github.com/berth-run/berth/internal/plant"
+	"github.com/berth-run/berth/internal/submission"
 	"github.com/berth-run/berth/internal/wire"
 )
 
 // Register adds Berth's own activities to berthd's worker.
 func Register(registry worker.ActivityRegistry, p *plant.Plant) {
 	broker := brokerage.Activities{Plant: p}
-	register(registry, wire.Report, broker.Report)
+	register(registry, wire.Report, func(ctx context.Context, report wire.RunReport) (wire.None, error) {
+		if err := submission.AddShapes(ctx, p.Store, report); err != nil {
+			return wire.None{}, err
+		}
+		return broker.Report(ctx, report)
+	})
 	register(registry, wire.RecordEvent, broker.RecordEvent)
 	register(registry, wire.Recover, broker.Recover)
 	register(registry, wire.Provision, broker.Provision)
@@ -43,6 +49,7 @@ func Register(registry worker.ActivityRegistry, p *plant.Plant) {
 	hooks := admission.Activities{Plant: p}
 	register(registry, wire.DescribeRun, hooks.Describe)
 	register(registry, wire.AmendRun, hooks.Amend)
+	register(registry, wire.StoreHookEnv, hooks.StoreEnv)
 }
 
 // register ties a function to its name's types, and heartbeats for it while it runs.

@@ -2,8 +2,11 @@ package control
 
 import (
 	"context"
-	"errors"
+	"log/slog"
 	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/inventory"
@@ -15,29 +18,73 @@ import (
 	"github.com/berth-run/berth/spec"
 )
 
-// editFleet changes a fleet in one transaction, and then tells the broker and the instances.
-// What a crash keeps from being told, the sweep tells.
+const (
+	// announceWait is how long the change of a fleet waits for its workflows to hear of it. The rest hear in the background.
+	announceWait = 3 * time.Second
+	// announceWidth is how many instances are told at once, and hostsPerSignal how many the broker hears of at once.
+	announceWidth  = 8
+	hostsPerSignal = 250
+)
+
+// editFleet changes a fleet in one transaction, and then tells the broker and the instances. Once it is
+// stored the change has succeeded: what an error or a crash keeps from being told, the sweep tells.
 func (s *Service) editFleet(ctx context.Context, project, name string, edit func(*store.FleetEdit) error) error {
 	done, err := s.Store.EditFleet(ctx, project, name, edit)
 	if err != nil || done.Fleet.Version == 0 {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), startDeadline)
+	ctx = context.WithoutCancel(ctx)
+	warn := func(err error) {
+		if err != nil {
+			slog.Warn("a fleet's change is stored, but not every workflow has heard of it yet", "project", project, "fleet", name, "error", err)
+		}
+	}
+	warn(s.tellBroker(ctx, done.Fleet, done.Changed))
+	told := make(chan struct{})
+	go func() {
+		defer close(told)
+		warn(s.tellInstances(ctx, done.Changed))
+	}()
+	select {
+	case <-told:
+	case <-time.After(announceWait):
+	}
+	return nil
+}
+
+func (s *Service) tellBroker(ctx context.Context, row store.Fleet, changed []store.Instance) error {
+	ctx, cancel := context.WithTimeout(ctx, startDeadline)
 	defer cancel()
-	defer s.snapshots.forget(project)
-	fleet, err := inventory.Fleet(done.Fleet)
+	defer s.snapshots.forget(row.Project)
+	fleet, err := inventory.Fleet(row)
 	if err != nil {
 		return err
 	}
 	holdings := wire.Holdings{Fleets: []wire.FleetUpdate{fleet}}
-	for _, instance := range done.Changed {
+	for _, instance := range changed {
+		if len(holdings.Hosts) == hostsPerSignal {
+			if err := signals.ToBroker(ctx, s.Workflows, row.Project, wire.Capacity, holdings); err != nil {
+				return err
+			}
+			holdings = wire.Holdings{}
+		}
 		holdings.Hosts = append(holdings.Hosts, inventory.Host(instance))
 	}
-	err = signals.ToBroker(ctx, s.Workflows, project, wire.Capacity, holdings)
-	for _, instance := range done.Changed {
-		err = errors.Join(err, s.Workflows.ToInstance(ctx, instance, wire.Refresh))
+	return signals.ToBroker(ctx, s.Workflows, row.Project, wire.Capacity, holdings)
+}
+
+// tellInstances gives each signal a deadline of its own, since their number has no bound.
+func (s *Service) tellInstances(ctx context.Context, changed []store.Instance) error {
+	var all errgroup.Group
+	all.SetLimit(announceWidth)
+	for _, instance := range changed {
+		all.Go(func() error {
+			ctx, cancel := context.WithTimeout(ctx, startDeadline)
+			defer cancel()
+			return s.Workflows.ToInstance(ctx, instance, wire.Refresh)
+		})
 	}
-	return err
+	return all.Wait()
 }
 
 // ApplyFleet creates or updates a fleet, and names one that has no name. Its hosts are checked in the background.

@@ -53,7 +53,7 @@ func (s *Service) Submit(ctx context.Context, project string, actor Actor, confi
 	}()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), startDeadline)
 	defer cancel()
-	if _, err := s.Workflows.StartRun(ctx, run, wire.TermsOf(&named, 1, 1, actor.Admin)); err != nil {
+	if _, err := s.Workflows.StartRun(ctx, run, wire.TermsOf(&named, 1, 1)); err != nil {
 		slog.Warn("a stored run has no workflow yet; the sweep will start it", "run", run.ID, "error", err)
 	}
 	return run, nil

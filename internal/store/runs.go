@@ -28,6 +28,8 @@ type Run struct {
 	Attempt         int           `db:"attempt"`
 	Version         int64         `db:"version"`
 	Revision        int           `db:"revision"`
+	// FirstReplica is the first of a schedule's latest trigger.
+	FirstReplica int `db:"first_replica"`
 	// Config is canonical JSON without env values or passwords.
 	Config         string `db:"config"`
 	IdempotencyKey string `db:"idempotency_key"`

@@ -34,6 +34,11 @@ func (s *Store) RecordReport(ctx context.Context, report wire.RunReport) error {
 				return err
 			}
 		}
+		if report.FirstReplica > 0 {
+			if err := t.exec(`UPDATE runs SET first_replica = ? WHERE id = ?`, report.FirstReplica, report.RunID); err != nil {
+				return err
+			}
+		}
 		t.touch(RunsTopic(report.Project), RunTopic(report.RunID))
 		for _, message := range report.Events {
 			if err := t.runEvent(report.Project, report.RunID, message); err != nil {

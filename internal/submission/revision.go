@@ -54,6 +54,6 @@ func GenerationServing(ctx context.Context, db *store.Store, run store.Run, conf
 }
 
 // TermsOf is what a run's workflow is told of a stored revision.
-func TermsOf(run store.Run, revision store.Revision) wire.Terms {
-	return wire.TermsOf(revision.Config, revision.Number, revision.Generation, run.ByAdmin)
+func TermsOf(_ store.Run, revision store.Revision) wire.Terms {
+	return wire.TermsOf(revision.Config, revision.Number, revision.Generation)
 }

@@ -45,7 +45,16 @@ const DefaultHookTimeout = 30 * time.Second
 const (
 	DescribeRun Activity[RevisionRef, hook.Run] = "DescribeRun"
 	AmendRun    Activity[Amendment, Amended]    = "AmendRun"
+	// StoreHookEnv keeps what before_start hooks added for the jobs that are next started on a lease.
+	StoreHookEnv Activity[HookEnv, None] = "StoreHookEnv"
 )
+
+// HookEnv is the input of StoreHookEnv.
+type HookEnv struct {
+	RunID string            `json:"run_id"`
+	Lease int64             `json:"lease"`
+	Env   map[string]string `json:"env,omitempty"`
+}
 
 // RevisionRef names one revision of a run's configuration.
 type RevisionRef struct {

@@ -39,10 +39,10 @@ const (
 // JobOrder is the input of RunJob.
 type JobOrder struct {
 	JobRef
-	Revision int    `json:"revision"`
-	Lease    int64  `json:"lease"`
-	Nodes    []Node `json:"nodes"`
-	// Env is what before_start hooks added.
+	Revision int   `json:"revision"`
+	Lease    int64 `json:"lease"`
+	// Nodes is the lease's, and Env what before_start hooks added. Without Nodes, RunJob reads both from the lease's row.
+	Nodes []Node            `json:"nodes,omitempty"`
 	Env   map[string]string `json:"env,omitempty"`
 	Until Milestone         `json:"until"`
 	// ReleaseOnSuccess lets the activity itself send the replica's last release, which shortens the hand-off.

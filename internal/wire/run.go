@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/berth-run/berth/internal/api"
-	"github.com/berth-run/berth/internal/placement"
 	"github.com/berth-run/berth/spec"
 )
 
@@ -30,12 +29,12 @@ type RunResult struct {
 	Message string     `json:"message,omitempty"`
 }
 
-// Terms is all that a run's workflow knows of one revision of its configuration.
+// Terms is all that a run's workflow knows of one revision of its configuration. The shape is not among
+// them: it can be as large as the configuration, so Report reads it from SQL.
 type Terms struct {
 	Revision int `json:"revision"`
 	// Replicas of an older generation are replaced.
 	Generation   int               `json:"generation"`
-	Shape        *placement.Shape  `json:"shape"`
 	Service      bool              `json:"service,omitempty"`
 	Replicas     int               `json:"replicas"`
 	Retry        *spec.Retry       `json:"retry,omitempty"`
@@ -44,14 +43,31 @@ type Terms struct {
 	StartupOrder spec.StartupOrder `json:"startup_order"`
 	StopCriteria spec.StopCriteria `json:"stop_criteria"`
 	Schedule     *spec.Schedule    `json:"schedule,omitempty"`
+	// Nodes is the number of each replica's jobs, and ConfigSize the bytes of the configuration that a hook
+	// is sent. The first release left both at zero.
+	Nodes      int `json:"nodes,omitempty"`
+	ConfigSize int `json:"config_size,omitempty"`
 }
 
+// Jobs is how many the run has once every replica is placed.
+func (t Terms) Jobs() int { return t.Replicas * max(t.Nodes, 1) }
+
+// OfReplica leaves out the schedule, which can be long and concerns only the run.
+func (t Terms) OfReplica() Terms {
+	t.Schedule = nil
+	return t
+}
+
+// RunTaskTimeout is how long a run's workflow task may take, which is also how long the run stalls if its worker is
+// killed in the middle of one. A task may have to replay the history first, and that grows with the jobs.
+func RunTaskTimeout(jobs int) time.Duration { return time.Duration(3+jobs/50) * time.Second }
+
 // TermsOf takes a revision's terms from its configuration.
-func TermsOf(config *spec.Run, revision, generation int, byAdmin bool) Terms {
+func TermsOf(config *spec.Run, revision, generation int) Terms {
+	shown, _ := json.Marshal(config.Redacted()) // storing the revision has encoded the same
 	return Terms{
 		Revision:     revision,
 		Generation:   generation,
-		Shape:        placement.ShapeOf(config, byAdmin),
 		Service:      config.Type == spec.TypeService,
 		Replicas:     config.ReplicaCount(),
 		Retry:        config.Retry,
@@ -60,6 +76,8 @@ func TermsOf(config *spec.Run, revision, generation int, byAdmin bool) Terms {
 		StartupOrder: config.StartupOrderOrDefault(),
 		StopCriteria: config.StopCriteriaOrDefault(),
 		Schedule:     config.Schedule,
+		Nodes:        config.NodeCount(),
+		ConfigSize:   len(shown),
 	}
 }
 
@@ -135,16 +153,20 @@ type RunReport struct {
 	RunID   string `json:"run_id"`
 	Project string `json:"project"`
 	// Version orders a run's reports.
-	Version int64    `json:"version"`
-	Demands []Demand `json:"demands,omitempty"`
+	Version int64 `json:"version"`
+	// Demands have requests without shapes. Shapes has, by replica, the revision whose shape it asks for.
+	Demands []Demand    `json:"demands,omitempty"`
+	Shapes  map[int]int `json:"shapes,omitempty"`
 	// Priority is set when the broker must be told of a new one.
 	Priority *Priority `json:"priority,omitempty"`
 	// Restarted are the leases on which a further attempt is about to begin.
 	Restarted []int64  `json:"restarted,omitempty"`
 	Standing  Standing `json:"standing"`
 	// Revision is set when one has come into force.
-	Revision int      `json:"revision,omitempty"`
-	Events   []string `json:"events,omitempty"`
+	Revision int `json:"revision,omitempty"`
+	// FirstReplica is set when a schedule's trigger begins. Replicas with lower numbers belong to earlier triggers.
+	FirstReplica int      `json:"first_replica,omitempty"`
+	Events       []string `json:"events,omitempty"`
 }
 
 // RunEvent is a line in the story of a run that has finished.

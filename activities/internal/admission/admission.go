@@ -6,7 +6,10 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
+
+	"go.temporal.io/sdk/temporal"
 
 	"github.com/berth-run/berth/activities/hook"
 	"github.com/berth-run/berth/internal/plant"
@@ -16,6 +19,9 @@ import (
 	"github.com/berth-run/berth/internal/wire"
 	"github.com/berth-run/berth/spec"
 )
+
+// maxHookConfig keeps a hook's input under Temporal's 2 MB. JSON writes some characters in six bytes, so a file of 1 MiB can exceed it.
+const maxHookConfig = 1_900_000
 
 // Activities serves the activities.
 type Activities struct{ *plant.Plant }
@@ -36,10 +42,19 @@ func (a Activities) Describe(ctx context.Context, ref wire.RevisionRef) (hook.Ru
 		return hook.Run{}, err
 	}
 	config, err := json.Marshal(revision.Config.Redacted())
+	if len(config) > maxHookConfig {
+		message := fmt.Sprintf("the configuration takes %d bytes as JSON, and a hook can be sent %d", len(config), maxHookConfig)
+		return hook.Run{}, temporal.NewNonRetryableApplicationError(message, "TooLarge", nil)
+	}
 	return hook.Run{
 		ID: run.ID, Project: run.Project, Name: run.Name, Type: string(run.Type), User: run.User,
 		Priority: run.Priority, SubmittedAt: run.SubmittedAt.Time(), Config: config,
 	}, err
+}
+
+// StoreEnv keeps what before_start hooks added, for the jobs of a lease.
+func (a Activities) StoreEnv(ctx context.Context, in wire.HookEnv) (wire.None, error) {
+	return wire.None{}, a.Store.SetHookEnv(ctx, in)
 }
 
 // Amend stores an admit hook's changes, if the result passes the checks of a submission.
@@ -72,7 +87,7 @@ func (a Activities) Amend(ctx context.Context, amendment wire.Amendment) (wire.A
 		}
 	}
 	return wire.Amended{
-		Terms:    wire.TermsOf(config, revision.Number, revision.Generation, run.ByAdmin),
+		Terms:    wire.TermsOf(config, revision.Number, revision.Generation),
 		Priority: wire.Priority{Value: run.Priority, Version: run.PriorityVersion},
 	}, nil
 }

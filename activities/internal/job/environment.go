@@ -15,9 +15,9 @@ import (
 const firstMasterPort = 29500
 
 func (p *plan) addresses() []string {
-	addresses := make([]string, len(p.instances))
-	for rank, instance := range p.instances {
-		addresses[rank] = cmp.Or(instance.InternalIP, "127.0.0.1")
+	addresses := make([]string, len(p.order.Nodes))
+	for rank, node := range p.order.Nodes {
+		addresses[rank] = cmp.Or(p.ips[node.InstanceID], "127.0.0.1")
 	}
 	return addresses
 }

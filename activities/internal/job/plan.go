@@ -21,9 +21,10 @@ import (
 type plan struct {
 	order wire.JobOrder
 	run   store.Run
-	// instances are by rank.
-	instances []store.Instance
-	fleet     *spec.Fleet
+	// own is the job's instance, and ips has the address of each of the lease's, by ID.
+	own   store.Instance
+	ips   map[string]string
+	fleet *spec.Fleet
 	// config has its references replaced, unless there is a problem.
 	config *spec.Run
 	masks  []string
@@ -33,7 +34,7 @@ type plan struct {
 }
 
 func (p *plan) node() wire.Node          { return p.order.Nodes[p.order.Rank] }
-func (p *plan) instance() store.Instance { return p.instances[p.order.Rank] }
+func (p *plan) instance() store.Instance { return p.own }
 
 // share is the part of its host that the job has.
 func (p *plan) share() float64 {
@@ -90,12 +91,8 @@ func (a *Activities) load(ctx context.Context, order wire.JobOrder) (*plan, erro
 		return nil, err
 	}
 	p := &plan{order: order, run: run, config: revision.Config}
-	for _, node := range order.Nodes {
-		instance, err := a.Store.Instance(ctx, node.InstanceID)
-		if err != nil {
-			return nil, err
-		}
-		p.instances = append(p.instances, instance)
+	if err := a.loadNodes(ctx, p); err != nil {
+		return nil, err
 	}
 	fleet, err := a.Store.Fleet(ctx, run.Project, p.instance().Fleet)
 	if err != nil {
@@ -103,6 +100,32 @@ func (a *Activities) load(ctx context.Context, order wire.JobOrder) (*plan, erro
 	}
 	p.fleet, err = a.Store.FleetConfig(fleet)
 	return p, err
+}
+
+// loadNodes completes an order that leaves its nodes to the lease's row, and reads their instances.
+func (a *Activities) loadNodes(ctx context.Context, p *plan) (err error) {
+	if len(p.order.Nodes) == 0 {
+		lease, err := a.Store.HeldLease(ctx, p.run.Project, p.run.ID, p.order.Lease)
+		if err != nil {
+			return err
+		}
+		for _, node := range lease.Nodes {
+			p.order.Nodes = append(p.order.Nodes, wire.Node{InstanceID: node.Host, Blocks: node.Blocks, GPUs: node.GPUs})
+		}
+		if p.order.Env == nil {
+			p.order.Env = lease.HookEnv
+		}
+	}
+	if p.own, err = a.Store.Instance(ctx, p.node().InstanceID); err != nil || len(p.order.Nodes) == 1 {
+		p.ips = map[string]string{p.own.ID: p.own.InternalIP}
+		return err
+	}
+	ids := make([]string, len(p.order.Nodes))
+	for rank, node := range p.order.Nodes {
+		ids[rank] = node.InstanceID
+	}
+	p.ips, err = a.Store.InternalIPs(ctx, ids)
+	return err
 }
 
 // describe fills in the job as its host is to run it.

@@ -43,11 +43,11 @@ func NewActivities(p *plant.Plant) *Activities {
 // Run starts a job unless it has been started, and follows it to the order's milestone.
 // Abandoning it leaves the job running.
 func (a *Activities) Run(ctx context.Context, order wire.JobOrder) (wire.JobResult, error) {
+	var row store.Job
 	plan, err := a.planJob(ctx, order)
-	if err != nil {
-		return wire.JobResult{}, err
+	if err == nil {
+		row, err = a.Store.BeginJob(ctx, plan.run.Project, plan.row(), plan.masks)
 	}
-	row, err := a.Store.BeginJob(ctx, plan.run.Project, plan.row(), plan.masks)
 	if errors.Is(err, store.ErrNoLease) {
 		return wire.JobResult{Reached: wire.Ended, Outcome: wire.Outcome{Ending: wire.Stopped, Message: "Its lease had been given back"}}, nil
 	}

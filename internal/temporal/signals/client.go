@@ -51,7 +51,7 @@ func (c *Client) StartRun(ctx context.Context, run store.Run, terms wire.Terms) 
 	options := c.options(run.WorkflowID, run.Project, fmt.Sprintf("%s %s of %s", run.Type, run.Name, run.User),
 		wire.UserAttribute.ValueSet(run.User), wire.PriorityAttribute.ValueSet(int64(run.Priority)),
 		wire.StatusAttribute.ValueSet(string(api.RunPending))) // what it is a moment later, which saves an upsert
-	options.WorkflowIDReusePolicy = enums.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE
+	options.WorkflowIDReusePolicy, options.WorkflowTaskTimeout = enums.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE, wire.RunTaskTimeout(terms.Jobs())
 	options.WorkflowExecutionErrorWhenAlreadyStarted, options.EnableEagerStart = true, true
 	_, err = c.Temporal.ExecuteWorkflow(ctx, options, wire.RunWorkflow, wire.RunInput{
 		ID: run.ID, Project: run.Project, User: run.User, Submitted: run.SubmittedAt.Time(),

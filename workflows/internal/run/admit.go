@@ -44,9 +44,9 @@ func (r *run) admit() {
 		r.finish(wire.RunResult(*r.Stop))
 	case a.Passed == len(hooks):
 		r.adopt(a)
-	case a.abandonHook == nil:
+	case a.abandonHook == nil && r.mayCallHook(a.Terms):
 		h, revision := hooks[a.Passed], wire.RevisionRef{RunID: r.in.ID, Revision: a.Terms.Revision}
-		a.abandonHook = call.Go(r.Loop,
+		a.abandonHook = callHooks(r, a.Terms,
 			func(ctx workflow.Context) verdict { return judge(ctx, h, revision) },
 			func(v verdict) { r.onVerdict(h, v) })
 	}
@@ -111,13 +111,13 @@ func (r *run) adopt(a *admission) {
 		r.event(fmt.Sprintf("Revision %d was applied", a.Terms.Revision))
 	}
 	if a.Terms.Revision > 1 || a.Amended {
-		r.unsent.Revision = a.Terms.Revision
+		r.Unsent.Revision = a.Terms.Revision
 	}
 	r.in.Terms, r.Admitted, r.Admission = a.Terms, true, nil
 	r.Spent, r.Result = 0, wire.RunResult{} // applying again gives failed replicas another chance
 	for _, rep := range r.Replicas {
 		if rep.Terms.Generation == a.Terms.Generation {
-			rep.Terms = a.Terms
+			rep.Terms = a.Terms.OfReplica()
 		}
 	}
 }

@@ -40,6 +40,8 @@ type job struct {
 	Launched bool           `json:"launched,omitempty"`
 	Reached  wire.Milestone `json:"reached,omitempty"`
 	Outcome  wire.Outcome   `json:"outcome,omitzero"`
+	// Told is the grace of a stop that its host has accepted, which the next execution need not repeat.
+	Told *spec.Duration `json:"told,omitempty"`
 
 	abandonRun, abandonStop workflow.CancelFunc
 	// grace is that of the last stop sent.
@@ -53,7 +55,7 @@ func (j *job) detach() {
 			abandon()
 		}
 	}
-	j.abandonRun, j.abandonStop = nil, nil
+	j.abandonRun, j.abandonStop, j.Told = nil, nil, nil
 }
 
 func (j *job) live() bool { return j.Launched && j.Reached != wire.Ended }
@@ -147,8 +149,10 @@ func (r *run) jobRef(rep *replica, rank int) wire.JobRef {
 func (r *run) runJob(rep *replica, rank int) {
 	job := rep.Attempt.Jobs[rank]
 	order := wire.JobOrder{
-		JobRef: r.jobRef(rep, rank), Revision: rep.Terms.Revision, Lease: rep.Lease.Lease, Nodes: rep.Lease.Nodes,
-		Env: rep.Attempt.Env, Until: rep.milestone(job), ReleaseOnSuccess: len(rep.Attempt.Jobs) == 1 && !rep.Terms.Service,
+		JobRef: r.jobRef(rep, rank), Revision: rep.Terms.Revision, Lease: rep.Lease.Lease, Env: rep.Attempt.Env, Until: rep.milestone(job),
+	}
+	if rep.alone() {
+		order.Nodes, order.ReleaseOnSuccess = rep.Lease.Nodes, true
 	}
 	summary := fmt.Sprintf("attempt %d, rank %d on %s, until %s", rep.Attempts, rank, rep.Lease.Nodes[rank].Instance, order.Until)
 	job.abandonRun = call.Start(r.Loop, call.Long(summary), wire.RunJob, order, func(result wire.JobResult, err error) {
@@ -182,6 +186,7 @@ func (r *run) onMilestone(rep *replica, rank int, result wire.JobResult) {
 		if why := rep.causeOf(rank); why != "" {
 			a.blame(why, rep.explain(rank))
 		}
+		job.Outcome.Message = "" // the attempt keeps the one that matters
 	}
 }
 
@@ -217,19 +222,29 @@ func (r *run) stopJob(rep *replica, rank int) {
 	if rep.Halt != nil && rep.Halt.Reason == api.ReasonAbortedByUser {
 		grace = 0
 	}
-	if job.abandonStop != nil {
-		if job.grace == grace {
-			return
-		}
+	switch {
+	case job.abandonStop != nil && job.grace == grace, job.Told != nil && *job.Told == grace:
+		return
+	case job.abandonStop != nil:
 		job.abandonStop()
+		job.abandonStop = nil
+	}
+	if r.stopsInFlight >= maxStopsInFlight && r.bounded() {
+		return
 	}
 	order := wire.StopOrder{
 		JobRef: r.jobRef(rep, rank), InstanceID: rep.Lease.Nodes[rank].InstanceID, Grace: grace, Linger: rep.Retired && grace != 0,
 	}
-	job.grace = grace
-	job.abandonStop = call.Start(r.Loop, call.Brief(fmt.Sprintf("rank %d, within %s", rank, grace)), wire.StopJob, order, func(_ wire.None, err error) {
+	done := count(&r.stopsInFlight, 1)
+	abandon := call.Start(r.Loop, call.Brief(fmt.Sprintf("rank %d, within %s", rank, grace)), wire.StopJob, order, func(_ wire.None, err error) {
+		done()
 		if err != nil {
 			r.failure = err
 		}
+		job.Told = &grace
 	})
+	job.grace, job.abandonStop = grace, func() {
+		abandon()
+		done()
+	}
 }

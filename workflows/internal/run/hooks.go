@@ -26,7 +26,7 @@ const (
 	hookPickup = 3 * time.Second
 	// hookPause is how long the run then stays out of the queue.
 	hookPause = 10 * time.Second
-	// maxHookEnv bounds what one hook adds, since the order of every job repeats it in the history.
+	// maxHookEnv bounds what one hook adds, since its result enters the history once for each replica.
 	maxHookEnv = 16 << 10
 )
 
@@ -111,7 +111,7 @@ func (r *run) prepare(rep *replica) {
 		r.launch(rep, nil)
 		return
 	}
-	if rep.abandonHooks != nil {
+	if rep.abandonHooks != nil || !r.mayCallHook(rep.Terms) {
 		return
 	}
 	in := hook.BeforeStartInput{Replica: rep.Number, Attempt: rep.Attempts + 1}
@@ -120,8 +120,17 @@ func (r *run) prepare(rep *replica) {
 	}
 	revision, missedSince := wire.RevisionRef{RunID: r.in.ID, Revision: rep.Terms.Revision}, cmp.Or(rep.HookMissed, r.Now())
 	rep.Note = note{api.WhyHook, waitingFor(hooks[0])}
-	rep.abandonHooks = call.Go(r.Loop, func(ctx workflow.Context) preparation {
-		return beforeStart(ctx, hooks, revision, in, missedSince)
+	lease, inSQL := rep.Lease.Lease, !rep.alone() && r.bounded()
+	rep.abandonHooks = callHooks(r, rep.Terms, func(ctx workflow.Context) preparation {
+		p := beforeStart(ctx, hooks, revision, in, missedSince)
+		if inSQL && p.env != nil {
+			env := wire.HookEnv{RunID: revision.RunID, Lease: lease, Env: p.env}
+			if _, err := call.Local(ctx, "for the jobs", wire.StoreHookEnv, env); err != nil {
+				p.blocked = err.Error()
+			}
+			p.env = nil
+		}
+		return p
 	}, func(p preparation) {
 		rep.abandonHooks, rep.HookMissed = nil, missedSince
 		r.onPrepared(rep, p)
@@ -132,7 +141,7 @@ func beforeStart(ctx workflow.Context, hooks []wire.Hook, revision wire.Revision
 	p := preparation{env: map[string]string{}}
 	var err error
 	if in.Run, err = call.Local(ctx, "for the hooks", wire.DescribeRun, revision); err != nil {
-		return preparation{blocked: err.Error()}
+		return preparation{blocked: hookFailure(hooks[0], err)}
 	}
 	for _, h := range hooks {
 		result, err := askHook[hook.BeforeStartResult](ctx, h, min(hookPickup, timeoutOf(h)), in)

@@ -74,7 +74,7 @@ type note struct {
 
 // addReplica puts a new replica in the queue. One that waits does so from the given time.
 func (r *run) addReplica(waits bool, since time.Time) {
-	rep := &replica{Number: r.NextReplica, Terms: r.in.Terms}
+	rep := &replica{Number: r.NextReplica, Terms: r.in.Terms.OfReplica()}
 	if !rep.Terms.Service {
 		rep.Attempts = r.Attempts // a schedule's attempts are numbered through
 	}
@@ -97,9 +97,9 @@ func (r *run) advanceReplicas() bool {
 			r.step(rep)
 		}
 	}
-	count := len(r.Replicas)
+	had := len(r.Replicas)
 	r.Replicas = slices.DeleteFunc(r.Replicas, func(rep *replica) bool { return rep.Phase == over })
-	return len(r.Replicas) < count
+	return len(r.Replicas) < had
 }
 
 func (r *run) step(rep *replica) {
@@ -125,7 +125,7 @@ func (r *run) step(rep *replica) {
 		r.repeatRequest(rep)
 	case rep.Lease != nil:
 		rep.Phase, rep.Note = preparing, note{}
-		r.unsent.Restarted = append(r.unsent.Restarted, rep.Lease.Lease)
+		r.Unsent.Restarted = append(r.Unsent.Restarted, rep.Lease.Lease)
 	default:
 		r.request(rep)
 	}
@@ -142,8 +142,12 @@ func (r *run) request(rep *replica) {
 func (r *run) repeatRequest(rep *replica) {
 	request := placement.Request{
 		Key: r.key(rep), Seq: rep.Seq, Priority: r.in.Priority.Value, Submitted: r.Triggered, Queued: rep.Queued,
-		User: r.in.User, Wait: rep.Patient, Shape: rep.Terms.Shape,
+		User: r.in.User, Wait: rep.Patient,
 	}
+	if r.Unsent.Shapes == nil {
+		r.Unsent.Shapes = map[int]int{}
+	}
+	r.Unsent.Shapes[rep.Number] = rep.Terms.Revision
 	r.demand(wire.Demand{Key: request.Key, Seq: rep.Seq, Request: &request, PriorityVersion: r.in.Priority.Version})
 	rep.RetryAt = r.Now().Add(r.jitter(rep, repeatDelay(rep.Repeats)))
 	rep.Repeats++
@@ -187,6 +191,10 @@ func (rep *replica) dropLease() {
 	}
 	rep.Lease, rep.Evicted, rep.Woken, rep.abandonHooks = nil, "", time.Time{}, nil
 }
+
+// alone reports whether the replica's one job is all that its run has. Only then do a lease's blocks and
+// the hooks' env pass through the workflow. Other jobs read them from SQL, or the history would hold them once for each job.
+func (rep *replica) alone() bool { return !rep.Terms.Service && len(rep.Lease.Nodes) == 1 }
 
 // waitLimit is retry.duration. A replica with no retry waits only where Berth itself put it in the queue.
 func (rep *replica) waitLimit() spec.Duration {

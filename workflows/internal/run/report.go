@@ -16,10 +16,10 @@ import (
 
 // demand adds to the next report. A replica's later demand supersedes its earlier one.
 func (r *run) demand(d wire.Demand) {
-	r.unsent.Demands = append(slices.DeleteFunc(r.unsent.Demands, func(earlier wire.Demand) bool { return earlier.Key == d.Key }), d)
+	r.Unsent.Demands = append(slices.DeleteFunc(r.Unsent.Demands, func(earlier wire.Demand) bool { return earlier.Key == d.Key }), d)
 }
 
-func (r *run) event(message string) { r.unsent.Events = append(r.unsent.Events, message) }
+func (r *run) event(message string) { r.Unsent.Events = append(r.Unsent.Events, message) }
 
 func (r *run) replicaEvent(rep *replica, message string) {
 	if rep.Terms.Service {
@@ -38,25 +38,66 @@ func describe(result wire.RunResult) string {
 
 // report tells the broker and the read model what has changed, if anything has.
 func (r *run) report() error {
-	report := r.unsent
+	report := r.Unsent
 	report.Standing = r.standing()
 	shown := r.Reported
 	if slices.ContainsFunc(r.Replicas, func(rep *replica) bool { return rep.Attempt != nil && rep.Attempt.Launched.Equal(r.Now()) }) &&
 		report.Standing == (wire.Standing{Status: api.RunProvisioning}) && shown.Status == api.RunPending {
 		shown = report.Standing // the job's first write says as much, and this is the hand-off's critical path
 	}
-	r.Reported, r.unsent = report.Standing, wire.RunReport{}
+	r.Reported, r.Unsent = report.Standing, wire.RunReport{}
 	if err := r.advertise(); err != nil {
 		return err
 	}
 	if shown == report.Standing && len(report.Demands)+len(report.Restarted)+len(report.Events) == 0 {
 		return nil
 	}
-	// The version follows the clock. A workflow task that was discarded may have sent a report too, and a count would tie with it.
+	// A local activity is quicker, but holds the workflow task open while the answers to its demands arrive.
+	if large := r.large() || len(report.Demands) > smallRun; !large || !r.bounded() {
+		_, err := call.Local(r.Ctx, summarize(report), wire.Report, r.stamp(report))
+		return err
+	}
+	for _, part := range split(report) {
+		if _, err := call.Do(r.Ctx, call.Brief(summarize(part)), wire.Report, r.stamp(part)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// stamp gives a report its run and its version. The version follows the clock: a workflow task that was
+// discarded may have sent a report too, and a count would tie with it.
+func (r *run) stamp(report wire.RunReport) wire.RunReport {
 	r.Version = max(r.Version+1, r.Now().UnixMicro())
 	report.RunID, report.Project, report.Version = r.in.ID, r.in.Project, r.Version
-	_, err := call.Local(r.Ctx, summarize(report), wire.Report, report)
-	return err
+	return report
+}
+
+// split cuts a report into parts that each take moments. Only the last makes a run final, since that says that its broker has every release.
+func split(rest wire.RunReport) (parts []wire.RunReport) {
+	for more := true; more; {
+		part := rest
+		part.Demands, rest.Demands = cut(rest.Demands, smallRun)
+		part.Restarted, rest.Restarted = cut(rest.Restarted, smallRun)
+		part.Events, rest.Events = cut(rest.Events, smallRun)
+		part.Shapes = map[int]int{}
+		for _, d := range part.Demands {
+			if d.Request != nil {
+				part.Shapes[d.Key.Replica] = rest.Shapes[d.Key.Replica]
+			}
+		}
+		rest.Priority, rest.Revision, rest.FirstReplica = nil, 0, 0
+		if more = len(rest.Demands)+len(rest.Restarted)+len(rest.Events) > 0; more && part.Standing.Status.Final() {
+			part.Standing = wire.Standing{Status: api.RunTerminating}
+		}
+		parts = append(parts, part)
+	}
+	return parts
+}
+
+func cut[T any](items []T, n int) (first, rest []T) {
+	n = min(n, len(items))
+	return items[:n], items[n:]
 }
 
 func summarize(report wire.RunReport) string {
@@ -139,14 +180,24 @@ func (r *run) advertise() error {
 // details is Markdown. It holds no message, since those can carry a job's or a hook's text.
 func (r *run) details(status api.RunStatus) string {
 	text := "**" + string(status) + "** at priority " + strconv.Itoa(r.in.Priority.Value) + "\n"
-	for _, rep := range r.Replicas {
+	listed, others := cut(r.Replicas, smallRun)
+	for _, rep := range listed {
 		text += "\n- Replica " + strconv.Itoa(rep.Number) + ": " + strings.ReplaceAll(string(rep.Phase), "_", " ") +
 			", attempts so far: " + strconv.Itoa(rep.Attempts)
 		if rep.Lease != nil {
-			for _, node := range rep.Lease.Nodes {
+			nodes, others := cut(rep.Lease.Nodes, smallRun)
+			for _, node := range nodes {
 				text += ", on " + node.Instance
 			}
+			text += andMore(", and ", len(others))
 		}
 	}
-	return text
+	return text + andMore("\n- And ", len(others))
+}
+
+func andMore(prefix string, count int) string {
+	if count == 0 {
+		return ""
+	}
+	return prefix + strconv.Itoa(count) + " more"
 }

@@ -70,7 +70,7 @@ func terms(t *testing.T, yaml string, revision, generation int) wire.Terms {
 	t.Helper()
 	config, _, err := spec.Parse("test.yml", []byte(yaml))
 	require.NoError(t, err)
-	return wire.TermsOf(config.Run, revision, generation, false)
+	return wire.TermsOf(config.Run, revision, generation)
 }
 
 // newTask returns a rig for a task with further keys, whose attempts follow the scripts. The last script repeats.
@@ -121,7 +121,7 @@ func (r *rig) answer(replica int) {
 		r.leases++
 		ref.Lease = r.leases
 		r.granted[replica] = ref
-		nodes := make([]wire.Node, demand.Request.Shape.Nodes())
+		nodes := make([]wire.Node, r.in.Terms.Nodes)
 		virtual.Signal(r.World, wire.Grant, wire.Granted{LeaseRef: ref, Nodes: nodes})
 	case !demand.Request.Wait:
 		virtual.Signal(r.World, wire.Denied, wire.Notice{LeaseRef: ref, Message: "no room"})

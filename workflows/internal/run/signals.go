@@ -55,6 +55,11 @@ func (r *run) onGrant(grant wire.Granted) {
 	if rep := r.waiter(grant.LeaseRef); rep != nil {
 		rep.resume(r.Now())
 		rep.Phase, rep.Lease, rep.Note = preparing, &grant, note{}
+		if !rep.alone() {
+			for rank := range grant.Nodes {
+				grant.Nodes[rank].Blocks, grant.Nodes[rank].GPUs = nil, nil
+			}
+		}
 	}
 }
 
@@ -92,7 +97,7 @@ func (r *run) onRetryNow(wire.None) {
 
 func (r *run) onReprioritise(priority wire.Priority) {
 	if priority.Version > r.in.Priority.Version {
-		r.in.Priority, r.unsent.Priority = priority, &priority
+		r.in.Priority, r.Unsent.Priority = priority, &priority
 		r.event("Priority set to " + strconv.Itoa(priority.Value))
 	}
 }
@@ -125,7 +130,13 @@ func (r *run) onUpdate(terms wire.Terms) {
 	}
 }
 
+// onReattach starts every watch afresh. A cancelled activity counts as pending until its dead worker
+// times out, so a large run drops its activities by continuing as new.
 func (r *run) onReattach(wire.None) {
+	if r.large() && r.bounded() {
+		r.renew = true
+		return
+	}
 	for _, rep := range r.Replicas {
 		if rep.Attempt != nil {
 			for _, job := range rep.Attempt.Jobs {

@@ -12,9 +12,6 @@ import (
 	"github.com/berth-run/berth/workflows/internal/call"
 )
 
-// historyLimit is the number of events after which a run continues as new.
-const historyLimit = 1000
-
 // state is what a run carries across continue-as-new, besides its input's terms and priority.
 type state struct {
 	// Admitted is false until the first revision has passed the admit hooks.
@@ -38,15 +35,21 @@ type state struct {
 
 	Version  int64         `json:"version,omitempty"`
 	Reported wire.Standing `json:"reported,omitzero"`
+	// Unsent gathers the next report.
+	Unsent wire.RunReport `json:"unsent,omitzero"`
+	// Bounded keeps the first true answer of bounded.
+	Bounded bool `json:"bounded,omitempty"`
 }
 
 type run struct {
 	*call.Loop
 	state
-	in wire.RunInput
-	// unsent gathers the next report.
-	unsent   wire.RunReport
+	in       wire.RunInput
 	finished bool
+	// These count what is in flight against maxStopsInFlight and maxHookBytes.
+	stopsInFlight, hookBytesInFlight int
+	// renew asks for a new execution, however short the history is.
+	renew bool
 	// failure is an error that no retry will mend. The sweep clears up after the failed workflow.
 	failure error
 }
@@ -68,13 +71,15 @@ func Workflow(ctx workflow.Context, in wire.RunInput) (wire.RunResult, error) {
 		if err := r.report(); err != nil {
 			return wire.RunResult{}, err
 		}
-		switch {
-		case r.finished:
+		if r.finished {
 			return r.Result, afterFinish(r.Ctx, r.in.Hooks, r.revision(), r.Result, r.Attempts)
-		case r.Drain():
-		case r.Full(historyLimit) && (ctx.Err() == nil || r.Stop != nil):
+		}
+		// A large run may have news after every report, so it does not wait for a lull to continue as new.
+		switch news := r.Drain(); {
+		case r.failure != nil:
+		case (ctx.Err() == nil || r.Stop != nil) && r.shouldContinueAsNew() && (!news || r.bounded()):
 			return wire.RunResult{}, r.continueAsNew()
-		default:
+		case !news:
 			r.Alarm(r.nextAlarm())
 			r.Wait()
 		}
@@ -84,15 +89,6 @@ func Workflow(ctx workflow.Context, in wire.RunInput) (wire.RunResult, error) {
 
 func (r *run) revision() wire.RevisionRef {
 	return wire.RevisionRef{RunID: r.in.ID, Revision: r.in.Terms.Revision}
-}
-
-func (r *run) continueAsNew() error {
-	next := r.in
-	var err error
-	if next.Carried, err = call.Pack(r.state); err != nil {
-		return err
-	}
-	return workflow.NewContinueAsNewError(r.Ctx, wire.RunWorkflow, next)
 }
 
 // advance does all that the state and the clock call for. It never yields.
@@ -133,6 +129,7 @@ func (r *run) trigger() bool {
 		return false
 	default:
 		r.Triggered, r.NextTrigger = r.NextTrigger, time.Time{}
+		r.Unsent.FirstReplica = r.NextReplica
 		r.event("Triggered by its schedule")
 	}
 	r.Spent, r.Result, r.Stop = 0, wire.RunResult{}, nil

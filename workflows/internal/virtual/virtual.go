@@ -30,6 +30,10 @@ type World struct {
 	env *testsuite.TestWorkflowEnvironment
 	// Executions counts the workflow's executions so far.
 	Executions int
+	// history is nil unless KeepLimits was called.
+	history *history
+	// handlers are the activities, for history to call.
+	handlers map[string]handler
 
 	mu     sync.Mutex
 	setups []func(*testsuite.TestWorkflowEnvironment)
@@ -43,7 +47,7 @@ type appointment struct {
 }
 
 // New returns an empty world.
-func New(t testing.TB) *World { return &World{t: t} }
+func New(t testing.TB) *World { return &World{t: t, handlers: map[string]handler{}} }
 
 // Now is the time since Epoch.
 func (w *World) Now() time.Duration {
@@ -92,11 +96,16 @@ func (w *World) SuggestContinueAsNew() { w.env.SetContinueAsNewSuggested(true) }
 
 // Signal sends a signal.
 func Signal[T any](w *World, name wire.Signal[T], payload T) {
+	w.history.add(signalEvents, "the signal "+string(name), payload)
 	w.env.SignalWorkflow(string(name), payload)
 }
 
 // Serve answers an activity at once.
 func Serve[In, Out any](w *World, name wire.Activity[In, Out], answer func(In) (Out, error)) {
+	w.handlers[string(name)] = handlerOf(w.t, func(in In, reply func(Out, error)) {
+		out, err := answer(in)
+		w.After(time.Millisecond, func() { reply(out, err) })
+	})
 	w.setups = append(w.setups, func(env *testsuite.TestWorkflowEnvironment) {
 		env.RegisterActivityWithOptions(func(_ context.Context, in In) (Out, error) {
 			w.mu.Lock()
@@ -108,6 +117,9 @@ func Serve[In, Out any](w *World, name wire.Activity[In, Out], answer func(In) (
 
 // ServeSlowly answers an activity when reply is called, from a later callback. A reply to an abandoned activity is dropped.
 func ServeSlowly[In, Out any](w *World, name wire.Activity[In, Out], begin func(in In, reply func(Out))) {
+	w.handlers[string(name)] = handlerOf(w.t, func(in In, reply func(Out, error)) {
+		begin(in, func(out Out) { reply(out, nil) })
+	})
 	w.setups = append(w.setups, func(env *testsuite.TestWorkflowEnvironment) {
 		env.RegisterActivityWithOptions(func(ctx context.Context, in In) (out Out, err error) {
 			w.mu.Lock()
@@ -138,6 +150,7 @@ func Run[In any](w *World, name string, definition any, in In) *testsuite.TestWo
 		for _, setup := range w.setups {
 			setup(env)
 		}
+		w.history.begin(env, in)
 		w.book()
 		w.mu.Unlock()
 		env.ExecuteWorkflow(name, in)

@@ -1,0 +1,33 @@
+package submission
+
+import (
+	"context"
+
+	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/internal/store"
+	"github.com/berth-run/berth/internal/wire"
+)
+
+// AddShapes gives each request of a report the shape of its replica's revision.
+func AddShapes(ctx context.Context, db *store.Store, report wire.RunReport) error {
+	shapes := map[int]*placement.Shape{}
+	for _, demand := range report.Demands {
+		if demand.Request == nil {
+			continue
+		}
+		number := report.Shapes[demand.Key.Replica]
+		if shapes[number] == nil {
+			run, err := db.Run(ctx, report.RunID)
+			if err != nil {
+				return err
+			}
+			revision, err := db.Revision(ctx, run.ID, number)
+			if err != nil {
+				return err
+			}
+			shapes[number] = placement.ShapeOf(revision.Config, run.ByAdmin)
+		}
+		demand.Request.Shape = shapes[number]
+	}
+	return nil
+}

@@ -110,15 +110,17 @@ const selectListedJobs = `SELECT j.id, j.run_id, j.replica, j.attempt, j.node_ra
 	FROM jobs j JOIN instances i ON i.id = j.instance_id`
 
 // ListLastJobs returns the jobs of each replica's last attempt, for any number of runs in one query.
+// Of a scheduled run it returns only those of the latest trigger.
 func (s *Store) ListLastJobs(ctx context.Context, runIDs []string) ([]ListedJob, error) {
 	if len(runIDs) == 0 {
 		return nil, nil
 	}
 	var where conditions
-	addIn(&where, "run_id", runIDs)
+	addIn(&where, "r.id", runIDs)
 	var jobs []ListedJob
 	err := s.list(ctx, &jobs, selectListedJobs+`
-		JOIN (SELECT run_id, replica, MAX(attempt) AS attempt FROM jobs`+where.sql()+` GROUP BY run_id, replica) AS latest
+		JOIN (SELECT a.run_id, a.replica, MAX(a.attempt) AS attempt
+			FROM runs r JOIN jobs a ON a.run_id = r.id AND a.replica >= r.first_replica`+where.sql()+` GROUP BY a.run_id, a.replica) AS latest
 		ON latest.run_id = j.run_id AND latest.replica = j.replica AND latest.attempt = j.attempt
 		ORDER BY j.replica, j.node_rank`, where.args...)
 	return jobs, err

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"maps"
@@ -21,7 +22,9 @@ func (j Job) describeContainer(s *source) {
 	s.set("ports", j.fixedPorts())
 	s.set("devices", amdNodes(j.GPUs))
 	s.set("needs_shell", j.needsShell())
-	s.set("init", script("init"))
+	s.set("init", script("background", "init"))
+	s.set("early_stop", script("background")+"term_in_container early")
+	j.describeNVIDIA(s)
 
 	s.flag("own_command", len(c.Entrypoint) == 0 && !j.runsCommands())
 	if len(c.Entrypoint) > 0 {
@@ -33,6 +36,7 @@ func (j Job) describeContainer(s *source) {
 	var inside source
 	inside.WriteString(script("setting", "inside") + j.setting())
 	inside.flag("nested", c.Docker)
+	inside.flag("has_ledger", j.mayPlaceOnHost())
 	s.set("inside", inside.String())
 
 	s.line("with_options() {")
@@ -58,6 +62,8 @@ func (j Job) needsShell() string {
 		return "files and repos need"
 	case j.Python != "" || j.Container.Docker:
 		return "python and docker need"
+	case strings.HasPrefix(j.WorkingDir, "~"):
+		return "a working_dir under ~ needs"
 	case !j.Container.EnvIsPublic:
 		return "is needed to keep secrets out of `docker inspect`"
 	}
@@ -93,16 +99,39 @@ func (j Job) createOptions() []string {
 	add(c.CPUs > 0, "--cpus", strconv.FormatFloat(c.CPUs, 'f', 3, 64))
 	add(c.MemoryBytes > 0, "--memory", strconv.FormatInt(c.MemoryBytes, 10), "--memory-swap", strconv.FormatInt(c.MemoryBytes, 10))
 
-	var nvidia []string
+	nvidia := j.nvidiaIDs(func(gpu GPU) string { return gpu.ID })
+	add(nvidia != "", "--gpus", csvField("device="+nvidia))
+	// NVIDIA's hook reads these before the job's variables are set.
+	for _, name := range slices.Sorted(maps.Keys(j.Env)) {
+		add(nvidia != "" && (name == "NVIDIA_DISABLE_REQUIRE" || strings.HasPrefix(name, "NVIDIA_REQUIRE_")), "-e", name+"="+j.Env[name])
+	}
+	// CUDA images ask for every GPU, and get them where NVIDIA's runtime is the default.
+	add(nvidia == "", "-e", "NVIDIA_VISIBLE_DEVICES=void")
+	return options
+}
+
+// nvidiaIDs lists the job's NVIDIA GPUs, with commas between them.
+func (j Job) nvidiaIDs(id func(GPU) string) string {
+	var ids []string
 	for _, gpu := range j.GPUs {
 		if gpu.Vendor == NVIDIA {
-			nvidia = append(nvidia, gpu.ID)
+			ids = append(ids, id(gpu))
 		}
 	}
-	add(len(nvidia) > 0, "--gpus", csvField("device="+strings.Join(nvidia, ",")))
-	// CUDA images ask for every GPU, and get them where NVIDIA's runtime is the default.
-	add(len(nvidia) == 0, "-e", "NVIDIA_VISIBLE_DEVICES=void")
-	return options
+	return strings.Join(slices.Compact(ids), ",")
+}
+
+// describeNVIDIA adds to the spec what scripts/nvidia.sh needs.
+func (j Job) describeNVIDIA(s *source) {
+	devices := j.nvidiaIDs(func(gpu GPU) string { return cmp.Or(gpu.Parent, gpu.ID) })
+	s.line("gpu_nodes='' capabilities=''")
+	if devices == "" {
+		s.function("prepare_gpus")
+		return
+	}
+	s.WriteString(script("nvidia"))
+	s.set("capabilities", j.Env["NVIDIA_DRIVER_CAPABILITIES"])
+	s.function("prepare_gpus", words("prepare_nvidia", devices))
 }
 
 func amdNodes(gpus []GPU) string {

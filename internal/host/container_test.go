@@ -46,6 +46,12 @@ func TestContainers(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, dockerRig){
 		"checkpoint":  func(t *testing.T, r dockerRig) { testCheckpoint(t, r.rig, r.job()) },
 		"escalation":  func(t *testing.T, r dockerRig) { testEscalation(t, r.rig, r.job()) },
+		"background":  func(t *testing.T, r dockerRig) { testBackground(t, r.rig, r.job()) },
+		"volumes":     testUploadsInVolumes,
+		"limits":      testContainerLimits,
+		"state":       testStateThatDockerCannotRead,
+		"nvidia":      testNVIDIAOptions,
+		"peers":       testPeersInContainers,
 		"exec":        func(t *testing.T, r dockerRig) { testExec(t, r.rig, r.job()) },
 		"usage":       func(t *testing.T, r dockerRig) { testUsage(t, r.rig, r.job()) },
 		"resume":      testResume,
@@ -192,9 +198,9 @@ func testPythonAndNestedDocker(t *testing.T, r dockerRig) {
 	job.Python, job.Container.Docker = "3.12", true
 	job.Archives = []host.Archive{archive(t, "/usr/bin",
 		"content/uv=#!/bin/sh\nmkdir -p $6/bin; echo \"echo Python $5\" >$6/bin/python; chmod +x $6/bin/python",
-		"content/dockerd=#!/bin/sh\ngrep -o /var/lib/docker /proc/mounts | head -n 1 >/tmp/v && mv /tmp/v /tmp/up && sleep 600",
+		"content/dockerd=#!/bin/sh\ngrep -o /var/lib/docker /proc/mounts | head -n 1 >/tmp/v && echo $1 $2 >>/tmp/v && mv /tmp/v /tmp/up && sleep 600",
 		"content/docker=#!/bin/sh\ncat /tmp/up")}
-	require.Equal(t, "Python 3.12\n/var/lib/docker\n", r.output(job))
+	require.Equal(t, "Python 3.12\n/var/lib/docker\n--bridge=none --iptables=false\n", r.output(job), "it is on the host's network")
 }
 
 func testContainerAfterReboot(t *testing.T, r dockerRig) {

@@ -54,7 +54,7 @@ func (h *Host) Exec(ctx context.Context, jobID string, request ExecRequest) (int
 		return 0, err
 	}
 	stdout := &greeted{to: orDiscard(request.Stdout), greeting: []byte(name + " ")}
-	request.Stdout, request.Stderr = stdout, orDiscard(request.Stderr)
+	request.Stdout, request.Stderr = stdout, &greeted{to: orDiscard(request.Stderr), greeting: stdout.greeting}
 	code, err := h.transport.run(ctx, command, request)
 	switch pid := stdout.pid.Load(); {
 	case err != nil && pid > 1:
@@ -104,11 +104,17 @@ func (r ExecRequest) script(name string) string {
 		s.line("export " + quote("TERM="+cmp.Or(strings.ReplaceAll(r.TTY.Term, "\x00", ""), "xterm")))
 	}
 	s.WriteString(exportAll(r.Env))
-	s.line(`printf '%s %s;' ` + name + ` $$`)
+	greet := `printf '%s %s;' ` + name + ` $$`
+	if s.line(greet); r.TTY == nil {
+		s.line(greet + " >&2")
+	}
+	// A bash that takes itself to be sshd's reads .bashrc even for a command.
+	s.line("unset SSH_CLIENT")
 	if r.Command == "" {
 		s.line(`exec "$1"`)
 	} else {
-		s.line(`exec "$1" -c ` + quote(r.Command))
+		s.line(`case $1 in */bash) set -- "$1" --norc ;; esac`)
+		s.line(`exec "$@" -c ` + quote(r.Command))
 	}
 	return s.String()
 }

@@ -29,6 +29,9 @@ type Facts struct {
 	NVCC       bool     `json:"nvcc"`
 	InfiniBand bool     `json:"infiniband"`
 
+	// LacksForPeers names those of ssh and sshd that a job on the host itself would not find.
+	LacksForPeers []string `json:"lacks_for_peers,omitempty"`
+
 	Missing []Missing `json:"missing,omitempty"`
 }
 

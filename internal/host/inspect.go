@@ -28,7 +28,7 @@ func (h *Host) Inspect(ctx context.Context, owner Owner) (Facts, error) {
 		return Facts{}, err
 	}
 	facts := readFacts(got)
-	heard, err := h.probeAll(ctx, firstLimit, append(gpuProbes(), probe{"docker", "inspect_docker"})...)
+	heard, err := h.probeAll(ctx, firstLimit, append(gpuProbes(), probe{"docker", "inspect_docker"}, probe{"login", "learn_path"})...)
 	if err == nil {
 		err = h.findGPUs(ctx, heard, &facts)
 	}
@@ -65,6 +65,7 @@ func readFacts(got reply) Facts {
 	}
 	_, f.NVCC = got.first("nvcc")
 	_, f.InfiniBand = got.first("infiniband")
+	f.LacksForPeers = got.all("lacks-for-peers")
 	f.readTools(got.all("lacks"))
 	return f
 }
@@ -148,6 +149,8 @@ func (f *Facts) readTools(lacking []string) {
 			f.lacks(tool, "there is a GPU driver, but its GPUs go unused: put "+tool+" on the PATH of non-interactive logins")
 		case "tar", "gzip":
 			f.lacks(tool, "jobs with files or a local repo cannot run here: install "+tool)
+		case "awk", "find", "sha256sum", "xargs":
+			f.lacks(tool, "jobs cannot have files or a repo outside their own folder: install "+tool)
 		case "git":
 			f.lacks(tool, "repos with a URL cannot be cloned here: install git")
 		case "bash":

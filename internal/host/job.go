@@ -31,6 +31,8 @@ type Job struct {
 	GPUsByID bool
 	// Hostfile is the text of the file that BERTH_MPI_HOSTFILE names.
 	Hostfile string
+	// Peers is set for the nodes of a gang.
+	Peers *Peers
 
 	// Repo is cloned first; then Archives are unpacked in order.
 	Repo     *Repo
@@ -52,7 +54,8 @@ type Job struct {
 // Archive is a tar.gz whose only top-level entry, a file or a folder, is named "content".
 type Archive struct {
 	SHA256 string // hex, of the compressed bytes
-	// Path is where content lands: absolute, ~/… or relative to the working folder. Folders are merged.
+	// Path is where content lands: absolute, ~/… or relative to the working folder. Folders are merged, and
+	// of the host's files only those that Berth placed are replaced.
 	Path string
 	// IsRepo makes Path the job's BERTH_REPO_DIR, and applies IfExists.
 	IsRepo   bool
@@ -61,7 +64,8 @@ type Archive struct {
 	Open func(context.Context) (io.ReadCloser, error)
 }
 
-// IfExists says what to do when a repository's folder is not empty. The zero value is IfExistsError.
+// IfExists says what to do when a repository's folder is not empty. The zero value is IfExistsError,
+// which still overwrites a copy that Berth made there.
 type IfExists string
 
 // The values of IfExists.

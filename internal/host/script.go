@@ -17,7 +17,7 @@ var scriptFiles embed.FS
 
 // library is what every shell loads.
 var library = sync.OnceValue(func() string {
-	return script("state", "processes", "supervisor", "watch", "setting", "container", "visit")
+	return script("state", "processes", "background", "supervisor", "watch", "setting", "container", "visit")
 })
 
 // script joins files of scripts/ without their comments and indentation, since some shells read a

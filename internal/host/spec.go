@@ -1,7 +1,6 @@
 package host
 
 import (
-	"cmp"
 	"maps"
 	"path"
 	"slices"
@@ -20,6 +19,7 @@ func (j Job) spec() string {
 	s.flag("image_env", j.ImageEnv)
 	s.flag("confined", j.Confined)
 	s.function("fetch_files", j.fetchSteps()...)
+	j.describeLedger(&s)
 	if j.Container != nil {
 		j.describeContainer(&s)
 	} else {
@@ -39,7 +39,10 @@ func (j Job) setting() string {
 		choose = append(choose, "leave_root")
 	}
 	s.function("choose_work", choose...)
-	s.function("place_files", j.placeSteps()...)
+	s.function("each_upload", j.eachUpload()...)
+	if s.flag("has_peers", j.Peers != nil); j.Peers != nil {
+		s.WriteString(j.Peers.setting(j.Container != nil))
+	}
 	s.line("export_env() {\n" + j.exports() + "}")
 	return s.String()
 }
@@ -98,24 +101,6 @@ func (j Job) fetchSteps() []string {
 	return steps
 }
 
-func (j Job) placeSteps() []string {
-	var steps []string
-	place := func(name, to string, ifExists IfExists) {
-		steps = append(steps, "place "+name+" "+location(to)+" "+quote(string(cmp.Or(ifExists, IfExistsError))))
-	}
-	if j.Repo != nil {
-		place("repo", j.Repo.Path, j.Repo.IfExists)
-	}
-	for i, archive := range j.Archives {
-		if archive.IsRepo {
-			place(strconv.Itoa(i), archive.Path, archive.IfExists)
-		} else {
-			place(strconv.Itoa(i), archive.Path, "merge")
-		}
-	}
-	return steps
-}
-
 func (j Job) hasRepo() bool {
 	return j.Repo != nil || slices.ContainsFunc(j.Archives, func(a Archive) bool { return a.IsRepo })
 }
@@ -142,9 +127,13 @@ func (j Job) exports() string {
 	if slices.Contains(j.Ports, AnyPort) {
 		s.line(`export BERTH_PORT="$port"`)
 	}
+	s.line(`set -- "$peers_dir"`)
 	s.WriteString(exportAll(j.variables()))
 	if j.Python != "" {
 		s.line(`[ -z "$VIRTUAL_ENV" ] || export PATH="$VIRTUAL_ENV/bin:$PATH"`)
+	}
+	if j.Peers != nil {
+		s.line(`export PATH="$1/bin:$PATH"`)
 	}
 	return s.String()
 }

@@ -130,12 +130,12 @@ func TestARentedContainersJobSeesTheImagesVariables(t *testing.T) {
 	}
 	// The shell is process 1 of a namespace, as a rented machine's entrypoint is.
 	r, sh := localRig(t), filepath.Join(t.TempDir(), "sh")
-	entrypoint := "#!/bin/sh\nexec " + testkit.Need(t, "unshare", "util-linux") + ` --pid --fork --mount-proc env 'CUDA_HOME=/a b' KEPT=image ` +
-		`CUDA_VISIBLE_DEVICES=all /bin/sh -c 'unset CUDA_HOME KEPT; /bin/sh "$@"; exit' sh "$@"`
+	entrypoint := "#!/bin/sh\nexec " + testkit.Need(t, "unshare", "util-linux") + ` --pid --fork --mount-proc env 'CUDA_HOME=/a b' KEPT=image RUNPOD_API_KEY=private ` +
+		`CUDA_VISIBLE_DEVICES=all /bin/sh -c 'unset CUDA_HOME KEPT RUNPOD_API_KEY; /bin/sh "$@"; exit' sh "$@"`
 	require.NoError(t, os.WriteFile(sh, []byte(entrypoint), 0o700))
 	r.UseShell(sh)
 	for imageEnv, want := range map[bool]string{true: "/a b|job|\n", false: "|job|\n"} {
-		job := r.job(`echo "$CUDA_HOME|$KEPT|$CUDA_VISIBLE_DEVICES"`)
+		job := r.job(`echo "$CUDA_HOME|$KEPT|$CUDA_VISIBLE_DEVICES$RUNPOD_API_KEY"`)
 		job.ImageEnv, job.Env["KEPT"] = imageEnv, "job"
 		require.Equal(t, want, r.output(job))
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/berth-run/berth/internal/host"
 	"github.com/berth-run/berth/internal/testkit"
+	"github.com/berth-run/berth/internal/testkit/sshtest"
 )
 
 // program is a command that runs a script as a process of its own, as a trainer would be.
@@ -82,7 +83,7 @@ func TestAShorterGraceWins(t *testing.T) {
 
 func TestTheGraceOutlastsTheShell(t *testing.T) {
 	everywhere(t, func(t *testing.T, r *rig) {
-		job := r.job(program(`trap "" INT; echo up; `+gate+`; echo finished`)+" &", "wait")
+		job := r.job(program(`trap "" TERM; echo up; until [ -e "$DIR/open" ]; do sleep 0.05 || :; done; echo finished`)+" &", "wait")
 		w := r.start(job).await("up\n")
 		require.NoError(t, r.Stop(r.ctx, job.ID, time.Hour))
 		eventually(t, "the shell to end", func() bool {
@@ -94,6 +95,42 @@ func TestTheGraceOutlastsTheShell(t *testing.T) {
 		_, log := w.end()
 		require.Equal(t, "up\nfinished\n", log)
 	})
+}
+
+// testBackground has shells and other programs in the background, which ignore SIGINT and would run for half an hour.
+func testBackground(t *testing.T, r *rig, job host.Job) {
+	job.Commands = []string{
+		"sleep 3000 &", "sleep 3000 | cat &",
+		program(`trap "sleep 0.3 && echo saved; exit" TERM; echo up; `+forever) + " &", "wait",
+	}
+	w := r.start(job).await("up\n")
+	require.NoError(t, r.Stop(r.ctx, job.ID, time.Hour))
+	exit, log := w.end()
+	require.Equal(t, "up\nsaved\n", log)
+	require.Equal(t, host.Exit{Code: 130, Stopped: true}, timeless(exit))
+}
+
+func TestAStopReachesProgramsInTheBackground(t *testing.T) {
+	everywhere(t, func(t *testing.T, r *rig) { testBackground(t, r, r.job()) })
+}
+
+func TestABackgroundProgramHearsOnceWhileTheForegroundCheckpoints(t *testing.T) {
+	t.Parallel()
+	r := sshRig(t, sshtest.Config{})
+	// Its worker ignores SIGINT too, and is for it to end.
+	server := `$|=1; $worker = fork or sleep; $SIG{TERM} = sub { print "term\n" }; print "serving\n";
+		select undef, undef, undef, 0.05 until -e "$ENV{DIR}/done"; print "worker lives\n" unless waitpid $worker, 1; kill 9, $worker`
+	job := r.job(testkit.Need(t, "perl", "perl")+" -e '"+server+"' &",
+		`bash -c 'trap "" INT; echo up; `+gate+`; echo saved'`)
+	w := r.start(job).await("serving\n").await("up\n")
+	require.NoError(t, r.Stop(r.ctx, job.ID, time.Hour))
+	w.await("term\n")
+	r.open()
+	w.await("saved\n")
+	time.Sleep(300 * time.Millisecond) // for a second signal, if there were one
+	require.NoError(t, os.WriteFile(filepath.Join(r.dir, "done"), nil, 0o600))
+	_, log := w.end()
+	require.True(t, strings.HasSuffix(log, "\nterm\nsaved\nworker lives\n"), log)
 }
 
 // escapees each hide in another way, and write their process IDs to $DIR/pids.

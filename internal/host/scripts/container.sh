@@ -24,6 +24,8 @@ prepare_container() {
 	command -v docker || fail 'the host has no Docker' || return
 	write_share && pull && fetch_files || return
 	printf '%s\n' "$init" >"$d/share/init"
+	printf '%s\n' "$early_stop" >"$d/share/early-stop"
+	prepare_gpus
 	if [ -n "$own_command" ]; then
 		word="'{{join (split . \"'\") \"'\\\\''\"}}' "
 		program=$(docker image inspect -f "{{range .Config.Entrypoint}}$word{{end}}{{range .Config.Cmd}}$word{{end}}" -- "$image")
@@ -73,21 +75,30 @@ create_container() {
 	fi
 	[ ! -d /dev/infiniband ] || set -- --device /dev/infiniband --ulimit memlock=-1:-1 --cap-add IPC_LOCK "$@"
 	for device in $devices; do set -- --device "$device" --group-add "$(stat -c %g "$device" || echo 0)" "$@"; done
+	for device in $gpu_nodes; do set -- --device "$device" "$@"; done
+	[ -z "$capabilities" ] || set -- -e "NVIDIA_DRIVER_CAPABILITIES=$capabilities" "$@"
 	set -- --name "$container" --label "run.berth.job=$id" --log-driver none -v "$d/share:/.berth/share:ro,z" "$@"
 	(exec 2>"$d/errors" 3>&- 7>&- 8>&-; with_options "$@") || fail 'cannot create the container'
 }
 
 # start_container gives the container's shell the job over its input, which Docker keeps no copy of.
-# The job writes to stderr alone, so that its output stays in order. Stdout has one line, the verdict.
+# The job writes to stderr alone, so that its output stays in order. Stdout ends with one line, the verdict.
 start_container() {
 	mkfifo "$d/verdict" 2>"$d/errors" || { fail "cannot write to $d"; return 0; }
 	(
 		exec 7>&- 8>&- 2>&3 3>&- >"$d/verdict"
-		printf '%s\n' "{ $inside" "port=$port; set -- $program; enter_container \"\$@\"; exit; }" 2>/dev/null |
+		printf '%s\n' "{ $inside" "port=$port bridge=$bridge; set -- $program; enter_container \"\$@\"; exit; }" 2>/dev/null |
 			docker start -ai "$container"
 	) &
 	client=$!
-	read -r verdict why <"$d/verdict"
+	while read -r verdict why; do
+		case $verdict in
+		destination) printf '%s\n' "$why" >>"$d/destinations" ;;
+		admit) answer_container ;;
+		placed) with_ledger unlock ;;
+		*) break ;;
+		esac </dev/null
+	done <"$d/verdict"
 	[ "$verdict" != ready ] || announce_container
 	wait $client
 	case $verdict in
@@ -95,6 +106,12 @@ start_container() {
 	error) true >"$d/errors"; fail "$why"; return 0 ;;
 	*) return 1 ;;
 	esac
+}
+
+# answer_container tells the container why its files may not go into its volumes, or by an empty line that they may.
+answer_container() {
+	why=$(with_ledger admit_to_volumes 2>&1) && why='' || why=${why:-stopped}
+	(umask 022 && printf '%s\n' "$why" >"$d/share/answer") || docker kill "$container"
 }
 
 announce_container() {
@@ -149,5 +166,6 @@ signal_container() {
 		docker kill -s "$1" "$container"
 	else
 		docker exec -u 0 "$container" /bin/sh -c "kill -s $1 -1"
+		[ "$1" != INT ] || [ ! -e "$d/share/early-stop" ] || docker exec "$container" /bin/sh /.berth/share/early-stop
 	fi
 }

@@ -52,10 +52,13 @@ inspect() {
 	fi
 	say disk "$(df -Pk "$root" | tail -n 1)"
 	tell addresses quietly list_addresses
-	for tool in cat tail grep sed tr sleep mkdir mkfifo rm env tar gzip git bash nvidia-container-runtime-hook nvidia-ctk; do
+	for tool in cat tail grep sed tr sleep mkdir mkfifo rm env tar gzip awk sha256sum find xargs git bash nvidia-container-runtime-hook nvidia-ctk; do
 		has $tool || say lacks $tool
 	done
 	[ -n "$setsid$perl" ] || say lacks setsid
+	has ssh || say lacks-for-peers ssh
+	has sshd || has /usr/sbin/sshd || has /usr/local/sbin/sshd || say lacks-for-peers sshd
+	rm -f "$root/mountable"
 	has nvcc || [ -x /usr/local/cuda/bin/nvcc ] && say nvcc
 	[ -d /dev/infiniband ] && say infiniband
 	for minor in 8 9 10 11 12 13 14 15 16; do

@@ -24,10 +24,42 @@ probe() {
 
 inspect_docker() {
 	bounded docker version --format 'version {{.Server.Version}}' || return
+	[ -e "$root/mountable" ] || try_mount || return
 	bounded docker network ls --format 'network {{.Name}}'
 	# shellcheck disable=SC2016 # the variables are Docker's
 	bounded docker info --format '{{range $name, $_ := .Runtimes}}runtime {{$name}}{{println}}{{end}}'
 	return 0
+}
+
+# try_mount asks whether Docker can reach the state folder, which root cannot on an NFS export with root_squash.
+# The daemon looks at a container's mounts before it looks for the image, and no image has this name.
+try_mount() {
+	source=$(printf %s "$root/jobs" | sed 's/"/""/g')
+	case $(bounded docker create --pull never --mount "type=bind,\"source=$source\",target=/jobs" berth.invalid/none 2>&1) in
+	*'invalid mount config'*)
+		echo "it cannot read $root, as on NFS with root_squash: set state_dir to a folder on a local disk"
+		return 1
+		;;
+	*[Nn]'o such image'*) true >"$root/mountable" ;;
+	esac
+	return 0
+}
+
+# learn_path stores the PATH of an interactive login, so that no job has to wait for one. It ends what the login files start.
+learn_path() {
+	mark=login-$nonce session='' sessions=''
+	# shellcheck disable=SC2016 # expanded by the last shell
+	set -- "BERTH_PATH=$root/path.new" "${SHELL:-/bin/sh}" -l -i -c 'exec /bin/sh -c '\''echo "$PATH" >"$BERTH_PATH"'\'
+	eval "$launcher"
+	(cd && bounded "$@") >/dev/null 2>&1 &
+	first=$!
+	wait $first
+	[ ! -s "$root/path.new" ] || mv -f "$root/path.new" "$root/path"
+	true &
+	set -- $!
+	[ $! -gt $first ] || set --
+	while [ $((first += 1)) -lt $! ]; do [ ! -d /proc/$first ] || set -- "$@" $first; done
+	sweep "$@" 2>/dev/null
 }
 
 # try_disk writes as well as measures, since a quota or a read-only mount shows in no figure.

@@ -138,6 +138,8 @@ signal() {
 		set -- "$1" $stat
 		[ "$4" = "$session" ] || kill -s "$1" "$pid"
 	done
+	# shellcheck disable=SC2086 # a list of process IDs
+	[ "$1" != INT ] || term_background early "$d" $procs
 }
 
 # stop_job stops job $1 at time $2. $3 is half of the grace in seconds, 0, or "never".

@@ -22,10 +22,34 @@ find_shell() {
 	return 1
 }
 
+# raise_limits lifts the soft limits on open files and locked memory to the hard ones, without a fork.
+# shellcheck disable=SC3045 # every sh that runs on Linux has these options
+raise_limits() {
+	[ -r /proc/self/limits ] || return 0
+	while read -r _ kind what _ hard _; do
+		case "$kind $what:$hard" in
+		'open files:'*) ulimit -S -n "$hard" ;;
+		'locked memory:unlimited') ulimit -S -l unlimited ;;
+		'locked memory:'*) ulimit -S -l $((hard / 1024)) ;;
+		esac
+	done </proc/self/limits 2>/dev/null
+	return 0
+}
+
+# resolve sets $to to the path $1, with the links followed in as much of it as is a folder.
+resolve() {
+	to=$1 rest=''
+	until [ -d "$to/" ]; do rest=/${to##*/}$rest to=${to%/*}; done
+	to=$(cd -P "$to/" && printf %s. "${PWD%/}") && to=${to%.}$rest && to=${to:-/}
+}
+
 # place copies the staged file or folder $1 to $2. If $2 is a folder with something in it, $3 says
 # whether to merge, skip or raise an error.
 place() {
 	from=$share/files/$1/content
+	# The ledger drops what is in place already, and has its own say on a repo's folder.
+	[ -e "$from" ] || return 0
+	[ ! -e "$share/files/$1/admitted" ] || set -- "$1" "$2" merge
 	if [ ! -d "$from" ]; then
 		[ ! -d "$2" ] || { echo "$2 is a folder" >&2; return 1; }
 		mkdir -p "${2%/*}/" && { [ ! -L "$2" ] || rm "$2"; } && cp -RPf "$from" "$2"
@@ -42,9 +66,9 @@ place() {
 	mkdir -p "$2" && cp -RPf "$from/." "$2"
 }
 
-# inherit exports the environment of process $1.
+# inherit exports the environment of process $1, without the lines that the sed commands $2 delete.
 inherit() {
 	[ -r "/proc/$1/environ" ] || return 0
 	eval "$(LC_ALL=C; export LC_ALL; tr '\000\n' '\n\001' <"/proc/$1/environ" |
-		sed -n "/^BERTH_MARK=/d; s/'/'\\\\''/g; s/^[A-Za-z_][A-Za-z0-9_]*=.*/command export '&'/p" | tr '\001' '\n')" 2>/dev/null
+		sed -n "/^BERTH_MARK=/d; $2 s/'/'\\\\''/g; s/^[A-Za-z_][A-Za-z0-9_]*=.*/command export '&'/p" | tr '\001' '\n')" 2>/dev/null
 }

@@ -34,6 +34,7 @@ boot() {
 	fi
 	unset SSH_CLIENT SSH_CONNECTION SSH_AUTH_SOCK
 	cd / || return
+	raise_limits
 	trap 'kill -9 $waiter $follower' EXIT
 	trap exit HUP PIPE TERM
 	say root "$root"
@@ -134,9 +135,14 @@ settle() {
 	sweep
 	while evict '[129]'; do sweep; done
 	sleep 0.05 # for the last output to reach the log
-	rm -rf "$d/registry" "$d"/exec-*
+	rm -rf "$d/registry" "$d/peers" "$d"/exec-*
+	[ ! -e "$d/ledger" ] || with_ledger release
 	finish
 }
+
+# with_ledger runs a function of the job's copy of ledger.sh.
+# shellcheck source=/dev/null
+with_ledger() (. "$d/ledger" && "$@")
 
 # claim takes blocks $2… for lease $1.
 claim() {

@@ -67,6 +67,8 @@ supervise() {
 	exec 3>"$d/out"
 	if [ -n "$image" ]; then run_container; else run_direct; fi
 	clean_up
+	[ -z "$ledger_script" ] || with_ledger release
+	[ ! -d "$d/peers" ] || rm -rf "$d/peers"
 	finish
 	exit
 }
@@ -78,6 +80,7 @@ run_direct() {
 		# Descriptor 9 gives away a process that a scan missed: one in mid-exec shows no variables.
 		exec >&3 2>&3 9>&3 3>&- 8>&-
 		set -- "$shell" "$d/share/commands" "$d"
+		[ -z "$has_peers" ] || set -- /bin/sh "$peers_dir/serve" "$needs_peers" "$@"
 		eval "$launcher"
 		export_env
 		exec "$@"
@@ -87,7 +90,8 @@ run_direct() {
 
 prepare_direct() {
 	work=$d/work share=$d/share
-	[ -z "$image_env" ] || inherit 1
+	# A provider puts its own keys among the variables of a rented container.
+	[ -z "$image_env" ] || inherit 1 '/^[A-Z_]*API_KEY=/d; /^[A-Z_]*PUBLIC_KEY=/d; /^JUPYTER_TOKEN=/d;'
 	write_share || return
 	attempt 'cannot use the working folder' enter_work || return
 	find_shell || fail "the host has no shell named $shell" || return
@@ -97,12 +101,31 @@ prepare_direct() {
 		step "python$python" -m venv "$d/venv" || fail "cannot make a Python $python environment" || return
 		export VIRTUAL_ENV="$d/venv"
 	fi
+	peers_dir=$d/peers
+	[ -z "$has_peers" ] || prepare_peers 2>&3 || has_peers=''
+	extend_path
+}
+
+place_files() {
+	if [ -n "$ledger_script" ]; then with_ledger place_on_host; else each_upload place; fi
+}
+
+# extend_path appends the folders that only an interactive login has on its PATH.
+extend_path() {
+	[ -s "$root/path" ] && IFS= read -r rest <"$root/path" || return 0
+	rest=$rest:
+	while [ -n "$rest" ]; do
+		folder=${rest%%:*} rest=${rest#*:}
+		case :$PATH: in *:"$folder":*) continue ;; esac
+		case $folder in /*) PATH=$PATH:$folder ;; esac
+	done
 }
 
 write_share() {
 	[ -z "$any_port" ] || pick_port || fail 'no port is free' || return
 	[ -z "$gpus" ] || echo "$gpus" >"$d/gpus"
-	printf '%s\n' "$commands" >"$d/share/commands" && printf '%s' "$hostfile" >"$d/share/hostfile" ||
+	printf '%s\n' "$commands" >"$d/share/commands" && printf '%s' "$hostfile" >"$d/share/hostfile" &&
+		{ [ -z "$ledger_script" ] || printf '%s\n' "$ledger_script" >"$d/ledger"; } ||
 		fail "cannot write to $d: is the disk full?"
 }
 
@@ -149,6 +172,7 @@ clone() {
 	shift 5
 	git_step clone -q ${branch:+"--branch=$branch"} "$@" -- "$url" "$to" || fail 'cannot clone the repository' || return
 	[ -z "$commit" ] || git_step -C "$to" checkout -q "$commit" -- || fail "cannot check out $commit" || return
+	[ ! -f "$to/.gitmodules" ] || git_step -C "$to" submodule -q update --init --recursive || fail 'cannot clone a submodule' || return
 	unset BERTH_GIT_LOGIN
 }
 
@@ -218,10 +242,11 @@ clean_up() {
 
 # linger gives the rest of a stopped job its grace after its shell has gone.
 linger() {
-	sessions=$session
+	sessions=$session told=''
 	while search "$mark.job"; [ -n "$procs" ]; do
 		# shellcheck disable=SC2086 # a list of process IDs
 		set -- $procs
+		term_background late "$d" "$@"
 		tries=0
 		while sleep 0.05; kill -0 "$1" && [ $((tries += 1)) -lt 20 ]; do :; done
 	done

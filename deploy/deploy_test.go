@@ -108,6 +108,7 @@ func TestTheImageSetsOnlyFlagsThatExist(t *testing.T) {
 func TestSystemdAcceptsTheUnit(t *testing.T) {
 	unit := read(t, "berthd.service")
 	require.Contains(t, unit, "\nKillMode=process\n", "or a restart would kill the local fleet's jobs")
+	require.NotRegexp(t, `(?m)^(NoNewPrivileges|ProtectKernel|PrivateDevices|Restrict|SystemCall|DynamicUser)`, unit, "or local jobs could not start CUDA after a reboot")
 	path := filepath.Join(t.TempDir(), "berthd.service")
 	require.NoError(t, os.WriteFile(path, []byte(strings.Replace(unit, "/usr/local/bin/berthd", "/bin/true", 1)), 0o600))
 	out, err := exec.Command(testkit.Need(t, "systemd-analyze", "systemd"), "verify", "--man=no", path).CombinedOutput()

@@ -7,12 +7,15 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io/fs"
+	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 
+	"go.temporal.io/server/common/config"
 	"go.temporal.io/server/common/log"
+	sqliteplugin "go.temporal.io/server/common/persistence/sql/sqlplugin/sqlite"
 	serverschema "go.temporal.io/server/schema"
 	"go.temporal.io/server/schema/sqlite"
 	"go.temporal.io/server/tools/common/schema"
@@ -45,11 +48,20 @@ func prepareSQLite(ctx context.Context, dir string, logger log.Logger) (stores, 
 	if err := prepareVisibility(ctx, visibility); err != nil {
 		return stores{}, err
 	}
-	mainStore, mainErr := sqliteStore(main, "FULL", logger)
 	// A power cut may cost visibility its last entries, but no workflow anything.
-	visibilityStore, visibilityErr := sqliteStore(visibility, "NORMAL", logger)
-	return stores{main: mainStore, visibility: visibilityStore, shards: 1}, errors.Join(mainErr, visibilityErr)
+	return stores{main: sqliteStore(main, "FULL"), visibility: sqliteStore(visibility, "NORMAL"), shards: 1}, nil
 }
+
+// sqliteStore describes a database to Temporal, which opens one connection to it.
+func sqliteStore(path, synchronous string) *config.SQL {
+	return &config.SQL{PluginName: sqliteplugin.PluginName, DatabaseName: escapePath(path), ConnectAttributes: map[string]string{
+		"mode": "rw", "busy_timeout": "10000", "journal_mode": "wal", "synchronous": synchronous,
+		"cache_size": "-16384", "temp_store": "memory", "journal_size_limit": "67108864",
+	}}
+}
+
+// escapePath keeps a ? or a # in a folder's name from ending the file: URL that it goes into.
+func escapePath(path string) string { return (&url.URL{Path: path}).EscapedPath() }
 
 // withSQLite does work in one transaction, so that a crash leaves no schema half made.
 func withSQLite(ctx context.Context, path string, work func(*sql.Tx) error) error {

@@ -64,7 +64,7 @@ type Token struct {
 	Name      string    `json:"name"`
 	CreatedAt time.Time `json:"created_at"`
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
-	// UsedAt may lag by an hour.
+	// UsedAt may lag by 10 seconds.
 	UsedAt time.Time `json:"used_at,omitzero"`
 	// Token is set only in the reply that creates it.
 	Token string `json:"token,omitempty"`
@@ -117,6 +117,8 @@ type Secret struct {
 	Name      string    `json:"name"`
 	UpdatedBy string    `json:"updated_by"`
 	UpdatedAt time.Time `json:"updated_at"`
+	// Warning is set if a log would show the value, or a line of it, because it is too short to mask.
+	Warning string `json:"warning,omitempty"`
 }
 
 // SecretRequest sets a secret.

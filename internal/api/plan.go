@@ -14,6 +14,10 @@ const (
 // Plan is what would happen if a configuration were applied now.
 type Plan struct {
 	Action PlanAction `json:"action"`
+	// Owner is the user whose active run has the configuration's name.
+	Owner string `json:"owner,omitempty"`
+	// Refusal says why the server would not take the run as it is. Instances and Why are then left out.
+	Refusal string `json:"refusal,omitempty"`
 	// Changes describes an update or a conflict, a line each.
 	Changes []string `json:"changes,omitempty"`
 	// Instances names the existing machines on which a run would start at once.
@@ -23,9 +27,50 @@ type Plan struct {
 	// Offers are machines that could be rented, in the order in which they would be tried.
 	Offers      []Offer `json:"offers"`
 	TotalOffers int     `json:"total_offers"`
+	// OfferState tells a list of offers that is whole from one that is not, and Warnings name each backend that is missing.
+	// It is left out of a plan in which nothing could be rented.
+	OfferState OfferState `json:"offer_state,omitempty"`
 	// Cheapest is set when the cheapest offer is not among Offers.
 	Cheapest *Offer   `json:"cheapest,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
+}
+
+// OfferState is how a search for offers went. Clients should expect new ones.
+type OfferState string
+
+// The states of a search. After the first three, some backend's offers are missing or old, and those of others may be listed.
+const (
+	// OffersListed means that every backend answered, and some offer matches.
+	OffersListed OfferState = "listed"
+	// OffersEmpty means that every backend answered, and no offer matches.
+	OffersEmpty OfferState = "empty"
+	// OffersNoBackend means that the project has no backend to ask.
+	OffersNoBackend OfferState = "no_backend"
+	// OffersLoading means that a backend has yet to answer.
+	OffersLoading OfferState = "loading"
+	// OffersThrottled means that a provider's rate limit holds the search back.
+	OffersThrottled OfferState = "throttled"
+	// OffersFailed means that a backend could not be reached, or broke.
+	OffersFailed OfferState = "failed"
+	// OffersRefused means that a backend turned the search down, as it does for a wrong key.
+	OffersRefused OfferState = "refused"
+)
+
+// Explanation says what the state means for a search that lists no offer.
+func (s OfferState) Explanation() string {
+	switch s {
+	case OffersNoBackend:
+		return "The project has no backend to rent from. The server's admin adds one in server.yml."
+	case OffersLoading:
+		return "A backend has yet to answer, so there may be offers in a moment."
+	case OffersThrottled:
+		return "A provider's rate limit holds the search back, so there may be offers in a moment."
+	case OffersFailed:
+		return "A backend could not be asked, so its offers are unknown."
+	case OffersRefused:
+		return "A backend refused the search, so its offers are unknown. The server's admin can look into it with berthd check-backends."
+	}
+	return "No offer matches."
 }
 
 // Offer is a machine that a backend could rent.

@@ -12,6 +12,10 @@ const (
 	WhyScheduled  WhyCode = "scheduled"
 	WhySubmitted  WhyCode = "submitted"
 	WhyNotWaiting WhyCode = "not_waiting"
+	// These three stand in place of no_offers while a backend's offers are unknown.
+	WhyThrottled      WhyCode = "throttled"
+	WhyBackendFailed  WhyCode = "backend_failed"
+	WhyBackendRefused WhyCode = "backend_refused"
 )
 
 // Why explains what a run is waiting for.

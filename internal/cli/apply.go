@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -106,7 +107,9 @@ func (j *application) showPlan(ctx context.Context) (err error) {
 		return err
 	}
 	for _, warning := range append(j.submission.Warnings, j.plan.Warnings...) {
-		j.warn(warning)
+		if warning != j.plan.Refusal {
+			j.warn(warning)
+		}
 	}
 	if j.asJSON && j.dryRun {
 		return printJSON(j.app, j.plan)
@@ -145,6 +148,9 @@ func (j *application) applyRun(ctx context.Context) error {
 // settleRun carries out the plan's action, and returns the run and whether it is a new one.
 func (j *application) settleRun(ctx context.Context) (run api.Run, fresh bool, err error) {
 	name := j.submission.Config.Name()
+	if j.plan.Refusal != "" && j.idempotencyKey == "" { // a repeat under a key is answered before any check
+		return run, false, errors.New(j.plan.Refusal)
+	}
 	if j.plan.Action == api.ActionCreate {
 		if err := j.confirmAndUpload(ctx, joinNonEmpty(" ", "Submit the run", name)+"?"); err != nil {
 			return run, false, err
@@ -160,12 +166,12 @@ func (j *application) settleRun(ctx context.Context) (run api.Run, fresh bool, e
 	if run, err = j.client.Run(ctx, name); err != nil {
 		return run, false, err
 	}
+	if err := j.checkOwner(ctx, run); err != nil {
+		return run, false, err
+	}
 	if j.plan.Action == api.ActionUnchanged && !j.force {
 		j.notef("%s is already %s with this configuration. To stop it and submit it again, add --force.", name, run.Status)
 		return run, false, nil
-	}
-	if err := j.checkOwner(ctx, run); err != nil {
-		return run, false, err
 	}
 	if j.plan.Action == api.ActionUpdate {
 		run, err = j.update(ctx, run)
@@ -175,7 +181,7 @@ func (j *application) settleRun(ctx context.Context) (run api.Run, fresh bool, e
 	return run, true, err
 }
 
-// checkOwner keeps an admin from changing a colleague's run only because two files have the same name in them.
+// checkOwner keeps an admin from changing a colleague's run, or taking it for their own, only because two files have the same name in them.
 func (j *application) checkOwner(ctx context.Context, active api.Run) error {
 	me, err := j.client.Whoami(ctx)
 	if err == nil && me.User != active.User && !j.force {

@@ -70,7 +70,7 @@ func (a *app) attach(ctx context.Context, c *client.Client, name string, o attac
 	}
 	config := configOf(run)
 	switch {
-	case run.Status.Final():
+	case run.Status.Final() && !o.logs:
 		return fmt.Errorf("%s is %s; its output is in `berth logs %[1]s`", run.Name, describeState(run, failedJob(run)))
 	case o.job.Rank >= config.NodeCount():
 		return fmt.Errorf("%s has %s, so there is no job %d", run.Name, plural(config.NodeCount(), "node"), o.job.Rank)
@@ -84,6 +84,9 @@ func (a *app) attach(ctx context.Context, c *client.Client, name string, o attac
 	f := &follower{
 		app: a, client: c, run: run, rank: o.job.Rank, replica: o.job.Replica,
 		start: client.LogCursor{Tail: recentLog}, withoutLog: !o.logs, whileRunning: at.hold,
+	}
+	if run.Status.Final() { // there is nothing to connect to, and no newer output to get to
+		f.start = client.LogCursor{}
 	}
 	if err = f.follow(following); following.Err() != nil {
 		return context.Cause(following)

@@ -11,7 +11,12 @@ import (
 	"github.com/berth-run/berth/internal/client"
 )
 
-const noOffers = "No offer matches. Widen the filters; spot machines are listed only with --spot or --spot-auto."
+func noOffers(state api.OfferState) string {
+	if state == api.OffersEmpty || state == "" {
+		return "No offer matches. Widen the filters; spot machines are listed only with --spot or --spot-auto."
+	}
+	return state.Explanation()
+}
 
 type offerOptions struct {
 	file      string
@@ -35,7 +40,7 @@ func (a *app) offerCommand() *cobra.Command {
 		case o.asJSON:
 			return printJSON(a, plan)
 		case len(plan.Offers) == 0:
-			p.notef(noOffers)
+			p.notef("%s", noOffers(plan.OfferState))
 		case o.groupBy != nil:
 			drawOfferGroups(p, o.groupBy.apply(plan.Offers))
 		default:

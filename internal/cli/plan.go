@@ -31,6 +31,7 @@ func drawPlan(p *page, project string, submission *client.Submission, plan api.P
 	f.add("Project", project)
 	f.add("Type", string(config.Type()))
 	f.add("Name", config.Name())
+	f.add("Active run of", plan.Owner)
 	if config.Run != nil {
 		f.addRun(*config.Run)
 	} else {
@@ -42,6 +43,10 @@ func drawPlan(p *page, project string, submission *client.Submission, plan api.P
 	p.table(&f.table)
 	if text, err := config.YAML(); verbose && err == nil {
 		p.linef("\n%s", strings.TrimSpace(string(text)))
+	}
+	if plan.Refusal != "" {
+		p.linef("\nIt would be refused: %s", plain(plan.Refusal))
+		return
 	}
 	drawChanges(p, config, plan)
 	if len(plan.Instances) > 0 {

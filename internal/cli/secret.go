@@ -43,9 +43,9 @@ func (a *app) secretCommand() *cobra.Command {
 }
 
 func drawSecrets(p *page, secrets ...api.Secret) {
-	t := newTable("NAME", "SET BY", "SET")
+	t := newTable("NAME", "SET BY", "SET", "WARNING")
 	for _, secret := range secrets {
-		t.add(secret.Name, secret.UpdatedBy, ago(secret.UpdatedAt, p.now))
+		t.add(secret.Name, secret.UpdatedBy, ago(secret.UpdatedAt, p.now), secret.Warning)
 	}
 	p.tableOr(t, "No secrets. Add one with `berth secret set NAME`.")
 }
@@ -66,8 +66,12 @@ func (a *app) setSecret(ctx context.Context, c *client.Client, args []string) (e
 	case !utf8.ValidString(value):
 		return errors.New("the value is not text, and would be damaged; encode it first, such as with base64")
 	}
-	if err := c.SetSecret(ctx, name, value); err != nil {
+	set, err := c.SetSecret(ctx, name, value)
+	if err != nil {
 		return err
+	}
+	if set.Warning != "" {
+		a.warn(name + ": " + set.Warning)
 	}
 	a.printf("Set %[1]s. Refer to it as ${{ secrets.%[1]s }}.", name)
 	return nil

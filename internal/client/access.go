@@ -104,8 +104,8 @@ func (c *Client) Secret(ctx context.Context, name string) (api.Secret, error) {
 }
 
 // SetSecret adds or replaces a secret.
-func (c *Client) SetSecret(ctx context.Context, name, value string) error {
-	return do(ctx, c, http.MethodPut, c.projectRoute("secrets", name), api.SecretRequest{Value: value})
+func (c *Client) SetSecret(ctx context.Context, name, value string) (api.Secret, error) {
+	return call[api.Secret](ctx, c, http.MethodPut, c.projectRoute("secrets", name), api.SecretRequest{Value: value})
 }
 
 // DeleteSecret removes a secret.

@@ -2,12 +2,14 @@ package cloud
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"sync"
 	"time"
 
 	"github.com/berth-run/berth/activities/backend"
+	"github.com/berth-run/berth/internal/cloud/rest"
 )
 
 const (
@@ -16,9 +18,21 @@ const (
 	failedFor = 5 * time.Second
 	// patience is how long a search waits for a provider, counted from when it was first asked.
 	patience = 10 * time.Second
-	// staleFor is how long an old answer stands in for a slow provider. Without that, one that is always
+	// staleFor is how long an old answer stands in for a slow or throttled provider. Without that, one that is always
 	// slow would never be heard by searches that come minutes apart.
 	staleFor = 5 * time.Minute
+)
+
+var errSlow = errors.New("slow to answer")
+
+// purpose is what a search is for.
+type purpose int
+
+const (
+	// renting waits its turn under a provider's rate limit, however long the line is.
+	renting purpose = iota
+	// browsing joins the line only if its turn comes within its patience, so that it cannot use up the limit for renting.
+	browsing
 )
 
 // cache shares a provider's answers, and the requests for them, among searches.
@@ -30,6 +44,8 @@ type cache struct {
 // fetch is one request for offers. Its answer is set before done closes.
 type fetch struct {
 	started time.Time
+	purpose purpose
+	turn    rest.Turn
 	done    chan struct{}
 	answer
 	previous answer
@@ -50,13 +66,22 @@ func (f *fetch) finished() bool {
 	}
 }
 
-func (f *fetch) expired() bool {
-	return f.finished() && (time.Since(f.at) >= freshFor || f.err != nil && time.Since(f.at) >= failedFor)
+// serves reports whether a search is to use the fetch, and not to make another.
+func (f *fetch) serves(purpose purpose) bool {
+	switch {
+	case !f.finished():
+		return true
+	case f.err == nil:
+		return time.Since(f.at) < freshFor
+	case f.purpose == browsing && purpose == renting && errors.Is(f.err, rest.ErrThrottled):
+		return false
+	}
+	return time.Since(f.at) < failedFor
 }
 
 // offers may return some beside an error. Callers must not change them.
-func (c *cache) offers(ctx context.Context, p *provider, query backend.Query) ([]backend.Offer, error) {
-	f := c.start(ctx, p, query)
+func (c *cache) offers(ctx context.Context, p *provider, query backend.Query, purpose purpose) ([]backend.Offer, error) {
+	f := c.start(ctx, p, query, purpose)
 	if !f.finished() {
 		select {
 		case <-f.done:
@@ -64,36 +89,51 @@ func (c *cache) offers(ctx context.Context, p *provider, query backend.Query) ([
 		case <-ctx.Done():
 		}
 	}
-	if f.finished() {
+	var late error
+	switch {
+	case f.finished() && !errors.Is(f.err, rest.ErrThrottled):
 		return f.offers, f.err
+	case f.finished():
+		if late = f.err; len(f.offers) > 0 {
+			return f.offers, late
+		}
+	case f.turn.Waiting():
+		late = fmt.Errorf("%s is %w", p.name, rest.ErrThrottled)
+	default:
+		late = fmt.Errorf("%s is %w", p.name, errSlow)
 	}
 	if age := time.Since(f.previous.at); len(f.previous.offers) > 0 && age < staleFor {
-		return f.previous.offers, fmt.Errorf("%s is slow to answer, so its offers are %s old", p.name, age.Round(time.Second))
+		return f.previous.offers, fmt.Errorf("%w, so its offers are %s old", late, age.Round(time.Second))
 	}
-	return nil, fmt.Errorf("%s is slow to answer, so its offers are missing", p.name)
+	return nil, fmt.Errorf("%w, so its offers are missing", late)
 }
 
 // start returns the current fetch for a query. A fetch outlives the search that began it.
-func (c *cache) start(ctx context.Context, p *provider, query backend.Query) *fetch {
+func (c *cache) start(ctx context.Context, p *provider, query backend.Query, purpose purpose) *fetch {
 	key := fmt.Sprint(query)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	last := c.fetches[key]
-	if last != nil && !last.expired() {
+	if last != nil && last.serves(purpose) {
 		return last
 	}
 	if c.fetches == nil {
 		c.fetches = map[string]*fetch{}
 	}
 	maps.DeleteFunc(c.fetches, func(_ string, f *fetch) bool { return f.finished() && time.Since(f.at) >= staleFor })
-	f := &fetch{started: time.Now(), done: make(chan struct{})}
+	f := &fetch{started: time.Now(), purpose: purpose, done: make(chan struct{})}
+	if purpose == browsing {
+		f.turn.Deadline = f.started.Add(patience)
+	}
 	if last != nil {
-		f.previous = last.answer
+		if f.previous = last.answer; errors.Is(last.err, rest.ErrThrottled) {
+			f.previous = last.previous
+		}
 	}
 	c.fetches[key] = f
 	go func() {
 		defer close(f.done)
-		f.offers, f.err = p.Offers(context.WithoutCancel(ctx), query)
+		f.offers, f.err = p.Offers(rest.WithTurn(context.WithoutCancel(ctx), &f.turn), query)
 		f.at = time.Now()
 	}()
 	return f

@@ -149,6 +149,10 @@ func (p *provider) coarsen(query backend.Query) backend.Query {
 		return backend.Query{Spot: query.Spot}
 	case RunPod:
 		query.GPUNames = nil
+	case VastAI:
+		if !vastai.SearchesByName(query.GPUNames) { // as with a name that is half typed
+			query.GPUNames = nil
+		}
 	}
 	return query
 }

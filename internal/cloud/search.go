@@ -2,11 +2,14 @@ package cloud
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
 
 	"github.com/berth-run/berth/activities/backend"
+	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/cloud/rest"
 	"github.com/berth-run/berth/internal/offers"
 	"github.com/berth-run/berth/internal/placement"
 )
@@ -15,20 +18,25 @@ import (
 type Findings struct {
 	Offers   offers.List
 	Warnings []string
+	// State is empty if no backend suits the search, and so none was asked.
+	State api.OfferState
 	// Unsure means that a backend failed in a way that may pass, so asking again may find more.
 	Unsure bool
 }
 
-// Search is Find for a caller that asks only once.
-func (m *Market) Search(ctx context.Context, project string, shape *placement.Shape, fleets []placement.Fleet) (list offers.List, warnings []string) {
-	found := m.Find(ctx, project, shape, fleets)
-	return found.Offers, found.Warnings
+// Browse is Find for a person who looks. It gives way under a provider's rate limit.
+func (m *Market) Browse(ctx context.Context, project string, shape *placement.Shape, fleets []placement.Fleet) Findings {
+	return m.search(ctx, project, shape, fleets, browsing)
 }
 
 // Find ranks what a project's backends could rent for a shape. Of the fleets it uses those that the
 // shape could rent in. It returns within about 10 seconds: a backend that is slow or fails is named in
 // a warning and hides no other's offers.
 func (m *Market) Find(ctx context.Context, project string, shape *placement.Shape, fleets []placement.Fleet) Findings {
+	return m.search(ctx, project, shape, fleets, renting)
+}
+
+func (m *Market) search(ctx context.Context, project string, shape *placement.Shape, fleets []placement.Fleet, purpose purpose) Findings {
 	type request struct {
 		source int
 		offers []backend.Offer
@@ -45,22 +53,48 @@ func (m *Market) Find(ctx context.Context, project string, shape *placement.Shap
 		for _, query := range offers.Queries(shape, fleets, source) {
 			r := &request{source: len(sources)}
 			requests = append(requests, r)
-			pending.Go(func() { r.offers, r.err = p.cache.offers(ctx, p, p.coarsen(query)) })
+			pending.Go(func() { r.offers, r.err = p.cache.offers(ctx, p, p.coarsen(query), purpose) })
 		}
 		sources = append(sources, source)
 	}
 	pending.Wait()
 
-	warnings, unsure := m.unconfigured(project, shape, fleets), false
+	found := Findings{Warnings: m.unconfigured(project, shape, fleets)}
+	var gaps []api.OfferState
 	for _, r := range requests {
 		sources[r.source].Offers = append(sources[r.source].Offers, r.offers...)
 		if r.err != nil {
-			kind := backend.KindOf(r.err)
-			warnings, unsure = append(warnings, r.err.Error()), unsure || kind == backend.Transient || kind == backend.Unavailable
+			gap := gapOf(r.err)
+			gaps, found.Warnings = append(gaps, gap), append(found.Warnings, r.err.Error())
+			found.Unsure = found.Unsure || gap != api.OffersRefused
 		}
 	}
-	slices.Sort(warnings)
-	return Findings{Offers: offers.Rank(shape, fleets, sources), Warnings: slices.Compact(warnings), Unsure: unsure}
+	slices.Sort(found.Warnings)
+	found.Offers, found.Warnings = offers.Rank(shape, fleets, sources), slices.Compact(found.Warnings)
+	switch {
+	case len(gaps) > 0:
+		found.State = slices.MinFunc(gaps, func(a, b api.OfferState) int { return slices.Index(soonestOver, a) - slices.Index(soonestOver, b) })
+	case len(found.Offers) > 0:
+		found.State = api.OffersListed
+	case len(requests) > 0:
+		found.State = api.OffersEmpty
+	}
+	return found
+}
+
+// soonestOver orders the reasons for which offers are missing. Of several, a search reports the first.
+var soonestOver = []api.OfferState{api.OffersLoading, api.OffersThrottled, api.OffersFailed, api.OffersRefused}
+
+func gapOf(err error) api.OfferState {
+	switch kind := backend.KindOf(err); {
+	case errors.Is(err, errSlow):
+		return api.OffersLoading
+	case errors.Is(err, rest.ErrThrottled):
+		return api.OffersThrottled
+	case kind == backend.Transient || kind == backend.Unavailable:
+		return api.OffersFailed
+	}
+	return api.OffersRefused
 }
 
 // unconfigured warns of backends that the run, or a fleet that it may use, names in vain.
@@ -85,7 +119,7 @@ func (m *Market) unconfigured(project string, shape *placement.Shape, fleets []p
 func (m *Market) Warm(ctx context.Context) {
 	for _, p := range m.providers {
 		if p.config.Type == AWS {
-			p.cache.start(ctx, p, backend.Query{})
+			p.cache.start(ctx, p, backend.Query{}, renting)
 		}
 	}
 }

@@ -49,15 +49,21 @@ func (q *queueCounts) admit(ctx context.Context, db *store.Store, project string
 		q.credit = map[string]int{}
 	}
 	if q.credit[project] == 0 {
-		waiting, err := db.WaitingRuns(ctx, project)
+		room, err := roomInQueue(ctx, db, project)
 		if err != nil {
 			return err
 		}
-		if waiting >= MaxWaiting {
-			return refusal.New(refusal.TooMany, "project %s has %d runs waiting, which is its limit: submit again when some have started", project, waiting)
-		}
-		q.credit[project] = min(MaxWaiting-waiting, 100)
+		q.credit[project] = min(room, 100)
 	}
 	q.credit[project]--
 	return nil
+}
+
+// roomInQueue returns how many more runs may wait, or a refusal if none may.
+func roomInQueue(ctx context.Context, db *store.Store, project string) (int, error) {
+	waiting, err := db.WaitingRuns(ctx, project)
+	if err == nil && waiting >= MaxWaiting {
+		err = refusal.New(refusal.TooMany, "project %s has %d runs waiting, which is its limit: submit again when some have started", project, waiting)
+	}
+	return MaxWaiting - waiting, err
 }

@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -29,10 +30,14 @@ func (s *Service) Plan(ctx context.Context, project string, actor Actor, config 
 	}
 	shape, now := placement.ShapeOf(run, actor.Admin), time.Now()
 	plan := s.offerPlan(ctx, project, shape, state.Fleets(), maxOffers)
-	if err := submission.CheckSecrets(ctx, s.Store, project, run.SecretNames()); refusal.KindOf(err) != 0 {
-		plan.Warnings = append(plan.Warnings, err.Error())
+	if err := s.planAction(ctx, project, run, &plan); err != nil {
+		return plan, err
 	}
-	if err := s.planAction(ctx, project, run, &plan); err != nil || plan.Action == api.ActionUpdate || plan.Action == api.ActionUnchanged {
+	switch err := s.wouldAdmit(ctx, project, run, plan.Action); {
+	case refusal.KindOf(err) != 0:
+		plan.Refusal, plan.Warnings = err.Error(), append(plan.Warnings, err.Error())
+		return plan, nil
+	case err != nil || plan.Action == api.ActionUpdate || plan.Action == api.ActionUnchanged:
 		return plan, err
 	}
 	why, planned, err := s.explain(ctx, project, state, placement.Request{
@@ -49,6 +54,15 @@ func (s *Service) Plan(ctx context.Context, project string, actor Actor, config 
 	return plan, err
 }
 
+// wouldAdmit makes the checks of a submission, except that of uploads, which a client sends only after the plan.
+func (s *Service) wouldAdmit(ctx context.Context, project string, run *spec.Run, action api.PlanAction) error {
+	if err := submission.CheckSecrets(ctx, s.Store, project, run.SecretNames()); err != nil || action != api.ActionCreate {
+		return err
+	}
+	_, err := roomInQueue(ctx, s.Store, project)
+	return err
+}
+
 // planAction says how a configuration relates to the active run of its name, if there is one.
 func (s *Service) planAction(ctx context.Context, project string, config *spec.Run, plan *api.Plan) error {
 	active, err := s.Store.FindRun(ctx, project, config.Name)
@@ -58,6 +72,7 @@ func (s *Service) planAction(ctx context.Context, project string, config *spec.R
 	if err != nil {
 		return err
 	}
+	plan.Owner = active.User
 	c, err := s.compare(ctx, active, config)
 	switch {
 	case c.conflict(active) != "":
@@ -102,20 +117,25 @@ func (s *Service) Offers(ctx context.Context, project string, run *spec.Run, max
 			return api.Plan{}, refusal.New(refusal.NotFound, "project %s has no cloud fleet %q", project, name)
 		}
 	}
-	if len(fleets) == 0 {
+	fleetless := len(fleets) == 0
+	if fleetless {
 		fleets = append(fleets, offers.AnyFleet())
 	}
 	plan := s.offerPlan(ctx, project, shape, fleets, maxOffers)
-	if len(s.Market.Names(project)) == 0 {
-		plan.Warnings = append(plan.Warnings, "project "+project+" has no backend: add one to server.yml")
+	plan.OfferState = cmp.Or(plan.OfferState, api.OffersEmpty)
+	switch {
+	case len(s.Market.Names(project)) == 0:
+		plan.OfferState, plan.Warnings = api.OffersNoBackend, append(plan.Warnings, "project "+project+" has no backend: add one to server.yml")
+	case fleetless:
+		plan.Warnings = append(plan.Warnings, "project "+project+" has no cloud fleet, so no run can rent these yet: an admin applies a fleet with nodes")
 	}
 	return plan, nil
 }
 
 func (s *Service) offerPlan(ctx context.Context, project string, shape *placement.Shape, fleets []placement.Fleet, maxOffers int) api.Plan {
-	list, warnings := s.Market.Search(ctx, project, shape, fleets)
-	summary := list.Summary(maxOffers)
-	plan := api.Plan{Action: api.ActionCreate, Offers: []api.Offer{}, TotalOffers: summary.Total, Warnings: warnings}
+	found := s.Market.Browse(ctx, project, shape, fleets)
+	summary := found.Offers.Summary(maxOffers)
+	plan := api.Plan{Action: api.ActionCreate, Offers: []api.Offer{}, TotalOffers: summary.Total, OfferState: found.State, Warnings: found.Warnings}
 	for _, offer := range summary.Shown {
 		plan.Offers = append(plan.Offers, shown(offer))
 	}

@@ -7,11 +7,14 @@ import (
 
 	"github.com/berth-run/berth/internal/placement"
 	"github.com/berth-run/berth/internal/refusal"
+	"github.com/berth-run/berth/internal/sleep"
 )
 
 const (
-	// snapshotLife is how long one query of a broker answers every question about its project.
+	// snapshotLife is how old an answer may be for a plan or a health check. What a page shows until its next change must be new.
 	snapshotLife = time.Second
+	// restFactor spaces queries by a multiple of the time that the last one took, up to snapshotLife, so that readers cannot crowd out scheduling.
+	restFactor = 4
 )
 
 // snapshots keeps each broker's latest state.
@@ -21,6 +24,8 @@ type snapshot struct {
 	// turn is held during a query, so that those who ask meanwhile share its answer.
 	turn  chan struct{}
 	taken time.Time
+	// next is the earliest time for another query.
+	next  time.Time
 	state *placement.State
 }
 
@@ -39,11 +44,15 @@ func (s *Service) snapshot(ctx context.Context, project string, notBefore time.T
 	if cached.taken.After(notBefore) {
 		return cached.state, nil
 	}
+	if err := sleep.For(ctx, time.Until(cached.next)); err != nil {
+		return nil, err
+	}
 	taken := time.Now()
 	state, err := s.Workflows.Snapshot(ctx, project)
 	if err != nil {
 		return nil, refusal.New(refusal.Unavailable, "the broker of project %s does not answer; is a worker running? (%v)", project, err)
 	}
 	cached.taken, cached.state = taken, state
+	cached.next = time.Now().Add(min(restFactor*time.Since(taken), snapshotLife))
 	return state, nil
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/cloud"
 	"github.com/berth-run/berth/internal/placement"
 	"github.com/berth-run/berth/internal/store"
 )
@@ -25,13 +26,8 @@ func (s *Service) Why(ctx context.Context, run store.Run) (api.Why, error) {
 		why.Code, why.Message = api.WhySubmitted, "It is on its way to the queue."
 		return why, nil
 	}
-	asked := time.Now()
-	state, err := s.snapshot(ctx, run.Project, asked.Add(-snapshotLife))
+	state, err := s.snapshot(ctx, run.Project, time.Now())
 	request, waiting := firstWaiting(state, run.ID)
-	if err == nil && !waiting && run.Status == api.RunPending { // it joined the queue after the snapshot
-		state, err = s.snapshot(ctx, run.Project, asked)
-		request, waiting = firstWaiting(state, run.ID)
-	}
 	switch {
 	case err != nil:
 		return why, err
@@ -55,26 +51,45 @@ func firstWaiting(state *placement.State, runID string) (placement.Request, bool
 	return placement.Request{}, false
 }
 
+// offersUnknown has the code of a run that finds nothing to rent while a backend's offers are missing.
+var offersUnknown = map[api.OfferState]api.WhyCode{
+	api.OffersLoading: api.WhyCode(placement.CodeQuoting), api.OffersThrottled: api.WhyThrottled,
+	api.OffersFailed: api.WhyBackendFailed, api.OffersRefused: api.WhyBackendRefused,
+}
+
+// lacksRoom are the codes of a run that a rented machine would help.
+var lacksRoom = []placement.Code{placement.CodeNeverFits, placement.CodeBusy, placement.CodeFragmented, placement.CodeUnavailable}
+
+// lacksCloudFleet reports whether a project has backends, whose offers it lists, but no fleet in which to rent them.
+func (s *Service) lacksCloudFleet(project string, state *placement.State) bool {
+	return len(s.Market.Names(project)) > 0 && !slices.ContainsFunc(state.Fleets(), func(f placement.Fleet) bool { return f.Cloud != nil })
+}
+
 // explain previews a request, with fresh offers where they bear on the answer.
 func (s *Service) explain(ctx context.Context, project string, state *placement.State, request placement.Request) (api.Why, placement.Why, error) {
 	planned := placement.Preview(state, request, nil, time.Now())
-	var warnings []string
+	var found cloud.Findings
 	if want := planned.WantQuotes; want != nil || planned.Code == placement.CodeNoOffers {
 		fleets := state.Fleets()
 		if want != nil {
 			fleets = slices.DeleteFunc(fleets, func(f placement.Fleet) bool { return !slices.Contains(want.Fleets, f.Name) })
 		}
-		list, found := s.Market.Search(ctx, project, request.Shape, fleets)
-		if warnings = found; want != nil {
-			planned = placement.Preview(state, request, append([]placement.Quote{}, list.Quotes(len(list))...), time.Now())
+		if found = s.Market.Browse(ctx, project, request.Shape, fleets); want != nil {
+			planned = placement.Preview(state, request, append([]placement.Quote{}, found.Offers.Quotes(len(found.Offers))...), time.Now())
 		}
 	}
 	why := api.Why{
 		Code: api.WhyCode(planned.Code), Message: planned.Message, Position: planned.Position,
 		BlockingRuns: []string{}, Hosts: []api.HostReason{},
 	}
-	if len(warnings) > 0 {
-		why.Message += " Some offers are missing: " + strings.Join(warnings, "; ") + "."
+	if code, unknown := offersUnknown[found.State]; unknown && planned.Code == placement.CodeNoOffers {
+		why.Code, why.Message = code, "It needs a rented machine. "+found.State.Explanation()
+	}
+	if len(found.Warnings) > 0 {
+		why.Message += " Some offers are missing: " + strings.Join(found.Warnings, "; ") + "."
+	}
+	if slices.Contains(lacksRoom, planned.Code) && s.lacksCloudFleet(project, state) {
+		why.Message += " Nothing is rented for it, whatever offers are listed, because the project has no cloud fleet: an admin applies a fleet with nodes."
 	}
 	if !planned.EstimatedStart.IsZero() {
 		why.EstimatedStart = &planned.EstimatedStart
@@ -104,7 +119,7 @@ func (s *Service) runNames(ctx context.Context, keys []placement.Key) (map[strin
 
 // Queue returns a page of a project's queue in the order in which it is served, and the hosts held for those in it.
 func (s *Service) Queue(ctx context.Context, project string, offset, limit int) (api.Queue, error) {
-	state, err := s.snapshot(ctx, project, time.Now().Add(-snapshotLife))
+	state, err := s.snapshot(ctx, project, time.Now())
 	if err != nil {
 		return api.Queue{}, err
 	}

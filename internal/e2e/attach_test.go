@@ -93,6 +93,9 @@ func TestAttachForwardsPorts(t *testing.T) {
 	r.CLI("stop", "-y", "board")
 	r.Until("both to end with the run", func() bool { return apply.Exited() && attach.Exited() })
 	cliFails(t, r, "board is terminated", "attach", "board")
+	r.Submit(berthtest.Task("brief", "echo all of it").Queued())
+	r.Reach("brief", api.RunDone)
+	assert.Equal(t, "all of it\n", r.CLI("attach", "--logs", "brief"))
 
 	r.Submit(siteService(t, r, "site", "1"))
 	attach = r.Spawn("service", r.ClientCommand("attach", "site", "-p", local+":8000"))

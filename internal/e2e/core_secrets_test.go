@@ -83,6 +83,13 @@ func TestSecretsEnvValuesAndKeysStayOutOfSight(t *testing.T) {
 	f.Reach("keeper", api.RunDone)
 	require.Equal(t, "26 26 26\ntoken "+strings.Repeat("*", len(secret))+"\n", f.Logs("keeper"))
 
+	// A shell that is given a secret without quotes prints it in another form.
+	require.Zero(t, cliTyped(f.Rig, " first  line\nsecond line\n", "secret", "set", "LINES").Code)
+	f.start(berthtest.Task("unquoted", `echo --key $W`, `echo "$W" | sed -n 2p`).With("env", berthtest.Config{"W": "${{ secrets.LINES }}"}))
+	f.Reach("unquoted", api.RunDone)
+	require.Regexp(t, `^--key \*{22}\n\*{11}\n$`, f.Logs("unquoted"))
+	require.Contains(t, cliTyped(f.Rig, "123", "secret", "set", "PIN").Stderr, "too short to be masked")
+
 	// A server may quote the token of a repo's URL, and git then prints it.
 	repoToken := rand.Text()
 	hidden["the repo's token"] = repoToken

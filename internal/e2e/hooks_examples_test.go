@@ -78,7 +78,7 @@ func theWebhookIsPosted(t *testing.T, p tenant, program string) {
 func aCustomBackendRents(t *testing.T, p tenant, program string) {
 	p.applyFleet(cloudFleet("0..1"))
 	p.Submit(berthtest.Task("task", `echo "$HOME"`).Queued())
-	p.awaitWhy("task", "no_offers", "no worker is listening on the task queue loopback")
+	p.awaitWhy("task", api.WhyBackendFailed, "no worker is listening on the task queue loopback")
 
 	process := p.Spawn("backend", p.temporalCommand(program))
 	t.Cleanup(func() { require.NoError(t, process.Terminate()) }) // it then stops its machines

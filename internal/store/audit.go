@@ -44,11 +44,11 @@ func (s *Store) AuditTrail(ctx context.Context, filter AuditFilter) (trail []Aud
 	if at == (AuditPosition{}) {
 		at = AuditPosition{Entry: math.MaxInt64, Run: math.MaxInt64}
 	}
-	entries, err := s.auditPart(ctx, filter, "id", at.Entry, `SELECT id, project, user_name, action, target, detail, happened_at FROM audit`)
+	entries, err := s.auditPart(ctx, filter, "id", "happened_at", at.Entry, `SELECT id, project, user_name, action, target, detail, happened_at FROM audit`)
 	if err != nil {
 		return nil, nil, err
 	}
-	submissions, err := s.auditPart(ctx, filter, "number", at.Run,
+	submissions, err := s.auditPart(ctx, filter, "number", "submitted_at", at.Run,
 		`SELECT number AS id, project, user_name, 'run.submit' AS action, name AS target, id AS detail, submitted_at AS happened_at FROM runs`)
 	if err != nil {
 		return nil, nil, err
@@ -66,10 +66,12 @@ func (s *Store) AuditTrail(ctx context.Context, filter AuditFilter) (trail []Aud
 	return trail, nil, nil
 }
 
-func (s *Store) auditPart(ctx context.Context, filter AuditFilter, key string, before int64, query string) ([]AuditEntry, error) {
+func (s *Store) auditPart(ctx context.Context, filter AuditFilter, key, when string, before int64, query string) ([]AuditEntry, error) {
 	var where conditions
 	where.add(key+" < ?", before)
 	where.addIf(filter.Project != "", "project = ?", filter.Project)
+	// What came before the project was made belongs to a deleted one of the same name.
+	where.addIf(filter.Project != "", when+" >= (SELECT created_at FROM projects WHERE name = ?)", filter.Project)
 	where.addIf(filter.User != "", "user_name = ?", filter.User)
 	var entries []AuditEntry
 	err := s.list(ctx, &entries, query+where.sql()+" ORDER BY "+key+" DESC LIMIT ?", append(where.args, filter.Limit+1)...)

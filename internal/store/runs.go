@@ -69,6 +69,9 @@ func (s *Store) CreateRun(ctx context.Context, run Run, config *spec.Run) (Run, 
 	if earlier, found, err := s.RunByIdempotencyKey(ctx, run.Project, run.User, run.IdempotencyKey); found || err != nil {
 		return earlier, err
 	}
+	if active, err := s.FindRun(ctx, run.Project, run.Name); err == nil && active.User != run.User {
+		return Run{}, refusal.New(refusal.Conflict, "%s is %s's run, and is still active: choose another name", run.Name, active.User)
+	}
 	return Run{}, refusal.New(refusal.Conflict, "a run named %s is still active: stop it, or choose another name", run.Name)
 }
 

@@ -18,6 +18,11 @@ func CheckRun(ctx context.Context, db *store.Store, project string, run *spec.Ru
 	if err := CheckSecrets(ctx, db, project, run.SecretNames()); err != nil {
 		return err
 	}
+	return CheckUploads(ctx, db, project, run)
+}
+
+// CheckUploads refuses a run whose files are not on the server.
+func CheckUploads(ctx context.Context, db *store.Store, project string, run *spec.Run) error {
 	for _, file := range run.Files {
 		if err := checkUpload(ctx, db, project, file.Upload, file.LocalPath); err != nil {
 			return err

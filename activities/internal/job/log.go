@@ -13,8 +13,6 @@ const (
 	flushAfter = 100 * time.Millisecond
 	// chunkSize bounds a write, and so how long a noisy job holds the database.
 	chunkSize = 256 << 10
-	// shortestMasked keeps a secret such as "1" from mangling a log.
-	shortestMasked = 4
 )
 
 // logWriter stores a job's output in batches, with its secrets masked. A mask is as long as what it hides

@@ -41,7 +41,7 @@ func TestMaskingDoesNotDependOnChunksOrResumption(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			var secrets []string
 			for range 1 + random.IntN(3) {
-				secrets = append(secrets, string(babble(random, shortestMasked+random.IntN(5))))
+				secrets = append(secrets, string(babble(random, 4+random.IntN(5))))
 			}
 			var output, stored []byte
 			for range random.IntN(12) {

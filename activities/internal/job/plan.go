@@ -12,6 +12,7 @@ import (
 	"github.com/berth-run/berth/internal/inventory"
 	"github.com/berth-run/berth/internal/launch"
 	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/internal/secret"
 	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/internal/wire"
 	"github.com/berth-run/berth/spec"
@@ -75,9 +76,7 @@ func (a *Activities) planJob(ctx context.Context, order wire.JobOrder) (*plan, e
 // hide has values masked in the job's log and messages.
 func (p *plan) hide(values ...string) {
 	for _, value := range values {
-		if len(value) >= shortestMasked {
-			p.masks = append(p.masks, value)
-		}
+		p.masks = append(p.masks, secret.Masks(value)...)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -134,7 +135,7 @@ type pacedClient struct {
 
 func (c pacedClient) Do(request *http.Request) (*http.Response, error) {
 	if err := c.limit.Wait(request.Context()); err != nil {
-		return nil, backend.Errorf(backend.Unavailable, "held back by the provider's rate limit: %w", err)
+		return nil, backend.Errorf(backend.Unavailable, "%w: %w", rest.ErrThrottled, err)
 	}
 	return c.client.Do(request)
 }
@@ -208,7 +209,6 @@ var kindsByCode = map[string]backend.ErrorKind{
 	"InvalidClientTokenId": backend.Auth, "SignatureDoesNotMatch": backend.Auth, "ExpiredToken": backend.Auth,
 	"ExpiredTokenException": backend.Auth, "RequestExpired": backend.Auth,
 
-	"RequestLimitExceeded": backend.Unavailable, "ThrottlingException": backend.Unavailable, "Throttling": backend.Unavailable,
 	// A group that was made a moment ago may not show yet.
 	"InvalidGroup.NotFound": backend.Unavailable, "InvalidPlacementGroup.Unknown": backend.Unavailable,
 
@@ -216,14 +216,16 @@ var kindsByCode = map[string]backend.ErrorKind{
 	"IdempotentParameterMismatch": backend.Transient,
 }
 
+var throttleCodes = []string{"RequestLimitExceeded", "ThrottlingException", "Throttling"}
+
 // sorted gives an SDK error its kind, and a text without request IDs or credentials.
 func (b *Backend) sorted(err error) error {
 	if err == nil {
 		return nil
 	}
-	kind, text := backend.KindOf(err), err.Error()
+	kind, text, throttled := backend.KindOf(err), err.Error(), errors.Is(err, rest.ErrThrottled)
 	if e, ok := errors.AsType[smithy.APIError](err); ok {
-		text = e.ErrorCode() + ": " + e.ErrorMessage()
+		text, throttled = e.ErrorCode()+": "+e.ErrorMessage(), slices.Contains(throttleCodes, e.ErrorCode())
 		response, _ := errors.AsType[*awshttp.ResponseError](err)
 		switch known := kindsByCode[e.ErrorCode()]; {
 		case known != "":
@@ -232,5 +234,9 @@ func (b *Backend) sorted(err error) error {
 			kind = backend.Invalid
 		}
 	}
-	return backend.Errorf(kind, "%s", rest.Tidy(text, b.options.AccessKey, b.options.SecretKey, b.options.SessionToken))
+	text = rest.Tidy(text, b.options.AccessKey, b.options.SecretKey, b.options.SessionToken)
+	if throttled {
+		return backend.Errorf(backend.Unavailable, "%w: %s", rest.ErrThrottled, text)
+	}
+	return backend.Errorf(kind, "%s", text)
 }

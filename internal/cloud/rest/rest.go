@@ -125,7 +125,7 @@ func (c *Client) Send(ctx context.Context, call Call) ([]byte, error) {
 		body, err := c.attempt(ctx, call)
 		kind := backend.KindOf(err)
 		repeatable := kind == backend.Unavailable || (kind == backend.Transient && !call.Once)
-		if !repeatable || attempt == maxAttempts || sleep.For(ctx, c.options.Speed.Scale(time.Duration(attempt)*time.Second)) != nil {
+		if !repeatable || errors.Is(err, errTooLate) || attempt == maxAttempts || sleep.For(ctx, c.options.Speed.Scale(time.Duration(attempt)*time.Second)) != nil {
 			return body, err
 		}
 	}
@@ -133,7 +133,7 @@ func (c *Client) Send(ctx context.Context, call Call) ([]byte, error) {
 
 func (c *Client) attempt(ctx context.Context, call Call) ([]byte, error) {
 	if err := c.awaitTurn(ctx, call.Limits); err != nil {
-		return nil, backend.Errorf(backend.Unavailable, "held back by the provider's rate limit: %w", err)
+		return nil, backend.Errorf(backend.Unavailable, "%w: %w", ErrThrottled, err)
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
@@ -188,24 +188,6 @@ func (c *Client) request(ctx context.Context, call Call) (*http.Request, error) 
 	return request, nil
 }
 
-func (c *Client) awaitTurn(ctx context.Context, limits []*rate.Limiter) error {
-	c.mu.Lock()
-	quiet := time.Until(c.quietUntil)
-	c.mu.Unlock()
-	if quiet > maxThrottleWait {
-		return errors.New("it asked for no requests for " + quiet.Round(time.Second).String())
-	}
-	if err := sleep.For(ctx, quiet); err != nil {
-		return err
-	}
-	for _, limit := range limits {
-		if err := limit.Wait(ctx); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 func (c *Client) noteRetryAfter(response *http.Response) {
 	seconds, err := strconv.Atoi(response.Header.Get("Retry-After"))
 	if err != nil || response.StatusCode != http.StatusTooManyRequests {
@@ -222,7 +204,11 @@ func (c *Client) Error(status int, body []byte, secrets ...string) error {
 	kind, message := c.classify(status, body)
 	message = cmp.Or(message, string(body), http.StatusText(status))
 	message = Tidy(message, append([]string{c.options.APIKey}, secrets...)...)
-	return backend.Errorf(cmp.Or(kind, kindOfStatus(status)), "%w", &StatusError{Status: status, Body: body, message: message})
+	failure := &StatusError{Status: status, Body: body, message: message}
+	if kind = cmp.Or(kind, kindOfStatus(status)); kind == backend.Unavailable && status < http.StatusInternalServerError {
+		return backend.Errorf(kind, "%w: %w", ErrThrottled, failure)
+	}
+	return backend.Errorf(kind, "%w", failure)
 }
 
 func kindOfStatus(status int) backend.ErrorKind {

@@ -127,6 +127,9 @@ func (b *Backend) Offers(ctx context.Context, query backend.Query) ([]backend.Of
 	return offers, nil
 }
 
+// SearchesByName reports whether a search can be narrowed to those GPUs. If not, it lists every GPU.
+func SearchesByName(names []string) bool { return len(spellings(names)) > 0 }
+
 // spellings returns nothing, which searches every GPU, unless it knows how to spell all of names.
 func spellings(names []string) []string {
 	var spelt []string

@@ -15,6 +15,9 @@ import (
 // SessionLifetime is how long a browser stays signed in.
 const SessionLifetime = 7 * 24 * time.Hour
 
+// useNotedEvery spares most requests the write that records a token's use.
+const useNotedEvery = 10 * time.Second
+
 // Caller is a user who has shown a token. It holds their rights as they were at that moment.
 type Caller struct {
 	app    *App
@@ -31,7 +34,7 @@ func (a *App) Authenticate(ctx context.Context, token string, kinds ...store.Tok
 	if !slices.Contains(kinds, bearer.Kind) {
 		return nil, refusal.New(refusal.Unauthenticated, "that kind of token (%s) is not accepted here", bearer.Kind)
 	}
-	if time.Since(bearer.UsedAt.Time()) > time.Hour {
+	if time.Since(bearer.UsedAt.Time()) > useNotedEvery {
 		// A database that cannot be written should not also stop people from reading.
 		if err := a.Store.MarkTokenUsed(ctx, bearer.ID); err != nil {
 			slog.WarnContext(ctx, "a token's use was not recorded", "error", err)

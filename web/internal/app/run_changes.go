@@ -10,6 +10,7 @@ import (
 	"github.com/berth-run/berth/internal/control"
 	"github.com/berth-run/berth/internal/refusal"
 	"github.com/berth-run/berth/internal/store"
+	"github.com/berth-run/berth/internal/submission"
 	"github.com/berth-run/berth/spec"
 	"github.com/berth-run/berth/web/internal/readmodel"
 )
@@ -132,7 +133,25 @@ func (p *Project) Plan(ctx context.Context, config spec.Config, offers int) (api
 	if err := cmp.Or(allowed, checkRange("max_offers", offers, 0, math.MaxInt32)); err != nil {
 		return api.Plan{}, err
 	}
-	return tidyPlan(p.control.Plan(ctx, p.name, p.actor(), config, offers))
+	plan, err := p.control.Plan(ctx, p.name, p.actor(), config, offers)
+	if err != nil || config.Run == nil {
+		return tidyPlan(plan, err)
+	}
+	refused := config.CheckResolved()
+	if plan.Owner != "" && !p.MayChange(plan.Owner) {
+		// Whether their run is the same would also tell whether its env values are.
+		plan.Action, plan.Changes = api.ActionConflict, nil
+		refused = refusal.New(refusal.Conflict, "%s is %s's run, and is still active: choose another name", config.Name(), plan.Owner)
+	}
+	if refused != nil {
+		plan.Refusal, plan.Instances, plan.Why = refused.Error(), nil, nil
+	}
+	return tidyPlan(plan, nil)
+}
+
+// CheckUploads is the one check of a submission that Plan leaves out, for a caller that will upload nothing.
+func (p *Project) CheckUploads(ctx context.Context, config *spec.Run) error {
+	return submission.CheckUploads(ctx, p.store, p.name, config)
 }
 
 // Offers lists the machines that could be rented for a run.

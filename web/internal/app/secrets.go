@@ -7,13 +7,14 @@ import (
 
 	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/refusal"
+	"github.com/berth-run/berth/internal/secret"
 	"github.com/berth-run/berth/internal/store"
 )
 
 const maxSecretLength = 5000
 
-func secretOf(row store.Secret) api.Secret {
-	return api.Secret{Name: row.Name, UpdatedBy: row.UpdatedBy, UpdatedAt: row.UpdatedAt.Time()}
+func secretOf(row store.Secret, value string) api.Secret {
+	return api.Secret{Name: row.Name, UpdatedBy: row.UpdatedBy, UpdatedAt: row.UpdatedAt.Time(), Warning: secret.Warning(value)}
 }
 
 // Secrets lists the project's secrets, without their values.
@@ -22,7 +23,11 @@ func (p *Project) Secrets(ctx context.Context) ([]api.Secret, error) {
 		return nil, err
 	}
 	rows, err := p.store.SecretRows(ctx, p.name)
-	return convert(rows, secretOf), err
+	if err != nil {
+		return nil, err
+	}
+	values, err := p.store.Secrets(ctx, p.name)
+	return convert(rows, func(row store.Secret) api.Secret { return secretOf(row, values[row.Name]) }), err
 }
 
 // Secret describes one secret, without its value.
@@ -31,16 +36,21 @@ func (p *Project) Secret(ctx context.Context, name string) (api.Secret, error) {
 		return api.Secret{}, err
 	}
 	row, err := p.store.SecretRow(ctx, p.name, name)
-	return secretOf(row), err
+	if err != nil {
+		return api.Secret{}, err
+	}
+	values, err := p.store.Secrets(ctx, p.name)
+	return secretOf(row, values[name]), err
 }
 
 // SetSecret creates or replaces a secret. Jobs that are running keep the old value.
 func (p *Project) SetSecret(ctx context.Context, name, value string) (api.Secret, error) {
+	value = secret.TrimLineEnds(value)
 	if err := cmp.Or(p.Need(api.RoleAdmin, "set secrets"), secretName.check(name), checkSecretValue(value)); err != nil {
 		return api.Secret{}, err
 	}
 	row, err := p.store.SetSecret(ctx, p.caller.Name(), p.name, name, value)
-	return secretOf(row), err
+	return secretOf(row, value), err
 }
 
 // checkSecretValue never quotes the value.

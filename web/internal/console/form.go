@@ -6,12 +6,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 
 	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/refusal"
 	"github.com/berth-run/berth/spec"
+	"github.com/berth-run/berth/web/internal/app"
 	"github.com/berth-run/berth/web/internal/console/draft"
 )
 
@@ -29,9 +29,8 @@ type formPage struct {
 	Key string
 	// Shown is the fields' values as JSON. It comes back with the form, and tells which fields were edited.
 	Shown string
-	// Source is the run that is resubmitted, and Withheld names the values that its configuration lacks.
-	Source   *api.Run
-	Withheld []string
+	// Source is the run that is resubmitted.
+	Source *app.Template
 }
 
 func showForm(v *visit) error {
@@ -42,36 +41,28 @@ func showForm(v *visit) error {
 	if from == "" {
 		return renderForm(v, formPage{Draft: draft.Read(starter)})
 	}
-	run, err := v.project.Run(v.ctx, from)
+	source, err := v.project.Template(v.ctx, from)
 	if err != nil {
 		return err
 	}
-	config, text, err := configOf(run)
+	text, err := source.Config().YAML()
 	if err != nil {
 		return err
 	}
-	return renderForm(v, formPage{Draft: draft.Read(text), Source: &run, Withheld: withheld(config)})
+	return renderForm(v, formPage{Draft: draft.ReadCompleted(string(text), source.Complete), Source: source})
 }
 
-// withheld names what spec.Run.Redacted has taken out.
-func withheld(config spec.Run) (names []string) {
-	for name, value := range config.Env {
-		if value == nil {
-			names = append(names, name)
-		}
+// postedSource returns the run that a form was copied from. It is nil if there is none or it has been
+// deleted since, and the form then asks for the values that it lacks.
+func postedSource(v *visit) (*app.Template, error) {
+	if v.Posted.Get("from") == "" {
+		return nil, nil
 	}
-	slices.Sort(names)
-	if config.RegistryAuth != nil && config.RegistryAuth.Password == "" {
-		names = append(names, "the registry's password")
+	source, err := v.project.Template(v.ctx, v.Posted.Get("from"))
+	if refusal.KindOf(err) == refusal.NotFound {
+		return nil, nil
 	}
-	for _, probe := range config.Probes {
-		for _, header := range probe.Headers {
-			if header.Value == "" {
-				names = append(names, "the probe's header "+header.Name)
-			}
-		}
-	}
-	return names
+	return source, err
 }
 
 func renderForm(v *visit, page formPage) error {
@@ -105,7 +96,15 @@ func postedDraft(v *visit) (draft.Draft, error) {
 			changed[path] = v.text(path)
 		}
 	}
-	return draft.Edit(v.text("yaml"), changed)
+	edited, err := draft.Edit(v.text("yaml"), changed)
+	if err != nil {
+		return edited, err
+	}
+	source, err := postedSource(v)
+	if source == nil || err != nil {
+		return edited, err
+	}
+	return draft.ReadCompleted(edited.YAML, source.Complete), nil
 }
 
 // checkedForm is what form.js is told after an edit.
@@ -136,8 +135,8 @@ func checkForm(v *visit) error {
 type planView struct {
 	api.Plan
 	Reason *whyView
-	// Refusal says why there is no plan.
-	Refusal string
+	// Absent says why there is no plan.
+	Absent string
 }
 
 func planForm(v *visit) error {
@@ -147,9 +146,11 @@ func planForm(v *visit) error {
 	}
 	var view planView
 	if len(d.Errors) > 0 {
-		view.Refusal = "The plan appears once the errors are mended."
+		view.Absent = "The plan appears once the errors are mended."
 	} else if view.Plan, err = v.project.Plan(v.ctx, d.Config, offersInPlan); err != nil {
-		view.Refusal = v.explain(err)
+		view.Absent = v.explain(err)
+	} else if err := v.project.CheckUploads(v.ctx, d.Config.Run); err != nil {
+		view.Refusal, view.Instances = v.explain(err), nil
 	} else if view.Why != nil {
 		view.Reason = &whyView{*view.Why, v.frame}
 	}
@@ -166,6 +167,9 @@ func submitForm(v *visit) error {
 		return err
 	}
 	page := formPage{Draft: d, Key: strings.TrimSpace(v.Posted.Get("key"))}
+	if page.Source, err = postedSource(v); err != nil {
+		return err
+	}
 	if len(d.Errors) > 0 {
 		v.fail(refusal.New(refusal.Invalid, "Nothing was submitted: mend the errors marked below."))
 		return renderForm(v, page)

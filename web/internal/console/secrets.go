@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/secret"
 )
 
 type secretsPage struct {
@@ -20,7 +21,7 @@ func showSecrets(v *visit) error {
 }
 
 func setSecret(v *visit) error {
-	_, err := v.project.SetSecret(v.ctx, strings.TrimSpace(v.Posted.Get("secret")), v.text("value"))
+	_, err := v.project.SetSecret(v.ctx, strings.TrimSpace(v.Posted.Get("secret")), secret.TrimTyped(v.text("value")))
 	return err
 }
 

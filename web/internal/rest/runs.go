@@ -12,8 +12,25 @@ import (
 	"github.com/berth-run/berth/web/internal/app"
 )
 
+// configFrom is config for a route that takes the parameter from, which names a run to resubmit.
+func configFrom(c *call, p *app.Project) (config spec.Config, warnings []spec.Problem, err error) {
+	if c.QueryParam("from") == "" {
+		return c.config()
+	}
+	template, err := p.Template(c.ctx, c.QueryParam("from"))
+	if err != nil {
+		return config, nil, err
+	}
+	if c.Request().ContentLength == 0 {
+		config = template.Config()
+	} else if config, warnings, err = c.config(); err != nil {
+		return config, nil, err
+	}
+	return config, warnings, template.Complete(config)
+}
+
 func submitRun(c *call, p *app.Project) error {
-	config, _, err := c.config()
+	config, _, err := configFrom(c, p)
 	if err != nil {
 		return err
 	}
@@ -61,7 +78,7 @@ func getUsage(c *call, p *app.Project) error {
 }
 
 func updateRun(c *call, p *app.Project) error {
-	config, _, err := c.config()
+	config, _, err := configFrom(c, p)
 	if err != nil {
 		return err
 	}
@@ -122,7 +139,7 @@ func listEvents(c *call, p *app.Project) error {
 
 func getPlan(c *call, p *app.Project) error {
 	offers := c.intOr("max_offers", 3)
-	config, warnings, err := c.config()
+	config, warnings, err := configFrom(c, p)
 	if err := cmp.Or(c.bad, err); err != nil {
 		return err
 	}

@@ -54,9 +54,12 @@ func Edit(text string, changed map[string]string) (Draft, error) {
 }
 
 // Read checks a configuration and fills the fields from it.
-func Read(text string) Draft {
+func Read(text string) Draft { return ReadCompleted(text, func(spec.Config) error { return nil }) }
+
+// ReadCompleted is Read for a text that leaves out private values. complete adds them to Config alone, or says why it cannot.
+func ReadCompleted(text string, complete func(spec.Config) error) Draft {
 	d := Draft{YAML: text, Fields: map[string]State{}}
-	d.check()
+	d.check(complete)
 	doc := readDocument(text)
 	runType := spec.TypeTask
 	for field := range eachField {
@@ -84,11 +87,14 @@ func (d *document) state(field Field) State {
 	return State{Value: value, Locked: !fits}
 }
 
-func (d *Draft) check() {
+func (d *Draft) check(complete func(spec.Config) error) {
 	config, warnings, err := spec.Parse("", []byte(d.YAML))
 	d.Warnings = warnings
 	if err == nil && config.Run == nil {
 		err = spec.Problems{{Path: "type", Message: "this form submits runs", Fix: "apply a fleet with berth apply, which reads its SSH keys"}}
+	}
+	if err == nil {
+		err = complete(config)
 	}
 	if err == nil {
 		err = config.CheckResolved()

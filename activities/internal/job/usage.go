@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/host"
 	"github.com/berth-run/berth/internal/sleep"
@@ -31,7 +33,7 @@ func (w *watch) sampleUsage(ctx context.Context, machine *host.Host) error {
 		if err := sleep.For(ctx, pause); err != nil {
 			return err
 		}
-		if err := w.sampling.Wait(ctx); err != nil {
+		if err := awaitTurn(ctx, w.sampling, policy); err != nil {
 			return context.Cause(ctx)
 		}
 		sampling, cancel := context.WithTimeout(ctx, hostDeadline)
@@ -57,6 +59,20 @@ func (w *watch) sampleUsage(ctx context.Context, machine *host.Host) error {
 			return err
 		}
 	}
+}
+
+// awaitTurn waits until a job may be sampled. One with a policy goes out of turn rather than wait for over
+// a fifth of its window, since a window with long gaps stops nothing.
+func awaitTurn(ctx context.Context, sampling *rate.Limiter, policy *spec.UtilizationPolicy) error {
+	if policy == nil {
+		return sampling.Wait(ctx)
+	}
+	patience, cancel := context.WithTimeout(ctx, policy.TimeWindow.Std()/5)
+	defer cancel()
+	if sampling.Wait(patience) != nil { // at once, if its turn would come too late
+		<-patience.Done()
+	}
+	return ctx.Err()
 }
 
 func (w *watch) record(ctx context.Context, sample store.UsageSample, policy *spec.UtilizationPolicy) error {

@@ -1,10 +1,14 @@
 package job
 
 import (
+	"context"
+	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/time/rate"
 
 	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/spec"
@@ -45,4 +49,31 @@ func TestIdleGPU(t *testing.T) {
 		}
 		require.Equal(t, c.want, gpu, name)
 	}
+}
+
+func TestAJobWithAPolicyIsSampledOftenEnoughAmongThousands(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+		defer cancel()
+		sampling := rate.NewLimiter(samplesPerSecond, samplesPerSecond)
+		policy := &spec.UtilizationPolicy{TimeWindow: spec.Duration(5 * time.Minute)}
+		gaps, counts := make([]time.Duration, 3000), make([]int, 3000)
+		var jobs sync.WaitGroup
+		for i := range gaps {
+			jobs.Go(func() {
+				for last := time.Now(); ; last = time.Now() {
+					time.Sleep(lastSamplePause)
+					if awaitTurn(ctx, sampling, map[bool]*spec.UtilizationPolicy{true: policy}[i%2 == 0]) != nil {
+						return
+					}
+					gaps[i], counts[i] = max(gaps[i], time.Since(last)), counts[i]+1
+				}
+			})
+		}
+		jobs.Wait()
+		for i := 0; i < len(gaps); i += 2 {
+			require.Less(t, gaps[i], policy.TimeWindow.Std()/2, "idleGPU ignores a window with such a gap")
+			require.Greater(t, counts[i+1], 4, "the other jobs still get their turns")
+		}
+	})
 }

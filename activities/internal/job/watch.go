@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"strconv"
 	"strings"
 	"sync"
@@ -18,7 +19,11 @@ import (
 	"github.com/berth-run/berth/spec"
 )
 
-const reconnectPause = time.Second
+const (
+	reconnectPause = time.Second
+	// steadyWatch is how long a watch must last to show that its job can be followed, if no output does.
+	steadyWatch = 5 * time.Second
+)
 
 // errMilestone ends a watch that has seen what it was asked to wait for.
 var errMilestone = errors.New("the job has reached its milestone")
@@ -37,6 +42,8 @@ type watch struct {
 	until    wire.Milestone
 	// plan is nil for a job that is only to be killed.
 	plan *plan
+	// watched is how long the last attachment followed the job.
+	watched time.Duration
 }
 
 // title names the job in its run's story.
@@ -51,23 +58,36 @@ func (w *watch) title() string {
 	return title
 }
 
-// follow attaches again after each dropped connection, until the job ends or its host has been out of
-// reach for LostAfter. That time is kept here and nowhere durable, so berthd's own downtime does not count.
+// follow attaches again after each dropped connection, until the job ends, or for LostAfter its host has been out of
+// reach or every attachment has failed. That time is kept here and nowhere durable, so berthd's own downtime does not count.
 func (w *watch) follow(ctx context.Context) (wire.Outcome, error) {
+	var failingSince time.Time
 	for w.job.FinishedAt == 0 {
 		machine, err := w.Host(w.instance)
 		if err != nil {
 			return wire.Outcome{}, err
 		}
-		outcome, err := w.attach(ctx, machine)
-		if !errors.As(err, &hostError{}) {
-			return outcome, err
+		copied := w.job.LogSize
+		outcome, why := w.attach(ctx, machine)
+		if !errors.As(why, &hostError{}) {
+			return outcome, why
 		}
-		if outcome, over, err := w.awaitHost(ctx, time.Now(), err); over || err != nil {
+		failedAt := time.Now()
+		if outcome, over, err := w.awaitHost(ctx, failedAt, why); over || err != nil {
 			return outcome, err
 		}
 		if w.job, err = w.Store.Job(ctx, w.job.ID); err != nil {
 			return wire.Outcome{}, err
+		}
+		switch {
+		case w.watched >= steadyWatch || w.job.LogSize > copied:
+			failingSince = time.Time{}
+		case failingSince.IsZero():
+			failingSince = time.Now()
+			slog.Warn("a job's host answers, but the job could not be followed", "job", w.job.ID, "instance", w.instance.Name, "error", why)
+		case failedAt.Sub(failingSince) >= w.LostAfter:
+			message := fmt.Sprintf("It could not be followed on %s for %s: %v", w.instance.Name, spec.Duration(w.LostAfter), why)
+			return wire.Outcome{Ending: wire.Lost, Ran: w.job.StartedAt != 0, Message: message}, nil
 		}
 	}
 	return w.job.Outcome.V, nil
@@ -103,6 +123,7 @@ func (w *watch) awaitHost(ctx context.Context, since time.Time, why error) (outc
 func (w *watch) attach(ctx context.Context, machine *host.Host) (wire.Outcome, error) {
 	var unplannable error
 	var err error
+	w.watched = 0
 	switch {
 	case w.plan == nil:
 		err = machine.Stop(ctx, w.job.ID, 0)
@@ -122,7 +143,9 @@ func (w *watch) attach(ctx context.Context, machine *host.Host) (wire.Outcome, e
 	case err != nil && !errors.Is(err, host.ErrStopped):
 		return wire.Outcome{}, fromHost(ctx, err)
 	}
+	began := time.Now()
 	exit, err := w.observe(ctx, machine)
+	w.watched = time.Since(began)
 	switch {
 	case errors.Is(err, host.ErrUnknownJob):
 		return wire.Outcome{Ending: wire.Lost, Ran: w.job.StartedAt != 0, Message: w.instance.Name + " has no trace of it"}, nil

@@ -2,15 +2,21 @@ package job
 
 import (
 	"context"
+	"errors"
+	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/host"
+	"github.com/berth-run/berth/internal/plant"
 	"github.com/berth-run/berth/internal/store"
+	"github.com/berth-run/berth/internal/testkit/storetest"
 	"github.com/berth-run/berth/internal/wire"
 )
 
@@ -30,4 +36,26 @@ func TestAJobWhoseBlocksAreStillBusyIsLost(t *testing.T) {
 	outcome, err := w.attach(t.Context(), machine)
 	require.NoError(t, err, "an error would have it tried again for ever")
 	require.Equal(t, wire.Outcome{Ending: wire.Lost, Message: "An earlier job was still on its blocks of lab-0"}, outcome)
+}
+
+func TestAJobThatCannotBeFollowedOnAHostThatAnswersIsLost(t *testing.T) {
+	database, pool := storetest.SQLite(t), host.NewPool(host.Options{})
+	defer pool.Close()
+	p := &plant.Plant{Store: database.Open(t), Hosts: pool, LocalDir: t.TempDir(), LostAfter: 2 * time.Second}
+	instance := store.Instance{ID: "lab-0", Name: "lab-0", Fleet: "lab"}
+	require.NoError(t, p.Store.SetTarget(&instance, host.Target{LocalDir: p.LocalDir}))
+	row := store.Job{ID: "job", RunID: "run", InstanceID: instance.ID, Status: api.JobProvisioning}
+	database.Seed(t, storetest.Rows{Instances: []store.Instance{instance}, Runs: []store.Run{{ID: "run"}}, Jobs: []store.Job{row}})
+
+	unreadable := host.Archive{SHA256: strings.Repeat("a", 64), Path: ".", Open: func(context.Context) (io.ReadCloser, error) {
+		return nil, errors.New("the upload is damaged")
+	}}
+	job := host.Job{ID: row.ID, Commands: []string{"true"}, Archives: []host.Archive{unreadable}}
+	w := &watch{Activities: NewActivities(p), job: row, instance: instance, plan: &plan{job: job}}
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	defer cancel()
+	outcome, err := w.follow(ctx)
+	require.NoError(t, err, "it was tried again for ever")
+	require.Equal(t, wire.Lost, outcome.Ending)
+	require.Regexp(t, "could not be followed on lab-0 for 2s: .*the upload is damaged", outcome.Message)
 }

@@ -49,7 +49,11 @@ func (s *Store) Subscribe(topics ...Topic) (changed <-chan struct{}, cancel func
 	}
 }
 
-const notifyChannel = "berth_changes"
+const (
+	notifyChannel = "berth_changes"
+	// notifyPause comes before notifications that failed are sent again.
+	notifyPause = time.Second
+)
 
 // hub passes changes to subscribers, and through PostgreSQL to other processes.
 type hub struct {
@@ -118,7 +122,14 @@ func (h *hub) notify(db *sqlx.DB) {
 	clear(h.unsent)
 	h.mu.Unlock()
 	if _, err := db.Exec(`SELECT pg_notify($1, topic) FROM unnest($2::text[]) AS topic`, notifyChannel, pq.Array(topics)); err != nil {
-		slog.Warn("other processes were not told of a change", "error", err)
+		slog.Warn("other processes have not been told of a change yet", "error", err)
+		time.Sleep(notifyPause)
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		for _, topic := range topics {
+			h.unsent[Topic(topic)] = true
+		}
+		ring(h.send)
 	}
 }
 

@@ -3,9 +3,11 @@
 package machine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/plant"
@@ -18,6 +20,9 @@ type Activities struct{ *plant.Plant }
 
 // errMovedOn ends the work of a stage that the instance has left.
 var errMovedOn = errors.New("the instance is at another stage")
+
+// rereadEvery is how often a stage reads its row unprompted. A process that dies straight after a write never announces it.
+const rereadEvery = time.Minute
 
 // Load returns an instance's stage.
 func (a Activities) Load(ctx context.Context, in wire.InstanceInput) (wire.Stage, error) {
@@ -47,11 +52,12 @@ func (a Activities) during(ctx context.Context, in wire.InstanceInput, work func
 			case <-staged.Done():
 				return
 			case <-changed:
-				if now, err := a.Store.Instance(staged, in.ID); err != nil {
-					leave(err) // the change will not be announced again
-				} else if !slices.Contains(statuses, now.Status) {
-					leave(errMovedOn)
-				}
+			case <-time.After(min(rereadEvery, cmp.Or(a.LostAfter, rereadEvery))):
+			}
+			if now, err := a.Store.Instance(staged, in.ID); err != nil {
+				leave(err) // the change will not be announced again
+			} else if !slices.Contains(statuses, now.Status) {
+				leave(errMovedOn)
 			}
 		}
 	}()

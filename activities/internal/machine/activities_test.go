@@ -32,3 +32,20 @@ func TestAStageIsRepeatedIfAChangeCannotBeRead(t *testing.T) {
 	}, api.InstanceReady)
 	require.ErrorContains(t, err, "facts")
 }
+
+func TestAStageNoticesAChangeThatWasNeverAnnounced(t *testing.T) {
+	database := storetest.SQLite(t)
+	machines := Activities{Plant: &plant.Plant{Store: database.Open(t), LostAfter: 50 * time.Millisecond}}
+	database.Seed(t, storetest.Rows{Instances: []store.Instance{{ID: "lab-0", Fleet: "lab"}}})
+
+	ctx, cancel := context.WithCancel(t.Context())
+	_, err := machines.during(ctx, wire.InstanceInput{ID: "lab-0"}, func(ctx context.Context, _ store.Instance) error {
+		defer cancel() // there is no broker to tell
+		_, err := database.SQL(t).Exec(`UPDATE instances SET status = 'unreachable'`)
+		require.NoError(t, err)
+		require.Error(t, sleep.For(ctx, time.Minute), "the stage went on, and the host would stay unreachable for good")
+		require.ErrorIs(t, context.Cause(ctx), errMovedOn)
+		return nil
+	}, api.InstanceReady)
+	require.ErrorIs(t, err, context.Canceled)
+}

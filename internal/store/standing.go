@@ -73,6 +73,9 @@ func (s *Store) RecordEvent(ctx context.Context, project, runID, message string)
 
 // DeleteRun takes a finished run out of every list and drops its logs. It stays on the bill.
 func (s *Store) DeleteRun(ctx context.Context, id string) error {
+	if err := s.dropRecords(ctx, id); err != nil {
+		return err
+	}
 	return s.write(ctx, func(t *tx) error {
 		var project string
 		err := t.get(&project, `UPDATE runs SET deleted = TRUE, idempotency_key = '' WHERE id = ? AND finished_at > 0 RETURNING project`, id)

@@ -61,7 +61,7 @@ const (
 	proxyPrefix = "/proxy/"
 )
 
-// protect gives every route of Berth's own the safe headers and a bounded body.
+// protect gives every route of Berth's own the safe headers, a bounded body and a bounded wait for its reader.
 func protect(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		if strings.HasPrefix(c.Path(), proxyPrefix) {
@@ -75,6 +75,6 @@ func protect(next echo.HandlerFunc) echo.HandlerFunc {
 		if c.Path() != rest.UploadRoute {
 			c.Request().Body = http.MaxBytesReader(c.Response().Writer, c.Request().Body, maxBodyBytes)
 		}
-		return next(c)
+		return dropIfStalled(c, maxReplyPause, next)
 	}
 }

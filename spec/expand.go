@@ -113,6 +113,14 @@ func (r Run) Expand(job JobContext) (Run, error) {
 		})
 	}
 	expanded := r.rewrite(expand)
+	if len(problems) == 0 {
+		values := expanded.Env.Values()
+		for _, name := range slices.Sorted(maps.Keys(values)) {
+			if why := longVariable(name, values[name]); why != "" {
+				problems = append(problems, Problem{Path: "env." + name, Message: why, Fix: longVariableFix})
+			}
+		}
+	}
 	return expanded, problems.orNil()
 }
 

@@ -79,6 +79,9 @@ var envForm = form[Env]{
 			}
 			if p.text != nil {
 				p.at.noteReferences(inEnv, *p.text)
+				if why := longVariable(p.name, *p.text); why != "" {
+					p.at.fail(why, longVariableFix)
+				}
 			}
 			if env == nil {
 				env = Env{}

@@ -29,7 +29,7 @@ var blocks = form[Blocks]{
 	schema: func() *schema { return &schema{AnyOf: []*schema{integer(1, 4096).schema(), {Enum: []string{"auto"}}}} },
 }
 
-var machineCount = integer(0, maxNodes)
+var machineCount = integer(0, maxMachines)
 
 var fleetNodes = optional(object[FleetNodes]{
 	keys: func(n *FleetNodes) []key {

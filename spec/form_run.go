@@ -11,8 +11,6 @@ import (
 	"github.com/berth-run/berth/spec/internal/document"
 )
 
-const maxNodes = 10_000
-
 var (
 	image     = matching(`^[A-Za-z0-9\[][\w.:/@+\[\]-]*$`, "an image's name", "write it like ubuntu:24.04 or ghcr.io/team/train:v2")
 	user      = matching(`^\w[\w.@$-]*(:\w[\w.@$-]*)?$`, "a user", "write USER or USER:GROUP, as names or numbers")
@@ -188,6 +186,7 @@ func checkRun(v value, r *Run) {
 	case r.Type == TypeTask || !v.has("groups") && v.get("replicas").kind() != document.List:
 		requireCommands(v, v, r.Commands)
 	}
+	checkArguments(v, r)
 	if r.Type == TypeService {
 		v.require("port", "give the port that the service listens on, such as port: 8000")
 	}

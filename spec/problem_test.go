@@ -73,7 +73,7 @@ func TestInvalidRuns(t *testing.T) {
 		dev + "version: 1.2":                           "ide is missing",
 		task + "priority: 101":                         "between 0 and 100",
 		task + "priority: 1.5":                         "not a whole number",
-		task + "nodes: 0":                              "between 1 and 10000",
+		task + "nodes: 0":                              "between 1 and 1000",
 		task + "max_price: .nan":                       `".nan" is not a number`,
 		task + "max_price: 1,5":                        `"1,5" is not a number`,
 		task + "max_price: 0":                          `max_price: "0" is not between`,
@@ -214,10 +214,10 @@ func TestLimits(t *testing.T) {
 		task + "regions: " + strings.Repeat("a,", 5000) + "a": "more than 1000 names",
 	})
 
-	padding := MaxSize - len(task) - len("env: {A: }")
-	config, _, err := Parse("f.yml", []byte(task+"env: {A: "+strings.Repeat("x", padding)+"}"))
+	padding := MaxSize - len(dev) - len("init: []")
+	config, _, err := Parse("f.yml", []byte(dev+"init: ["+strings.Repeat("x", padding)+"]"))
 	require.NoError(t, err)
-	require.Len(t, *config.Run.Env["A"], padding)
+	require.Len(t, config.Run.Init[0], padding)
 
 	problems := problemsOf(t, task+"ports: ["+strings.Repeat("x,", 500)+"]")
 	require.Len(t, problems, maxProblems+1)

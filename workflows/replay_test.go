@@ -20,6 +20,9 @@ import (
 	"github.com/berth-run/berth/workflows"
 )
 
+// firstRelease did not record its brokers' decisions. They are replaced from SQL, and not replayed.
+const firstRelease = "v0.1.0"
+
 func readHistory(t *testing.T, path string) *history.History {
 	packed, err := os.ReadFile(path)
 	require.NoError(t, err)
@@ -41,7 +44,12 @@ func TestTheHistoriesOfEveryReleaseReplay(t *testing.T) {
 		types := map[string]bool{}
 		for _, path := range paths {
 			events := readHistory(t, path)
-			types[events.GetEvents()[0].GetWorkflowExecutionStartedEventAttributes().GetWorkflowType().GetName()] = true
+			started := events.GetEvents()[0].GetWorkflowExecutionStartedEventAttributes()
+			kind := started.GetWorkflowType().GetName()
+			if types[kind] = true; kind == wire.BrokerWorkflow && filepath.Base(release) == firstRelease {
+				require.NotContains(t, started.GetMemo().GetFields(), wire.RecordsDecisions, "this is how an upgrade knows to replace it")
+				continue
+			}
 			t.Run(filepath.Base(release)+"/"+filepath.Base(path), func(t *testing.T) {
 				replayer, err := worker.NewWorkflowReplayerWithOptions(worker.WorkflowReplayerOptions{DisableDeadlockDetection: true})
 				require.NoError(t, err)

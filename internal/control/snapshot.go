@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/internal/placement/state"
 	"github.com/berth-run/berth/internal/refusal"
 	"github.com/berth-run/berth/internal/sleep"
 )
@@ -26,13 +26,13 @@ type snapshot struct {
 	taken time.Time
 	// next is the earliest time for another query.
 	next  time.Time
-	state *placement.State
+	state *state.State
 }
 
 func (c *snapshots) forget(project string) { c.byProject.Delete(project) }
 
 // snapshot returns a broker's state as of notBefore or later. A query adds nothing to the broker's history.
-func (s *Service) snapshot(ctx context.Context, project string, notBefore time.Time) (*placement.State, error) {
+func (s *Service) snapshot(ctx context.Context, project string, notBefore time.Time) (*state.State, error) {
 	entry, _ := s.snapshots.byProject.LoadOrStore(project, &snapshot{turn: make(chan struct{}, 1)})
 	cached := entry.(*snapshot)
 	select {

@@ -10,6 +10,9 @@ import (
 	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/cloud"
 	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/internal/placement/explain"
+	"github.com/berth-run/berth/internal/placement/planner"
+	"github.com/berth-run/berth/internal/placement/state"
 	"github.com/berth-run/berth/internal/store"
 )
 
@@ -35,12 +38,12 @@ func (s *Service) Why(ctx context.Context, run store.Run) (api.Why, error) {
 		explained, _, err := s.explain(ctx, run.Project, state, request)
 		return explained, err
 	case run.Status != api.RunRunning:
-		why.Code, why.Message = api.WhyCode(placement.CodeStarting), "It has its blocks, and is starting."
+		why.Code, why.Message = api.WhyCode(planner.CodeStarting), "It has its blocks, and is starting."
 	}
 	return why, nil
 }
 
-func firstWaiting(state *placement.State, runID string) (placement.Request, bool) {
+func firstWaiting(state *state.State, runID string) (placement.Request, bool) {
 	if state != nil {
 		for _, key := range state.Keys(runID) {
 			if request, waiting := state.Request(key); waiting {
@@ -53,36 +56,36 @@ func firstWaiting(state *placement.State, runID string) (placement.Request, bool
 
 // offersUnknown has the code of a run that finds nothing to rent while a backend's offers are missing.
 var offersUnknown = map[api.OfferState]api.WhyCode{
-	api.OffersLoading: api.WhyCode(placement.CodeQuoting), api.OffersThrottled: api.WhyThrottled,
+	api.OffersLoading: api.WhyCode(planner.CodeQuoting), api.OffersThrottled: api.WhyThrottled,
 	api.OffersFailed: api.WhyBackendFailed, api.OffersRefused: api.WhyBackendRefused,
 }
 
 // lacksRoom are the codes of a run that a rented machine would help.
-var lacksRoom = []placement.Code{placement.CodeNeverFits, placement.CodeBusy, placement.CodeFragmented, placement.CodeUnavailable}
+var lacksRoom = []planner.Code{planner.CodeNeverFits, planner.CodeBusy, planner.CodeFragmented, planner.CodeUnavailable}
 
 // lacksCloudFleet reports whether a project has backends, whose offers it lists, but no fleet in which to rent them.
-func (s *Service) lacksCloudFleet(project string, state *placement.State) bool {
+func (s *Service) lacksCloudFleet(project string, state *state.State) bool {
 	return len(s.Market.Names(project)) > 0 && !slices.ContainsFunc(state.Fleets(), func(f placement.Fleet) bool { return f.Cloud != nil })
 }
 
 // explain previews a request, with fresh offers where they bear on the answer.
-func (s *Service) explain(ctx context.Context, project string, state *placement.State, request placement.Request) (api.Why, placement.Why, error) {
-	planned := placement.Preview(state, request, nil, time.Now())
+func (s *Service) explain(ctx context.Context, project string, state *state.State, request placement.Request) (api.Why, explain.Why, error) {
+	planned := explain.Preview(state, request, nil, time.Now())
 	var found cloud.Findings
-	if want := planned.WantQuotes; want != nil || planned.Code == placement.CodeNoOffers {
+	if want := planned.WantQuotes; want != nil || planned.Code == planner.CodeNoOffers {
 		fleets := state.Fleets()
 		if want != nil {
 			fleets = slices.DeleteFunc(fleets, func(f placement.Fleet) bool { return !slices.Contains(want.Fleets, f.Name) })
 		}
 		if found = s.Market.Browse(ctx, project, request.Shape, fleets); want != nil {
-			planned = placement.Preview(state, request, append([]placement.Quote{}, found.Offers.Quotes(len(found.Offers))...), time.Now())
+			planned = explain.Preview(state, request, append([]placement.Quote{}, found.Offers.Quotes(len(found.Offers))...), time.Now())
 		}
 	}
 	why := api.Why{
 		Code: api.WhyCode(planned.Code), Message: planned.Message, Position: planned.Position,
 		BlockingRuns: []string{}, Hosts: []api.HostReason{},
 	}
-	if code, unknown := offersUnknown[found.State]; unknown && planned.Code == placement.CodeNoOffers {
+	if code, unknown := offersUnknown[found.State]; unknown && planned.Code == planner.CodeNoOffers {
 		why.Code, why.Message = code, "It needs a rented machine. "+found.State.Explanation()
 	}
 	if len(found.Warnings) > 0 {
@@ -123,7 +126,7 @@ func (s *Service) Queue(ctx context.Context, project string, offset, limit int) 
 	if err != nil {
 		return api.Queue{}, err
 	}
-	waiters, holds := placement.List(state, time.Now())
+	waiters, holds := explain.List(state, time.Now())
 	queue := api.Queue{Total: len(waiters), Items: []api.QueueEntry{}, Holds: []api.Hold{}}
 	offset = min(max(offset, 0), len(waiters))
 	waiters = waiters[offset:min(offset+max(limit, 0), len(waiters))]

@@ -12,6 +12,7 @@ import (
 
 	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/internal/placement/state"
 	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/internal/testkit/berthtest"
 	"github.com/berth-run/berth/internal/testkit/storetest"
@@ -114,7 +115,7 @@ func brokerContinuesAsNew(t *testing.T, r *berthtest.Rig) {
 
 	reply, err := temporal.QueryWorkflow(t.Context(), mainBroker, "", wire.SnapshotQuery)
 	require.NoError(t, err)
-	var state placement.State
+	var state state.State
 	require.NoError(t, reply.Get(&state))
 	require.EqualValues(t, signals.Load(), state.Waiting())
 	require.Len(t, state.Leases(), 1)

@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/berth-run/berth/internal/api"
-	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/internal/placement/state"
 	"github.com/berth-run/berth/internal/testkit"
 	"github.com/berth-run/berth/internal/testkit/berthtest"
 	"github.com/berth-run/berth/internal/wire"
@@ -191,7 +191,7 @@ func (s *storm) checkNothingLeaked() {
 	require.Equal(s.t, make([]int, stormHosts), s.busyBlocks())
 	temporal := s.Temporal()
 	s.Until("the broker to hold nothing", func() bool {
-		var state placement.State
+		var state state.State
 		reply, err := temporal.QueryWorkflow(s.t.Context(), mainBroker, "", wire.SnapshotQuery)
 		return err == nil && reply.Get(&state) == nil && state.Waiting()+len(state.Leases()) == 0
 	})

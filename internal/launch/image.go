@@ -23,14 +23,14 @@ var DefaultImages = Images{
 const defaultPython = "3.12"
 
 // For returns the image of a run that is launched in a mode. It is empty where the mode has none.
-func (i Images) For(mode placement.Mode, run *spec.Run, fleet *spec.Fleet) string {
+func (i Images) For(mode Mode, run *spec.Run, fleet *spec.Fleet) string {
 	image := i.Default
 	switch {
-	case mode == placement.OwnImage:
+	case mode == OwnImage:
 		return run.Image
-	case mode == placement.FleetImage:
+	case mode == FleetImage:
 		return fleet.DefaultImage
-	case mode != placement.ServerImage:
+	case mode != ServerImage:
 		return ""
 	case run.Docker:
 		image = i.Docker

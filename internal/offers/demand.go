@@ -8,7 +8,9 @@ import (
 
 	"github.com/berth-run/berth/activities/backend"
 	"github.com/berth-run/berth/internal/gpu"
+	"github.com/berth-run/berth/internal/launch"
 	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/internal/placement/fit"
 	"github.com/berth-run/berth/spec"
 )
 
@@ -40,7 +42,7 @@ func demands(shape *placement.Shape, fleets []placement.Fleet, source *Source) [
 			continue
 		}
 		own := cmp.Or(fleet.Cloud.Shape, &placement.Shape{})
-		if !placement.Allows(shape.Selector.Backends, source.Name) || !placement.Allows(own.Selector.Backends, source.Name) {
+		if !fit.Allows(shape.Selector.Backends, source.Name) || !fit.Allows(own.Selector.Backends, source.Name) {
 			continue
 		}
 		for group := range shape.Groups {
@@ -55,7 +57,7 @@ func demands(shape *placement.Shape, fleets []placement.Fleet, source *Source) [
 }
 
 func mayRent(shape *placement.Shape, fleet *placement.Fleet) bool {
-	return fleet.Cloud != nil && !shape.ReuseOnly && len(shape.Instances) == 0 && placement.Allows(shape.Fleets, fleet.Name) &&
+	return fleet.Cloud != nil && !shape.ReuseOnly && len(shape.Instances) == 0 && fit.Allows(shape.Fleets, fleet.Name) &&
 		shape.Nodes() <= fleet.Cloud.Max && (shape.Nodes() <= 1 || fleet.Cluster)
 }
 
@@ -90,7 +92,7 @@ func (d *demand) admit(offer backend.Offer) []Ranked {
 	}
 	ranked := Ranked{Offer: offer, Fleet: d.fleet.Name, Group: d.group, Blocks: blocks}
 	host := ranked.Quote().Host
-	if _, err := placement.LaunchOn(d.shape, &host, d.fleet); err != nil {
+	if _, err := launch.On(d.shape, &host, d.fleet); err != nil {
 		return nil
 	}
 	return d.byZone(ranked)
@@ -98,7 +100,7 @@ func (d *demand) admit(offer backend.Offer) []Ranked {
 
 func (d *demand) selects(o backend.Offer) bool {
 	for _, s := range d.selectors {
-		if !placement.Allows(s.Regions, o.Region) || !placement.Allows(s.InstanceTypes, o.InstanceType) || s.MaxPrice > 0 && o.Price > s.MaxPrice+slack {
+		if !fit.Allows(s.Regions, o.Region) || !fit.Allows(s.InstanceTypes, o.InstanceType) || s.MaxPrice > 0 && o.Price > s.MaxPrice+slack {
 			return false
 		}
 	}
@@ -118,7 +120,7 @@ func (d *demand) byZone(r Ranked) []Ranked {
 	}
 	var tied []Ranked
 	for _, zone := range zones {
-		if !slices.ContainsFunc(d.selectors[:], func(s spec.CloudSelector) bool { return !placement.Allows(s.AvailabilityZones, zone) }) {
+		if !slices.ContainsFunc(d.selectors[:], func(s spec.CloudSelector) bool { return !fit.Allows(s.AvailabilityZones, zone) }) {
 			r.Zone, r.Zones = zone, nil
 			tied = append(tied, r)
 		}

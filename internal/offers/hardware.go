@@ -8,7 +8,7 @@ import (
 
 	"github.com/berth-run/berth/activities/backend"
 	"github.com/berth-run/berth/internal/gpu"
-	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/internal/placement/fit"
 	"github.com/berth-run/berth/spec"
 )
 
@@ -101,7 +101,7 @@ func gpusFit(g spec.GPU, o backend.Offer, count int) bool {
 	if !g.Count.Contains(count) || !within(g.TotalMemory, o.GPUMemoryGB*float64(count)) {
 		return false
 	}
-	return count == 0 || (g.Vendor == "" || strings.EqualFold(string(g.Vendor), o.GPUVendor)) && placement.Allows(g.Name, o.GPUName) &&
+	return count == 0 || (g.Vendor == "" || strings.EqualFold(string(g.Vendor), o.GPUVendor)) && fit.Allows(g.Name, o.GPUName) &&
 		within(g.Memory, o.GPUMemoryGB) && o.ComputeCapability >= g.ComputeCapability
 }
 

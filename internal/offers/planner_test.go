@@ -8,6 +8,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/internal/placement/planner"
+	"github.com/berth-run/berth/internal/placement/state"
 	"github.com/berth-run/berth/internal/testkit/spectest"
 	"github.com/berth-run/berth/spec"
 )
@@ -35,11 +37,11 @@ func TestThePlannerRentsTheFirstOfferListed(t *testing.T) {
 		s.fleet.NoHostAccess = pick(t, "no host access", false, false, true)
 		list, now := s.rank(), time.Unix(1e9, 0)
 
-		var state placement.State
+		var state state.State
 		state.PutFleet(*s.fleet)
 		state.Enqueue(placement.Request{Key: placement.Key{Run: "run"}, Submitted: now, Queued: now, Wait: true, Shape: s.run})
 		state.SetQuotes(s.run.Key(), list.Quotes(25), now)
-		rentals := placement.Decide(&state, now, 10).Rentals
+		rentals := planner.Decide(&state, now, 10, nil).Rentals
 		if len(list) == 0 {
 			require.Empty(t, rentals)
 			return

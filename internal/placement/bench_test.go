@@ -1,4 +1,4 @@
-package placement
+package placement_test
 
 import (
 	"encoding/json"
@@ -9,12 +9,16 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/internal/placement/explain"
+	"github.com/berth-run/berth/internal/placement/planner"
+	"github.com/berth-run/berth/internal/placement/state"
 	"github.com/berth-run/berth/internal/testkit/spectest"
 	"github.com/berth-run/berth/spec"
 )
 
 // large is 1,000 hosts of 8 GPUs and a queue in 50 shapes from 20 users. Each GPU is taken with the given chance.
-func large(t testing.TB, f Fleet, waiting int, taken float64) *world {
+func large(t testing.TB, f placement.Fleet, waiting int, taken float64) *world {
 	random := rand.New(rand.NewPCG(1, 2))
 	w := cluster(t, f)
 	id := func() string { return fmt.Sprintf("%016x", random.Uint64()) }
@@ -26,15 +30,15 @@ func large(t testing.TB, f Fleet, waiting int, taken float64) *world {
 		for range 8 {
 			if random.Float64() < taken {
 				w.running(id(), h.ID, 1, owner(), priority(random.IntN(100)), lasts(time.Duration(1+random.IntN(4))*time.Hour),
-					shaped(func(s *Shape) { s.Preemptible = random.IntN(10) == 0 }))
+					shaped(func(s *placement.Shape) { s.Preemptible = random.IntN(10) == 0 }))
 			}
 		}
 	}
-	shapes := make([]*Shape, 50)
+	shapes := make([]*placement.Shape, 50)
 	for i := range shapes {
 		resources := gpuResources(1 << (i % 4))
 		resources.GPU.Name, resources.Memory = []string{"A100", "H100"}, spectest.AtLeast(spec.Size(1+i))
-		shapes[i] = &Shape{Groups: []Group{{Nodes: 1 + i/40*(i%5+1), Resources: resources}}}
+		shapes[i] = &placement.Shape{Groups: []placement.Group{{Nodes: 1 + i/40*(i%5+1), Resources: resources}}}
 	}
 	for range waiting {
 		r := w.request(id(), 1, owner(), priority(random.IntN(100)))
@@ -50,22 +54,22 @@ func BenchmarkDecide(b *testing.B) {
 	const brokerLimit = 200
 	for _, c := range []struct {
 		name  string
-		fleet Fleet
+		fleet placement.Fleet
 		taken float64
 		limit int
 	}{
 		{name: "busy", taken: 0.98, limit: brokerLimit},
 		{name: "idle", limit: brokerLimit},
-		{name: "idle-unlimited", limit: Unlimited},
-		{name: "busy-policies", fleet: Fleet{ReserveAfter: time.Second, Preemption: true, MaxGPUsPerUser: 420}, taken: 0.98, limit: brokerLimit},
+		{name: "idle-unlimited", limit: placement.Unlimited},
+		{name: "busy-policies", fleet: placement.Fleet{ReserveAfter: time.Second, Preemption: true, MaxGPUsPerUser: 420}, taken: 0.98, limit: brokerLimit},
 	} {
 		for _, waiting := range []int{10_000, 100_000} {
 			b.Run(fmt.Sprint(c.name, "/waiting=", waiting), func(b *testing.B) {
 				w := large(b, c.fleet, waiting, c.taken)
-				var plan Plan
+				var plan planner.Plan
 				b.ReportAllocs()
 				for b.Loop() {
-					plan = Decide(&w.State, w.now, c.limit)
+					plan = planner.Decide(&w.State, w.now, c.limit, explain.Summary)
 				}
 				b.ReportMetric(float64(len(plan.Leases)), "leases")
 				b.ReportMetric(float64(len(plan.Evict)), "evictions")
@@ -76,12 +80,12 @@ func BenchmarkDecide(b *testing.B) {
 
 // BenchmarkSnapshot times what the web process does with a busy broker's state of 10,000 waiting runs.
 func BenchmarkSnapshot(b *testing.B) {
-	w := large(b, Fleet{}, 10_000, 0.98)
+	w := large(b, placement.Fleet{}, 10_000, 0.98)
 	w.step()
 	queue, data := w.Requests(), w.encoded()
 	b.Run("list", func(b *testing.B) {
 		for b.Loop() {
-			List(&w.State, w.now)
+			explain.List(&w.State, w.now)
 		}
 	})
 	b.Run("explain", func(b *testing.B) {
@@ -91,7 +95,7 @@ func BenchmarkSnapshot(b *testing.B) {
 	})
 	b.Run("decode", func(b *testing.B) {
 		for b.Loop() {
-			require.NoError(b, json.Unmarshal(data, new(State)))
+			require.NoError(b, json.Unmarshal(data, new(state.State)))
 		}
 		b.ReportMetric(float64(len(data)), "bytes")
 		b.ReportMetric(float64(w.EncodedSize()), "estimated-bytes")

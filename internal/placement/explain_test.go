@@ -1,4 +1,4 @@
-package placement
+package placement_test
 
 import (
 	"fmt"
@@ -7,24 +7,27 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/internal/placement/explain"
+	"github.com/berth-run/berth/internal/placement/planner"
 	"github.com/berth-run/berth/spec"
 )
 
 func TestWhyNamesHostsAndWhoHoldsThem(t *testing.T) {
-	w := cluster(t, Fleet{}, 8, 8, 8, 2, 8, 8)
+	w := cluster(t, placement.Fleet{}, 8, 8, 8, 2, 8, 8)
 	w.running("most", "a", 7)
 	w.running("some", "b", 5)
 	w.running("listener", "f", 1, ports(80))
 	w.running("elsewhere", "d", 1)
-	w.setStatus("e", Draining)
+	w.setStatus("e", placement.Draining)
 	w.submit("ahead", 8, nodes(3), priority(1))
 	w.submit("gang", 4, nodes(2), ports(80))
-	require.Equal(t, Why{
-		Code:     CodeFragmented,
+	require.Equal(t, explain.Why{
+		Code:     planner.CodeFragmented,
 		Message:  "Enough is free in total, but it needs room on 2 hosts at once, and fewer have it. More nodes with fewer GPUs each may fit sooner.",
 		Position: 2,
 		Blocking: keys("listener", "some", "most"),
-		Hosts: []HostReason{
+		Hosts: []explain.HostReason{
 			{"c", "c", "has room for one of its 2 nodes"},
 			{"f", "f", "has port 80 in use"},
 			{"b", "b", "has 3 of 8 GPUs free, and the run takes 4"},
@@ -33,16 +36,16 @@ func TestWhyNamesHostsAndWhoHoldsThem(t *testing.T) {
 			{"d", "d", "has 2 GPUs, and the run needs 4"},
 		},
 	}, w.why("gang"))
-	_, queued := explainQueued(&w.State, Key{Run: "most"}, w.now)
+	_, queued := explainQueued(&w.State, placement.Key{Run: "most"}, w.now)
 	require.False(t, queued)
 }
 
 func TestWhyListsLastTheHostsThatTheRunRuledOut(t *testing.T) {
-	w := cluster(t, Fleet{}, 8, 2, 8)
-	w.submit("run", 4, shaped(func(s *Shape) {
+	w := cluster(t, placement.Fleet{}, 8, 2, 8)
+	w.submit("run", 4, shaped(func(s *placement.Shape) {
 		s.Runtime.Python, s.Instances = "3.13", []spec.InstanceSelector{{Name: "b"}, {Name: "c"}}
 	}))
-	require.Equal(t, []HostReason{
+	require.Equal(t, []explain.HostReason{
 		{"c", "c", "has neither Docker nor Python 3.13"},
 		{"b", "b", "has 2 GPUs, and the run needs 4"},
 		{"a", "a", "is not among the run's instances"},
@@ -56,10 +59,10 @@ func TestWhyARunNeverFits(t *testing.T) {
 			w.submit("run", 1)
 		},
 		"No fleet is named lab. See berth fleet for the names.": func(w *world) {
-			w.submit("run", 1, shaped(func(s *Shape) { s.Fleets = []string{"lab"} }))
+			w.submit("run", 1, shaped(func(s *placement.Shape) { s.Fleets = []string{"lab"} }))
 		},
 		"It has 2 nodes, and no fleet that it may use is a cluster. Set placement: cluster on a fleet whose hosts reach each other.": func(w *world) {
-			w.PutFleet(Fleet{Name: "pool"})
+			w.PutFleet(placement.Fleet{Name: "pool"})
 			w.submit("run", 1, nodes(2))
 		},
 		"It needs 3 hosts in one cluster, and the most that suit it is 2. Ask for fewer nodes, or add hosts.": func(w *world) {
@@ -70,19 +73,19 @@ func TestWhyARunNeverFits(t *testing.T) {
 		},
 		"No host suits it, even if all were idle: b has neither Docker nor Python 3.13. " +
 			"Install what is missing and apply the fleet again, or change the run's image, python or nvcc.": func(w *world) {
-			w.submit("run", 4, shaped(func(s *Shape) { s.Runtime.Python = "3.13" }))
+			w.submit("run", 4, shaped(func(s *placement.Shape) { s.Runtime.Python = "3.13" }))
 		},
 	} {
-		w := cluster(t, Fleet{}, 2, 8)
+		w := cluster(t, placement.Fleet{}, 2, 8)
 		w.running("bystander", "b", 8)
 		arrange(w)
 		why := w.why("run")
-		require.Equal(t, Why{Code: CodeNeverFits, Message: want, Position: 1, Hosts: why.Hosts}, why)
+		require.Equal(t, explain.Why{Code: planner.CodeNeverFits, Message: want, Position: 1, Hosts: why.Hosts}, why)
 	}
 }
 
 func TestTheEstimateCountsThoseAheadInTheQueue(t *testing.T) {
-	w := cluster(t, Fleet{}, 2)
+	w := cluster(t, placement.Fleet{}, 2)
 	w.running("holder", "a", 2, lasts(time.Hour))
 	free := w.now.Add(time.Hour)
 	for i := range 3 {
@@ -97,7 +100,7 @@ func TestTheEstimateCountsThoseAheadInTheQueue(t *testing.T) {
 }
 
 func TestAnOvertakenRunIsToldAboutReserveAfter(t *testing.T) {
-	w := cluster(t, Fleet{}, 8)
+	w := cluster(t, placement.Fleet{}, 8)
 	w.running("holder", "a", 1)
 	w.submit("large", 8)
 	require.NotContains(t, w.why("large").Message, "reserve_after")
@@ -106,37 +109,37 @@ func TestAnOvertakenRunIsToldAboutReserveAfter(t *testing.T) {
 	w.starts("one@a", "two@a")
 	require.Contains(t, w.why("large").Message, "overtaken by 2 smaller runs that came later or rank lower. Set reserve_after on fleet pool")
 
-	w.PutFleet(Fleet{Name: "pool", ReserveAfter: time.Hour})
+	w.PutFleet(placement.Fleet{Name: "pool", ReserveAfter: time.Hour})
 	require.Contains(t, w.why("large").Message, "In 1h it may reserve hosts in fleet pool")
 }
 
 func TestPreviewOfARunThatIsNotSubmitted(t *testing.T) {
-	w := cluster(t, Fleet{}, 4)
+	w := cluster(t, placement.Fleet{}, 4)
 	w.submit("ahead", 3, priority(5))
 	before := w.encoded()
-	preview := func(gpus int, options ...runOption) Why {
-		return Preview(&w.State, w.request("", gpus, options...), nil, w.now)
+	preview := func(gpus int, options ...runOption) explain.Why {
+		return explain.Preview(&w.State, w.request("", gpus, options...), nil, w.now)
 	}
 
 	why := preview(1)
-	require.Equal(t, Why{Code: CodeStarting, Message: "It has room on a.", Position: 2, EstimatedStart: w.now,
-		Nodes: []Node{{Host: "a", Of: 4, Blocks: []int{3}, GPUs: []int{3}}}}, why)
-	require.Equal(t, CodeStarting, preview(4, priority(6)).Code)
-	require.Equal(t, CodeNeverFits, preview(5).Code)
-	require.Equal(t, CodeBusy, preview(2, noWait).Code)
+	require.Equal(t, explain.Why{Code: planner.CodeStarting, Message: "It has room on a.", Position: 2, EstimatedStart: w.now,
+		Nodes: []placement.Node{{Host: "a", Of: 4, Blocks: []int{3}, GPUs: []int{3}}}}, why)
+	require.Equal(t, planner.CodeStarting, preview(4, priority(6)).Code)
+	require.Equal(t, planner.CodeNeverFits, preview(5).Code)
+	require.Equal(t, planner.CodeBusy, preview(2, noWait).Code)
 	require.Equal(t, before, w.encoded())
 }
 
 func TestPreviewOfARunThatWouldRent(t *testing.T) {
-	w := cloud(t, Cloud{Max: 1})
+	w := cloud(t, placement.Cloud{Max: 1})
 	r := w.request("", 1)
-	require.Equal(t, []string{"cloud"}, Preview(&w.State, r, nil, w.now).WantQuotes.Fleets)
-	require.Equal(t, CodeNoOffers, Preview(&w.State, r, []Quote{}, w.now).Code)
-	require.Equal(t, CodeProvisioning, Preview(&w.State, r, []Quote{offer("one", 1, 1)}, w.now).Code)
+	require.Equal(t, []string{"cloud"}, explain.Preview(&w.State, r, nil, w.now).WantQuotes.Fleets)
+	require.Equal(t, planner.CodeNoOffers, explain.Preview(&w.State, r, []placement.Quote{}, w.now).Code)
+	require.Equal(t, planner.CodeProvisioning, explain.Preview(&w.State, r, []placement.Quote{offer("one", 1, 1)}, w.now).Code)
 }
 
 func TestListGivesEveryRequestInOrder(t *testing.T) {
-	w := cluster(t, Fleet{MaxGPUsPerUser: 8, ReserveAfter: time.Minute}, 8)
+	w := cluster(t, placement.Fleet{MaxGPUsPerUser: 8, ReserveAfter: time.Minute}, 8)
 	w.running("holder", "a", 4, user("user-2"))
 	w.submit("large", 8, priority(1))
 	w.wait(time.Minute)
@@ -144,7 +147,7 @@ func TestListGivesEveryRequestInOrder(t *testing.T) {
 	w.submit("huge", 9)
 	w.submit("greedy", 6, user("user-2"))
 	w.submit("first", 1, priority(2), user("user-3"))
-	list, holds := List(&w.State, w.now)
+	list, holds := explain.List(&w.State, w.now)
 	var got []string
 	for _, line := range list {
 		got = append(got, fmt.Sprint(line.Request.Key.Run, " ", line.Code))

@@ -1,16 +1,15 @@
 package placement
 
 import (
-	"cmp"
-	"errors"
-	"strconv"
 	"time"
+
+	"github.com/berth-run/berth/spec"
 )
 
 // Fleet is a set of hosts and the rules for using them.
 type Fleet struct {
 	Name string `json:"name"`
-	// Version is the broker's own, and only kept.
+	// Version is that of its row in SQL, so that the broker can ignore a late message.
 	Version int64 `json:"version,omitempty"`
 	// Local marks the server's own machine. It takes only server admins' runs, and only when they name
 	// it or there is no other fleet.
@@ -53,138 +52,36 @@ type Cloud struct {
 	Shape *Shape `json:"shape"`
 }
 
-// Status is where a host is in its life. Only a ready host takes new leases.
-type Status string
-
-// The statuses of a host.
-const (
-	Booting     Status = "booting"
-	Ready       Status = "ready"
-	Unreachable Status = "unreachable"
-	Draining    Status = "draining"
-	// Failed is a host that did not pass its check.
-	Failed Status = "failed"
-	// Retiring is being given back, and counts against its fleet's limits until it is removed.
-	Retiring Status = "retiring"
-)
-
-// Hardware is what a whole machine has.
-type Hardware struct {
-	// Arch is "x86" or "arm".
-	Arch     string  `json:"arch,omitempty"`
-	CPUs     int     `json:"cpus,omitempty"`
-	MemoryGB float64 `json:"memory,omitempty"`
-	DiskGB   float64 `json:"disk,omitempty"`
-
-	GPUs      int    `json:"gpus,omitempty"`
-	GPUVendor string `json:"gpu_vendor,omitempty"`
-	GPUName   string `json:"gpu_name,omitempty"`
-	// GPUMemoryGB is the memory of each GPU.
-	GPUMemoryGB float64 `json:"gpu_memory,omitempty"`
-	// ComputeCapability is zero where unknown, which meets no minimum.
-	ComputeCapability float64 `json:"compute_capability,omitempty"`
-}
-
-// Host is one machine of a fleet.
-type Host struct {
-	ID string `json:"id"`
-	// Version is the broker's own, and only kept.
-	Version  int64  `json:"version,omitempty"`
-	Name     string `json:"name,omitempty"`
-	Hostname string `json:"hostname,omitempty"`
-	Fleet    string `json:"fleet"`
-	// Index is its number in the fleet.
-	Index  int    `json:"index,omitempty"`
-	Status Status `json:"status"`
-
-	// Hardware of a rented host must never be less than its quote's, or the run that it was rented for
-	// would rent again.
-	Hardware
-	// Blocks comes from BlockCount. It is zero while the hardware is unknown.
-	Blocks int `json:"blocks,omitempty"`
-
-	Docker bool `json:"docker,omitempty"`
-	// Bridge means that its Docker can give a container a network of its own.
-	Bridge bool `json:"bridge,omitempty"`
-	// Pythons are the versions, such as "3.12", for which it can make a virtual environment.
-	Pythons []string `json:"pythons,omitempty"`
-	NVCC    bool     `json:"nvcc,omitempty"`
-
-	Rented       bool   `json:"rented,omitempty"`
-	Backend      string `json:"backend,omitempty"`
-	Region       string `json:"region,omitempty"`
-	Zone         string `json:"zone,omitempty"`
-	InstanceType string `json:"instance_type,omitempty"`
-	Spot         bool   `json:"spot,omitempty"`
-	// Price is dollars an hour.
-	Price float64 `json:"price,omitempty"`
-	// Reliability, Score, DownloadMbps and CUDA are the offer's, and zero where it gave none.
-	Reliability  float64 `json:"reliability,omitempty"`
-	Score        float64 `json:"score,omitempty"`
-	DownloadMbps float64 `json:"download_mbps,omitempty"`
-	CUDA         string  `json:"cuda,omitempty"`
-	// Container marks a rented container, whose image is the machine.
-	Container bool `json:"container,omitempty"`
-
-	// The planner fills in the next four fields of a Rental's hosts. Keep them when updating the host.
-
-	// Image identifies what a Container runs.
-	Image string `json:"image,omitempty"`
-	// OfferKey is the offer that it was rented from.
-	OfferKey string `json:"offer,omitempty"`
-	// Gang is the gang that it was rented for, if any.
-	Gang Key `json:"gang,omitzero"`
-	// IdleDuration is that of the run it was rented for. The shorter of it and the fleet's applies.
-	IdleDuration time.Duration `json:"idle_duration,omitempty"`
-
-	// IdleSince is kept by the State: when it became ready or last lost a lease.
-	IdleSince time.Time `json:"idle_since,omitzero"`
-}
-
-func (h *Host) compare(other *Host) int {
-	return cmp.Or(cmp.Compare(h.Fleet, other.Fleet), cmp.Compare(h.Index, other.Index), cmp.Compare(h.ID, other.ID))
-}
-
-// AutoBlocks is blocks: auto.
-const AutoBlocks = -1
-
-// BlockCount is how many blocks a machine is split into. Zero asked for means one.
-func BlockCount(asked int, machine Hardware) (int, error) {
-	switch {
-	case asked == AutoBlocks && machine.GPUs > 0:
-		return machine.GPUs, nil
-	case asked == AutoBlocks:
-		return max(machine.CPUs, 1), nil
-	case asked <= 1:
-		return 1, nil
-	case machine.GPUs%asked != 0:
-		return 0, errors.New("blocks: " + strconv.Itoa(asked) + " does not divide the machine's " +
-			count(machine.GPUs, "GPU") + "; use " + divisors(machine.GPUs) + " or auto")
+// FleetOf is a fleet's configuration as the planner sees it. The caller sets Version and Local.
+func FleetOf(f *spec.Fleet) Fleet {
+	fleet := Fleet{
+		Name:           f.Name,
+		Cluster:        f.Placement == spec.PlacementCluster,
+		Preemption:     f.Preemption,
+		MaxGPUsPerUser: f.MaxGPUsPerUser,
+		NoHostAccess:   !f.AllowHostAccessOrDefault(),
+		DefaultImage:   f.DefaultImage,
 	}
-	return asked, nil
-}
-
-func divisors(n int) string {
-	list := "1"
-	for d := 2; d <= n; d++ {
-		if n%d == 0 {
-			list += ", " + strconv.Itoa(d)
-		}
+	if wait := f.ReserveAfterOrDefault(); !wait.IsOff() {
+		fleet.ReserveAfter = max(wait.Std(), time.Nanosecond) // Zero would mean off.
 	}
-	return list
-}
-
-// Quote is an offer as the planner sees it.
-type Quote struct {
-	Fleet    string `json:"fleet"`
-	OfferKey string `json:"offer"`
-	// Group is the index of the shape's group that the offer was found for.
-	Group int `json:"group,omitempty"`
-	// Host is the host that it would become: hardware, blocks, price, place, Docker or Container.
-	// A quote for a gang must name its zone, where the backend has zones.
-	Host Host `json:"host"`
-	// Single marks an offer that is one machine, as on a marketplace.
-	Single bool `json:"single,omitempty"`
-	// CanCluster means that machines of this region and zone can reach each other.
-	CanCluster bool `json:"cluster,omitempty"`
+	if f.Nodes == nil {
+		return fleet
+	}
+	own := &Shape{
+		Groups: []Group{{Nodes: 1, Resources: f.Resources}}, Fleets: []string{f.Name},
+		Selector: f.CloudSelector, Offers: f.OfferPolicy, IdleDuration: Forever, ForFleet: true,
+	}
+	own.Selector.Tags = nil
+	fleet.Cloud = &Cloud{
+		Min: f.Nodes.Min, Target: f.Nodes.TargetOrDefault(), Max: Unlimited,
+		IdleDuration:   durationOf(f.IdleDurationOrDefault()),
+		MaxHourlySpend: f.MaxHourlySpend,
+		Blocks:         int(f.BlocksOrDefault()),
+		Shape:          own,
+	}
+	if f.Nodes.Max != nil {
+		fleet.Cloud.Max = min(*f.Nodes.Max, Unlimited)
+	}
+	return fleet
 }

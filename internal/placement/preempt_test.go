@@ -1,12 +1,15 @@
-package placement
+package placement_test
 
 import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/internal/placement/planner"
 )
 
-func (w *world) victims(plan Plan) []string {
+func (w *world) victims(plan planner.Plan) []string {
 	var names []string
 	for _, e := range plan.Evict {
 		l, _ := w.Lease(e.Lease)
@@ -43,9 +46,9 @@ func TestChoiceOfVictims(t *testing.T) {
 			tenants: []tenant{{"gang", "a b", 2, 1, false}, {"one", "a", 2, 0, false}, {"two", "b", 2, 0, false}}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := cluster(t, Fleet{Preemption: true}, 4, 4)
+			w := cluster(t, placement.Fleet{Preemption: true}, 4, 4)
 			for _, r := range c.tenants {
-				w.running(r.name, r.hosts, r.gpus, priority(r.priority), shaped(func(s *Shape) { s.Preemptible = !r.stubborn }))
+				w.running(r.name, r.hosts, r.gpus, priority(r.priority), shaped(func(s *placement.Shape) { s.Preemptible = !r.stubborn }))
 			}
 			w.submit("urgent", c.gpus, nodes(max(c.nodes, 1)), priority(5))
 			require.Equal(t, c.want, w.victims(w.starts()))
@@ -57,24 +60,24 @@ func TestChoiceOfVictims(t *testing.T) {
 }
 
 func TestPreemptionIsOptIn(t *testing.T) {
-	w := cluster(t, Fleet{}, 1)
+	w := cluster(t, placement.Fleet{}, 1)
 	w.running("meek", "a", 1, preemptible)
 	w.submit("urgent", 1, priority(100))
-	require.Equal(t, Plan{}, w.decide())
+	require.Equal(t, planner.Plan{}, w.decide())
 }
 
 func TestFreedBlocksAreHeldForThePreemptor(t *testing.T) {
-	w := cluster(t, Fleet{Preemption: true}, 8)
+	w := cluster(t, placement.Fleet{Preemption: true}, 8)
 	w.running("quick", "a", 3, preemptible)
 	w.running("slow", "a", 3, preemptible)
 	w.submit("urgent", 8, priority(5), noWait)
 	w.submit("sneak", 1)
 	plan := w.starts()
 	require.Empty(t, plan.Denied)
-	require.Equal(t, []Hold{{For: Key{Run: "urgent"}, Kind: HoldPreemption, Fleet: "pool", Hosts: []string{"a"}}}, plan.Holds)
-	require.Equal(t, CodePreempting, w.why("urgent").Code)
+	require.Equal(t, []planner.Hold{{For: placement.Key{Run: "urgent"}, Kind: planner.HoldPreemption, Fleet: "pool", Hosts: []string{"a"}}}, plan.Holds)
+	require.Equal(t, planner.CodePreempting, w.why("urgent").Code)
 	require.Equal(t, keys("quick", "slow"), w.why("urgent").Blocking)
-	require.Equal(t, CodeReserved, w.why("sneak").Code)
+	require.Equal(t, planner.CodeReserved, w.why("sneak").Code)
 
 	w.finish("quick")
 	require.Empty(t, w.starts().Evict)
@@ -83,7 +86,7 @@ func TestFreedBlocksAreHeldForThePreemptor(t *testing.T) {
 }
 
 func TestAHoldYieldsToAHigherPriority(t *testing.T) {
-	w := cluster(t, Fleet{Preemption: true}, 8)
+	w := cluster(t, placement.Fleet{Preemption: true}, 8)
 	w.running("meek", "a", 4, preemptible)
 	w.submit("urgent", 8, priority(5))
 	w.starts()
@@ -92,7 +95,7 @@ func TestAHoldYieldsToAHigherPriority(t *testing.T) {
 }
 
 func TestOneVictimServesSeveralPreemptors(t *testing.T) {
-	w := cluster(t, Fleet{Preemption: true}, 2, 2)
+	w := cluster(t, placement.Fleet{Preemption: true}, 2, 2)
 	w.running("old", "a", 2, preemptible)
 	w.running("young", "b", 2, preemptible)
 	w.submit("one", 1, priority(5))
@@ -103,7 +106,7 @@ func TestOneVictimServesSeveralPreemptors(t *testing.T) {
 }
 
 func TestARunIsEvictedForItsPort(t *testing.T) {
-	w := cluster(t, Fleet{Preemption: true}, 8)
+	w := cluster(t, placement.Fleet{Preemption: true}, 8)
 	w.running("listener", "a", 1, preemptible, ports(80))
 	w.running("bystander", "a", 1, preemptible)
 	w.submit("urgent", 1, priority(5), ports(80))
@@ -114,23 +117,25 @@ func TestARunIsEvictedForItsPort(t *testing.T) {
 }
 
 func TestGroupsChangePlacesToSpareAVictim(t *testing.T) {
-	w := cluster(t, Fleet{Preemption: true}, 4, 4)
+	w := cluster(t, placement.Fleet{Preemption: true}, 4, 4)
 	w.running("small", "a", 1, preemptible)
 	w.running("large", "b", 4, preemptible)
-	w.MarkEvicting(w.lastID, Key{Run: "mixed"})
-	w.submit("mixed", 1, priority(5), shaped(func(s *Shape) { s.Groups = append(s.Groups, Group{Nodes: 1, Resources: gpuResources(4)}) }))
+	w.MarkEvicting(w.lastID, placement.Key{Run: "mixed"})
+	w.submit("mixed", 1, priority(5), shaped(func(s *placement.Shape) {
+		s.Groups = append(s.Groups, placement.Group{Nodes: 1, Resources: gpuResources(4)})
+	}))
 	require.Empty(t, w.starts().Evict)
 	w.finish("large")
 	w.starts("mixed@a,b")
 }
 
 func TestAPreemptorKeepsToTheRoomThatWasClearedForIt(t *testing.T) {
-	w := cluster(t, Fleet{Preemption: true}, 2, 2)
-	w.edit("b", func(h *Host) { h.GPUName = "A100" })
+	w := cluster(t, placement.Fleet{Preemption: true}, 2, 2)
+	w.edit("b", func(h *placement.Host) { h.GPUName = "A100" })
 	w.running("old", "a", 2, preemptible)
 	w.running("young", "b", 2, preemptible)
 	w.submit("easy", 2, priority(6))
-	w.submit("picky", 2, priority(5), shaped(func(s *Shape) { s.Groups[0].Resources.GPU.Name = []string{"H100"} }))
+	w.submit("picky", 2, priority(5), shaped(func(s *placement.Shape) { s.Groups[0].Resources.GPU.Name = []string{"H100"} }))
 	require.Equal(t, []string{"young", "old"}, w.victims(w.starts()))
 	w.finish("young", "old")
 	w.starts("easy@b", "picky@a")

@@ -1,4 +1,4 @@
-package placement
+package placement_test
 
 import (
 	"cmp"
@@ -11,6 +11,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/internal/placement/explain"
+	"github.com/berth-run/berth/internal/placement/planner"
+	"github.com/berth-run/berth/internal/placement/state"
 	"github.com/berth-run/berth/internal/testkit/spectest"
 	"github.com/berth-run/berth/spec"
 )
@@ -25,7 +29,7 @@ type chaos struct {
 func pick[T any](c *chaos, choices ...T) T { return choices[c.IntN(len(choices))] }
 
 // eachSeed calls check before every step of many random histories. Setup returns the fleets.
-func eachSeed(t *testing.T, setup func(*chaos) []Fleet, check func(*chaos, Plan)) {
+func eachSeed(t *testing.T, setup func(*chaos) []placement.Fleet, check func(*chaos, planner.Plan)) {
 	for seed := range uint64(80) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			c := &chaos{world: newWorld(t), Rand: rand.New(rand.NewPCG(seed, 0))}
@@ -59,20 +63,20 @@ func (c *chaos) event() {
 	case n == 6 && len(leases) > 0:
 		c.Requeue(pick(c, leases...).ID, c.now)
 	case n == 7 && len(queue) > 0:
-		c.SetPriority(pick(c, queue...).Key.Run, c.IntN(4))
+		c.reprioritise(pick(c, queue...).Key.Run, c.IntN(4))
 	case n == 8 && len(queue) > 0:
 		c.Dequeue(pick(c, queue...).Key)
 	case n > 8 && n < 12 && len(hosts) > 0:
-		if h := pick(c, hosts...); h.Status == Retiring {
+		if h := pick(c, hosts...); h.Status == placement.Retiring {
 			c.RemoveHost(h.ID)
 		} else {
-			c.setStatus(h.ID, pick(c, Ready, Ready, Ready, Ready, Draining, Unreachable))
+			c.setStatus(h.ID, pick(c, placement.Ready, placement.Ready, placement.Ready, placement.Ready, placement.Draining, placement.Unreachable))
 		}
 	default:
 		c.arrive()
 	}
 	if c.IntN(4) > 0 {
-		c.quote(offer("single", 2, 1, single), offer("two", 2, 2), offer("eight", 8, 5, zone("east-2")), offer("rest", 8, 5, zone("east-2"), func(q *Quote) { q.Group = 1 }))
+		c.quote(offer("single", 2, 1, single), offer("two", 2, 2), offer("eight", 8, 5, zone("east-2")), offer("rest", 8, 5, zone("east-2"), func(q *placement.Quote) { q.Group = 1 }))
 	}
 }
 
@@ -85,7 +89,7 @@ func (c *chaos) arrive() {
 	s.Preemptible = c.IntN(2) == 0
 	switch c.IntN(14) {
 	case 0:
-		s.Groups = append(s.Groups, Group{Nodes: 1, Resources: gpuResources(pick(c, 1, 4))})
+		s.Groups = append(s.Groups, placement.Group{Nodes: 1, Resources: gpuResources(pick(c, 1, 4))})
 	case 1:
 		s.Groups[0].Resources.GPU.Name = []string{"H100"}
 	case 2:
@@ -105,7 +109,7 @@ func (c *chaos) arrive() {
 // checkOwnership is invariants 1 and 3: no block, GPU or port has two owners, and a gang is whole.
 func (c *chaos) checkOwnership() {
 	owners := map[string]int64{}
-	own := func(l *Lease, host, kind string, list []int) {
+	own := func(l *placement.Lease, host, kind string, list []int) {
 		for _, n := range list {
 			name := fmt.Sprint(host, " ", kind, " ", n)
 			require.Zero(c, owners[name], "%s has two owners", name)
@@ -118,8 +122,8 @@ func (c *chaos) checkOwnership() {
 		for rank, n := range l.Nodes {
 			h, _ := c.Host(n.Host)
 			g := l.Request.Shape.GroupOf(rank)
-			require.True(c, l.rankOn(n.Host) == rank && h.Fleet == first.Fleet && h.Zone == first.Zone, "a gang has distinct hosts of one fleet and zone")
-			require.True(c, len(n.Blocks) == naiveBlocks(g, &h) && len(n.GPUs) == g.minGPUs(), "%+v is not the least that meets %s", n, g.Resources)
+			require.True(c, l.RankOn(n.Host) == rank && h.Fleet == first.Fleet && h.Zone == first.Zone, "a gang has distinct hosts of one fleet and zone")
+			require.True(c, len(n.Blocks) == naiveBlocks(g, &h) && len(n.GPUs) == g.MinGPUs(), "%+v is not the least that meets %s", n, g.Resources)
 			own(&l, n.Host, "block", n.Blocks)
 			own(&l, n.Host, "GPU", n.GPUs)
 			own(&l, n.Host, "port", g.Ports)
@@ -128,13 +132,13 @@ func (c *chaos) checkOwnership() {
 }
 
 // naiveBlocks counts up to the blocks that meet a group's minimums. It is zero if none do.
-func naiveBlocks(g *Group, h *Host) int {
+func naiveBlocks(g *placement.Group, h *placement.Host) int {
 	r := g.Resources
-	if gpus := g.minGPUs(); gpus > 0 && len(r.GPU.Name) > 0 && !slices.Contains(r.GPU.Name, h.GPUName) {
+	if gpus := g.MinGPUs(); gpus > 0 && len(r.GPU.Name) > 0 && !slices.Contains(r.GPU.Name, h.GPUName) {
 		return 0
 	}
 	for n := 1; n <= h.Blocks; n++ {
-		if n*h.GPUs >= g.minGPUs()*h.Blocks && float64(n)*h.MemoryGB >= float64(r.Memory.MinOr(0))*float64(h.Blocks) {
+		if n*h.GPUs >= g.MinGPUs()*h.Blocks && float64(n)*h.MemoryGB >= float64(r.Memory.MinOr(0))*float64(h.Blocks) {
 			return n
 		}
 	}
@@ -142,20 +146,20 @@ func naiveBlocks(g *Group, h *Host) int {
 }
 
 // naiveFits tries every way of putting a request on the ready hosts beside some leases.
-func (c *chaos) naiveFits(r Request, leases []Lease) bool {
-	var try func(taken []Host, f Fleet) bool
-	try = func(taken []Host, f Fleet) bool {
+func (c *chaos) naiveFits(r placement.Request, leases []placement.Lease) bool {
+	var try func(taken []placement.Host, f placement.Fleet) bool
+	try = func(taken []placement.Host, f placement.Fleet) bool {
 		if len(taken) == r.Shape.Nodes() {
 			return true
 		}
 		g := r.Shape.GroupOf(len(taken))
-		return slices.ContainsFunc(c.Hosts(), func(h Host) bool {
-			if h.Fleet != f.Name || h.Status != Ready || slices.ContainsFunc(taken, func(o Host) bool { return o.ID == h.ID }) {
+		return slices.ContainsFunc(c.Hosts(), func(h placement.Host) bool {
+			if h.Fleet != f.Name || h.Status != placement.Ready || slices.ContainsFunc(taken, func(o placement.Host) bool { return o.ID == h.ID }) {
 				return false
 			}
 			free, need := h.Blocks, naiveBlocks(g, &h)
 			for _, l := range leases {
-				if rank := l.rankOn(h.ID); rank >= 0 {
+				if rank := l.RankOn(h.ID); rank >= 0 {
 					if free -= len(l.Nodes[rank].Blocks); len(g.Ports) > 0 && len(l.Request.Shape.GroupOf(rank).Ports) > 0 {
 						return false
 					}
@@ -164,26 +168,26 @@ func (c *chaos) naiveFits(r Request, leases []Lease) bool {
 			return need > 0 && need <= free && try(append(slices.Clip(taken), h), f)
 		})
 	}
-	return slices.ContainsFunc(c.Fleets(), func(f Fleet) bool {
-		within := f.MaxGPUsPerUser == 0 || c.gpusOf(r.User, f.Name, leases)+r.Shape.minGPUs() <= f.MaxGPUsPerUser
+	return slices.ContainsFunc(c.Fleets(), func(f placement.Fleet) bool {
+		within := f.MaxGPUsPerUser == 0 || c.gpusOf(r.User, f.Name, leases)+r.Shape.MinGPUs() <= f.MaxGPUsPerUser
 		return within && (f.Cluster || r.Shape.Nodes() == 1) && try(nil, f)
 	})
 }
 
-func (c *chaos) gpusOf(user, fleet string, leases []Lease) int {
+func (c *chaos) gpusOf(user, fleet string, leases []placement.Lease) int {
 	gpus := 0
 	for _, l := range leases {
 		if h, _ := c.Host(l.Nodes[0].Host); l.Request.User == user && h.Fleet == fleet {
-			gpus += l.Request.Shape.minGPUs()
+			gpus += l.Request.Shape.MinGPUs()
 		}
 	}
 	return gpus
 }
 
-func (c *chaos) naiveOrder() []Request {
+func (c *chaos) naiveOrder() []placement.Request {
 	queue := c.Requests()
 	c.Shuffle(len(queue), func(i, j int) { queue[i], queue[j] = queue[j], queue[i] })
-	slices.SortFunc(queue, func(a, b Request) int {
+	slices.SortFunc(queue, func(a, b placement.Request) int {
 		return cmp.Or(b.Priority-a.Priority, a.Submitted.Compare(b.Submitted), cmp.Compare(a.Key.Run, b.Key.Run))
 	})
 	return queue
@@ -191,9 +195,9 @@ func (c *chaos) naiveOrder() []Request {
 
 // Invariant 2: each request, in its turn, starts if and only if it can.
 func TestARequestStartsExactlyWhenItFitsInItsTurn(t *testing.T) {
-	eachSeed(t, func(c *chaos) []Fleet {
-		return []Fleet{{Name: "east", Cluster: true, MaxGPUsPerUser: pick(c, 0, 0, 10)}, {Name: "west", Cluster: c.IntN(2) == 0}}
-	}, func(c *chaos, plan Plan) {
+	eachSeed(t, func(c *chaos) []placement.Fleet {
+		return []placement.Fleet{{Name: "east", Cluster: true, MaxGPUsPerUser: pick(c, 0, 0, 10)}, {Name: "west", Cluster: c.IntN(2) == 0}}
+	}, func(c *chaos, plan planner.Plan) {
 		leases, granted, denied := c.Leases(), plan.Leases, plan.Denied
 		for _, r := range c.naiveOrder() {
 			got := len(granted) > 0 && granted[0].Request.Key == r.Key
@@ -205,19 +209,21 @@ func TestARequestStartsExactlyWhenItFitsInItsTurn(t *testing.T) {
 				denied = denied[1:]
 			}
 		}
-		require.Equal(c, Plan{Leases: granted, Denied: denied}, Plan{Leases: plan.Leases[len(plan.Leases):], Denied: plan.Denied[len(plan.Denied):],
+		require.Equal(c, planner.Plan{Leases: granted, Denied: denied}, planner.Plan{Leases: plan.Leases[len(plan.Leases):], Denied: plan.Denied[len(plan.Denied):],
 			Evict: plan.Evict, Holds: plan.Holds, NextCheck: plan.NextCheck}, "nothing else happens")
 
 		// Invariant 4.
-		p := newPass(&c.State, c.now, Unlimited)
-		p.walk(nil)
-		require.LessOrEqual(c, p.visits, len(plan.Leases)+len(plan.Denied)+len(c.classes))
+		p := planner.NewPass(&c.State, c.now, placement.Unlimited, explain.Summary)
+		p.Walk(nil)
+		require.LessOrEqual(c, p.Visits, len(plan.Leases)+len(plan.Denied)+len(c.Classes()))
 	})
 }
 
 func TestPreemptionIsNeverInVain(t *testing.T) {
 	evictions := 0
-	eachSeed(t, func(*chaos) []Fleet { return []Fleet{{Name: "pool", Cluster: true, Preemption: true}} }, func(c *chaos, plan Plan) {
+	eachSeed(t, func(*chaos) []placement.Fleet {
+		return []placement.Fleet{{Name: "pool", Cluster: true, Preemption: true}}
+	}, func(c *chaos, plan planner.Plan) {
 		if len(plan.Evict) == 0 {
 			return
 		}
@@ -247,39 +253,39 @@ func TestPreemptionIsNeverInVain(t *testing.T) {
 }
 
 // checkFirstEvictionsAreNeeded looks at the first to hold anything, whom no other hold can have hindered.
-func (c *chaos) checkFirstEvictionsAreNeeded(plan Plan) {
+func (c *chaos) checkFirstEvictionsAreNeeded(plan planner.Plan) {
 	r, _ := c.Request(plan.Holds[0].For)
 	for _, spared := range plan.Evict {
 		if spared.For != r.Key {
 			continue
 		}
-		staying := slices.DeleteFunc(c.Leases(), func(l Lease) bool {
-			return l.Evicting || l.ID != spared.Lease && slices.Contains(plan.Evict, Eviction{Lease: l.ID, For: r.Key})
+		staying := slices.DeleteFunc(c.Leases(), func(l placement.Lease) bool {
+			return l.Evicting || l.ID != spared.Lease && slices.Contains(plan.Evict, placement.Eviction{Lease: l.ID, For: r.Key})
 		})
 		require.False(c, c.naiveFits(r, append(staying, plan.Leases...)), "%v did not need to evict lease %d", r.Key, spared.Lease)
 	}
 }
 
-func everything(c *chaos) []Fleet {
-	policies := func(f Fleet) Fleet {
+func everything(c *chaos) []placement.Fleet {
+	policies := func(f placement.Fleet) placement.Fleet {
 		f.Cluster, f.ReserveAfter, f.Preemption, f.MaxGPUsPerUser = true, pick(c, 0, 2*time.Minute), c.IntN(2) == 0, pick(c, 0, 0, 16)
 		return f
 	}
-	limits := &Cloud{Min: pick(c, 0, 0, 1), Max: pick(c, 1, 3, 6, Unlimited), MaxHourlySpend: pick(c, 0, 0, 12.0), IdleDuration: time.Hour}
-	return []Fleet{policies(Fleet{Name: "pool"}), policies(Fleet{Name: "cloud", Cloud: limits})}
+	limits := &placement.Cloud{Min: pick(c, 0, 0, 1), Max: pick(c, 1, 3, 6, placement.Unlimited), MaxHourlySpend: pick(c, 0, 0, 12.0), IdleDuration: time.Hour}
+	return []placement.Fleet{policies(placement.Fleet{Name: "pool"}), policies(placement.Fleet{Name: "cloud", Cloud: limits})}
 }
 
 func TestShortcutsChangeNoDecision(t *testing.T) {
-	eachSeed(t, everything, func(c *chaos, plan Plan) {
-		p := newPass(&c.State, c.now, Unlimited)
-		p.observe = func(*cursor, *entry, *outcome) {}
-		p.walk(nil)
-		p.finish()
-		require.Equal(c, p.plan.Leases, plan.Leases, "looking at every request gives the same leases")
-		require.Equal(c, p.plan.Evict, plan.Evict)
+	eachSeed(t, everything, func(c *chaos, plan planner.Plan) {
+		p := planner.NewPass(&c.State, c.now, placement.Unlimited, explain.Summary)
+		p.Observe = func(*planner.Cursor, *state.Entry, *planner.Outcome) {}
+		p.Walk(nil)
+		p.Finish()
+		require.Equal(c, p.Plan.Leases, plan.Leases, "looking at every request gives the same leases")
+		require.Equal(c, p.Plan.Evict, plan.Evict)
 
 		limit := c.IntN(3)
-		short := Decide(&c.State, c.now, limit)
+		short := planner.Decide(&c.State, c.now, limit, explain.Summary)
 		require.LessOrEqual(c, len(short.Leases)+len(short.Rentals), limit)
 		require.True(c, slices.Equal(placed(short), placed(plan)[:len(short.Leases)]), "a limit gives a prefix")
 	})
@@ -287,7 +293,7 @@ func TestShortcutsChangeNoDecision(t *testing.T) {
 
 func TestLimitsHoldAndPlansSettle(t *testing.T) {
 	rentals := 0
-	eachSeed(t, everything, func(c *chaos, plan Plan) {
+	eachSeed(t, everything, func(c *chaos, plan planner.Plan) {
 		rentals += len(plan.Rentals)
 		future := &chaos{world: &world{TB: c.TB, State: *c.Clone(), now: c.now, lastID: c.lastID, machines: c.machines}}
 		for steps := 0; acts(plan); steps++ {
@@ -302,55 +308,57 @@ func TestLimitsHoldAndPlansSettle(t *testing.T) {
 		// Nothing happens before the next check, so the broker may sleep until then.
 		future.now = cmp.Or(plan.NextCheck, c.now.Add(1000*time.Hour)).Add(-time.Microsecond)
 		later := future.decide()
-		if later.Denied = nil; acts(later) && !slices.ContainsFunc(later.WantQuotes, func(q QuoteWant) bool { return q.Missing }) {
+		if later.Denied = nil; acts(later) && !slices.ContainsFunc(later.WantQuotes, func(q planner.QuoteWant) bool { return q.Missing }) {
 			require.Fail(c, "time alone changed the plan", "%+v", later)
 		}
 	})
 	require.Greater(t, rentals, 300)
 }
 
-func acts(plan Plan) bool {
+func acts(plan planner.Plan) bool {
 	return len(plan.Leases)+len(plan.Denied)+len(plan.Evict)+len(plan.Rentals)+len(plan.Retire) > 0
 }
 
 func (c *chaos) checkLimits() {
 	for _, f := range c.Fleets() {
-		var total load
+		machines, spend := 0, 0.0
 		for _, h := range c.Hosts() {
 			if h.Fleet == f.Name {
-				total = total.plus(h.load())
-				require.True(c, h.Status != Retiring || len(c.LeasesOn(h.ID)) == 0)
+				machines, spend = machines+1, spend+h.Price
+				require.True(c, h.Status != placement.Retiring || len(c.LeasesOn(h.ID)) == 0)
 			}
 		}
 		if f.Cloud != nil {
-			require.LessOrEqual(c, total.machines, f.Cloud.Max)
-			require.LessOrEqual(c, total.spend, cmp.Or(f.Cloud.MaxHourlySpend, total.spend))
+			require.LessOrEqual(c, machines, f.Cloud.Max)
+			require.LessOrEqual(c, spend, cmp.Or(f.Cloud.MaxHourlySpend, spend))
 		}
 		for _, user := range []string{"user-1", "user-2"} {
-			require.LessOrEqual(c, c.gpusOf(user, f.Name, c.Leases()), cmp.Or(f.MaxGPUsPerUser, Unlimited))
+			require.LessOrEqual(c, c.gpusOf(user, f.Name, c.Leases()), cmp.Or(f.MaxGPUsPerUser, placement.Unlimited))
 		}
 	}
 }
 
 func TestAnEncodedStateDecidesTheSame(t *testing.T) {
-	eachSeed(t, everything, func(c *chaos, plan Plan) {
+	eachSeed(t, everything, func(c *chaos, plan planner.Plan) {
 		if c.IntN(10) > 0 {
 			return
 		}
 		data := c.encoded()
-		require.GreaterOrEqual(c, c.EncodedSize(), len(data))
+		unquoted := &world{TB: c.TB, State: *c.Clone()}
+		unquoted.DropQuotes()
+		require.GreaterOrEqual(c, c.EncodedSize(), len(unquoted.encoded()))
 		decoded := &world{TB: c.TB, now: c.now}
 		require.NoError(c, json.Unmarshal(data, &decoded.State))
 		require.Equal(c, plan, decoded.decide())
 		require.Equal(c, string(data), string(decoded.encoded()))
 
-		list, _ := List(&c.State, c.now)
+		list, _ := explain.List(&c.State, c.now)
 		for i, r := range c.naiveOrder() {
 			why, _ := explainQueued(&c.State, r.Key, c.now)
-			starts := slices.ContainsFunc(plan.Leases, func(l Lease) bool { return l.Request.Key == r.Key })
+			starts := slices.ContainsFunc(plan.Leases, func(l placement.Lease) bool { return l.Request.Key == r.Key })
 			require.Equal(c, r, list[i].Request)
 			require.Equal(c, i+1, why.Position)
-			require.True(c, starts == (why.Code == CodeStarting) && starts == (list[i].Code == CodeStarting))
+			require.True(c, starts == (why.Code == planner.CodeStarting) && starts == (list[i].Code == planner.CodeStarting))
 			require.True(c, why.Code != "" && why.Message != "" && list[i].Code != "" && list[i].Message != "", "%+v %+v", why, list[i])
 			require.NotContains(c, why.Message, "run-")
 		}

@@ -1,4 +1,4 @@
-package placement
+package placement_test
 
 import (
 	"fmt"
@@ -10,13 +10,16 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/internal/placement/explain"
+	"github.com/berth-run/berth/internal/placement/planner"
 	"github.com/berth-run/berth/spec"
 )
 
 func TestPriorityHoldsHoweverLongRunsHaveWaited(t *testing.T) {
 	for _, waited := range []time.Duration{0, 15 * time.Minute, 24 * time.Hour} {
 		t.Run(waited.String(), func(t *testing.T) {
-			w := cluster(t, Fleet{}, 8)
+			w := cluster(t, placement.Fleet{}, 8)
 			var running []string
 			for i := range 8 {
 				running = append(running, fmt.Sprint("fill-", i))
@@ -41,7 +44,7 @@ func TestPriorityHoldsHoweverLongRunsHaveWaited(t *testing.T) {
 }
 
 func TestOrderIsPriorityThenSubmissionThenKey(t *testing.T) {
-	w := cluster(t, Fleet{}, 8)
+	w := cluster(t, placement.Fleet{}, 8)
 	retried := w.request("retried", 2)
 	tie := w.submit("tie-b", 1)
 	tie.Key.Run, tie.User = "tie-a", "user-2"
@@ -54,26 +57,26 @@ func TestOrderIsPriorityThenSubmissionThenKey(t *testing.T) {
 
 func TestAReleaseCostsNoWorkForThoseWhoStillWait(t *testing.T) {
 	for _, waiting := range []int{10, 1000} {
-		w := cluster(t, Fleet{ReserveAfter: time.Hour, Preemption: true}, 1)
+		w := cluster(t, placement.Fleet{ReserveAfter: time.Hour, Preemption: true}, 1)
 		w.running("holder", "a", 1)
 		for i := range waiting {
 			w.submit(fmt.Sprint("run-", i), 1)
 		}
 		w.finish("holder")
-		p := newPass(&w.State, w.now, Unlimited)
-		p.walk(nil)
-		require.Equal(t, []string{"run-0@a"}, placed(p.plan))
-		require.Equal(t, 2, p.visits, "one is placed, and the next stands for the rest")
+		p := planner.NewPass(&w.State, w.now, placement.Unlimited, explain.Summary)
+		p.Walk(nil)
+		require.Equal(t, []string{"run-0@a"}, placed(p.Plan))
+		require.Equal(t, 2, p.Visits, "one is placed, and the next stands for the rest")
 	}
 }
 
 func TestTheLimitNeverLetsALowerRunOvertake(t *testing.T) {
-	w := cluster(t, Fleet{}, 8)
+	w := cluster(t, placement.Fleet{}, 8)
 	w.submit("low", 1)
 	w.submit("high", 2, priority(9))
 	w.submit("middle", 4, priority(5))
 	for limit, want := range [][]string{nil, {"high@a"}, {"high@a", "middle@a"}, {"high@a", "middle@a", "low@a"}} {
-		plan := Decide(&w.State, w.now, limit)
+		plan := planner.Decide(&w.State, w.now, limit, explain.Summary)
 		require.Equal(t, want, placed(plan))
 		require.Equal(t, limit < 3, plan.More)
 	}
@@ -83,24 +86,24 @@ func TestChoiceOfHost(t *testing.T) {
 	unsplit := gpuHost("unsplit", 4)
 	unsplit.Blocks = 1
 	rented := gpuHost("rented", 1)
-	rented.Rented, rented.IdleDuration = true, Forever
-	noGPU := shaped(func(s *Shape) { s.Groups[0].Resources = spec.Resources{} })
+	rented.Rented, rented.IdleDuration = true, placement.Forever
+	noGPU := shaped(func(s *placement.Shape) { s.Groups[0].Resources = spec.Resources{} })
 	for name, c := range map[string]struct {
-		hosts   []Host
+		hosts   []placement.Host
 		options []runOption
 		want    string
 	}{
-		"the tightest fit":        {hosts: []Host{gpuHost("a", 8), gpuHost("b", 2), gpuHost("c", 4)}, want: "b"},
-		"the first of equals":     {hosts: []Host{gpuHost("b", 8), gpuHost("a", 8)}, want: "a"},
-		"no GPU is wasted":        {hosts: []Host{unsplit, gpuHost("z", 8)}, want: "z"},
-		"own before rented":       {hosts: []Host{rented, gpuHost("z", 8)}, want: "z"},
-		"no GPU prefers no GPU":   {hosts: []Host{gpuHost("a", 1), gpuHost("cpu", 0)}, options: []runOption{noGPU}, want: "cpu"},
-		"no GPU takes a GPU host": {hosts: []Host{gpuHost("a", 1)}, options: []runOption{noGPU}, want: "a"},
-		"instances name the host": {hosts: []Host{gpuHost("a", 1), gpuHost("b", 8)}, want: "b",
-			options: []runOption{shaped(func(s *Shape) { s.Instances = []spec.InstanceSelector{{Name: "b"}} })}},
+		"the tightest fit":        {hosts: []placement.Host{gpuHost("a", 8), gpuHost("b", 2), gpuHost("c", 4)}, want: "b"},
+		"the first of equals":     {hosts: []placement.Host{gpuHost("b", 8), gpuHost("a", 8)}, want: "a"},
+		"no GPU is wasted":        {hosts: []placement.Host{unsplit, gpuHost("z", 8)}, want: "z"},
+		"own before rented":       {hosts: []placement.Host{rented, gpuHost("z", 8)}, want: "z"},
+		"no GPU prefers no GPU":   {hosts: []placement.Host{gpuHost("a", 1), gpuHost("cpu", 0)}, options: []runOption{noGPU}, want: "cpu"},
+		"no GPU takes a GPU host": {hosts: []placement.Host{gpuHost("a", 1)}, options: []runOption{noGPU}, want: "a"},
+		"instances name the host": {hosts: []placement.Host{gpuHost("a", 1), gpuHost("b", 8)}, want: "b",
+			options: []runOption{shaped(func(s *placement.Shape) { s.Instances = []spec.InstanceSelector{{Name: "b"}} })}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := cluster(t, Fleet{})
+			w := cluster(t, placement.Fleet{})
 			for _, h := range c.hosts {
 				w.add(h)
 			}
@@ -111,37 +114,37 @@ func TestChoiceOfHost(t *testing.T) {
 }
 
 func TestOnlyReadyHostsTakeLeases(t *testing.T) {
-	for _, status := range []Status{Booting, Unreachable, Draining, Failed, Retiring} {
-		w := cluster(t, Fleet{}, 8)
+	for _, status := range []placement.Status{placement.Booting, placement.Unreachable, placement.Draining, placement.Failed, placement.Retiring} {
+		w := cluster(t, placement.Fleet{}, 8)
 		w.setStatus("a", status)
 		w.submit("run", 1)
 		w.starts()
-		w.setStatus("a", Ready)
+		w.setStatus("a", placement.Ready)
 		w.starts("run@a")
 	}
 }
 
 func TestBlocksAreAlignedAndGPUsFollowThem(t *testing.T) {
-	w := cluster(t, Fleet{}, 8)
-	w.edit("a", func(h *Host) { h.Blocks = 4 })
+	w := cluster(t, placement.Fleet{}, 8)
+	w.edit("a", func(h *placement.Host) { h.Blocks = 4 })
 	w.submit("one", 1)
 	w.submit("three", 3)
 	plan := w.step()
-	require.Equal(t, []Node{{Host: "a", Of: 4, Blocks: []int{0}, GPUs: []int{0}}}, plan.Leases[0].Nodes)
-	require.Equal(t, []Node{{Host: "a", Of: 4, Blocks: []int{2, 3}, GPUs: []int{4, 5, 6}}}, plan.Leases[1].Nodes)
+	require.Equal(t, []placement.Node{{Host: "a", Of: 4, Blocks: []int{0}, GPUs: []int{0}}}, plan.Leases[0].Nodes)
+	require.Equal(t, []placement.Node{{Host: "a", Of: 4, Blocks: []int{2, 3}, GPUs: []int{4, 5, 6}}}, plan.Leases[1].Nodes)
 }
 
 func TestSplittingAHostAnewSharesNoGPU(t *testing.T) {
-	w := cluster(t, Fleet{}, 8)
-	w.edit("a", func(h *Host) { h.Blocks = 2 })
+	w := cluster(t, placement.Fleet{}, 8)
+	w.edit("a", func(h *placement.Host) { h.Blocks = 2 })
 	w.submit("half", 4)
 	w.starts("half@a")
-	w.edit("a", func(h *Host) { h.Blocks = 8 })
+	w.edit("a", func(h *placement.Host) { h.Blocks = 8 })
 	w.submit("rest", 4)
 	w.submit("more", 1)
 	require.Equal(t, []int{4, 5, 6, 7}, w.starts("rest@a").Leases[0].Nodes[0].GPUs)
 
-	w.edit("a", func(h *Host) { h.Blocks = 1 })
+	w.edit("a", func(h *placement.Host) { h.Blocks = 1 })
 	w.finish("half")
 	w.starts()
 	w.finish("rest")
@@ -149,7 +152,7 @@ func TestSplittingAHostAnewSharesNoGPU(t *testing.T) {
 }
 
 func TestAFailedProvisionKeepsItsPlace(t *testing.T) {
-	w := cluster(t, Fleet{}, 1)
+	w := cluster(t, placement.Fleet{}, 1)
 	w.submit("first", 1)
 	w.submit("second", 1)
 	w.starts("first@a")
@@ -157,13 +160,13 @@ func TestAFailedProvisionKeepsItsPlace(t *testing.T) {
 	require.True(t, w.Requeue(w.lastID, w.now))
 	w.SetHostAside("a", until, w.now)
 	require.Equal(t, until, w.starts().NextCheck)
-	require.Equal(t, CodeUnavailable, w.why("first").Code)
+	require.Equal(t, planner.CodeUnavailable, w.why("first").Code)
 	w.now = until
 	w.starts("first@a")
 }
 
 func TestARunThatWillNotWaitIsDenied(t *testing.T) {
-	w := cluster(t, Fleet{}, 1)
+	w := cluster(t, placement.Fleet{}, 1)
 	w.submit("fits", 1, noWait)
 	w.submit("late", 1, noWait)
 	w.submit("later", 1, noWait)
@@ -181,11 +184,11 @@ func TestARunThatWillNotWaitIsDenied(t *testing.T) {
 }
 
 func TestARunIsNotDeniedWhileAHostIsBeingChecked(t *testing.T) {
-	w := cluster(t, Fleet{})
-	w.add(Host{ID: "a", Fleet: "pool", Status: Booting})
+	w := cluster(t, placement.Fleet{})
+	w.add(placement.Host{ID: "a", Fleet: "pool", Status: placement.Booting})
 	w.submit("run", 1, noWait)
 	require.Empty(t, w.step().Denied)
-	w.setStatus("a", Failed)
+	w.setStatus("a", placement.Failed)
 	require.Len(t, w.step().Denied, 1)
 }
 
@@ -200,14 +203,14 @@ func TestTheLocalFleet(t *testing.T) {
 		"a user who names it":           {named: true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t, Fleet{Name: "local", Local: true})
+			w := newWorld(t, placement.Fleet{Name: "local", Local: true})
 			h := gpuHost("here", 1)
 			h.Fleet = "local"
 			w.add(h)
 			if c.others {
-				w.PutFleet(Fleet{Name: "pool"})
+				w.PutFleet(placement.Fleet{Name: "pool"})
 			}
-			w.submit("run", 1, shaped(func(s *Shape) {
+			w.submit("run", 1, shaped(func(s *placement.Shape) {
 				if s.Local = c.admin; c.named {
 					s.Fleets = []string{"local"}
 				}
@@ -218,7 +221,7 @@ func TestTheLocalFleet(t *testing.T) {
 }
 
 func TestPortsOnTheHostNetworkAreExclusive(t *testing.T) {
-	image := shaped(func(s *Shape) { s.Runtime.Image = "hash" })
+	image := shaped(func(s *placement.Shape) { s.Runtime.Image = "hash" })
 	for name, c := range map[string]struct {
 		bridge        bool
 		first, second []runOption
@@ -232,9 +235,9 @@ func TestPortsOnTheHostNetworkAreExclusive(t *testing.T) {
 		"gangs of containers":     {bridge: true, first: []runOption{image, nodes(2)}, second: []runOption{image, nodes(2)}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := cluster(t, Fleet{}, 8, 8)
+			w := cluster(t, placement.Fleet{}, 8, 8)
 			for _, id := range []string{"a", "b"} {
-				w.edit(id, func(h *Host) { h.Docker, h.Bridge = true, c.bridge })
+				w.edit(id, func(h *placement.Host) { h.Docker, h.Bridge = true, c.bridge })
 			}
 			w.submit("first", 1, append([]runOption{ports(8000)}, c.first...)...)
 			w.submit("second", 1, append([]runOption{ports(8000)}, c.second...)...)
@@ -245,7 +248,7 @@ func TestPortsOnTheHostNetworkAreExclusive(t *testing.T) {
 }
 
 func TestALeaseOutlivesItsHostAndFleet(t *testing.T) {
-	w := cluster(t, Fleet{Preemption: true, ReserveAfter: time.Nanosecond, MaxGPUsPerUser: 64}, 8, 8)
+	w := cluster(t, placement.Fleet{Preemption: true, ReserveAfter: time.Nanosecond, MaxGPUsPerUser: 64}, 8, 8)
 	w.running("gang", "a b", 8, preemptible, lasts(time.Hour))
 	w.RemoveHost("b")
 	w.submit("next", 8, priority(1))
@@ -254,7 +257,7 @@ func TestALeaseOutlivesItsHostAndFleet(t *testing.T) {
 	w.add(gpuHost("b", 8))
 	w.starts()
 	w.RemoveFleet("pool")
-	require.Equal(t, CodeNeverFits, w.why("next").Code)
+	require.Equal(t, planner.CodeNeverFits, w.why("next").Code)
 	w.finish("gang")
 	w.starts()
 }
@@ -262,11 +265,11 @@ func TestALeaseOutlivesItsHostAndFleet(t *testing.T) {
 // Hosts of one kind share the answer to whether a shape suits them, so a new field must be compared or excused here.
 func TestSameKindSeesEveryFieldThatMatters(t *testing.T) {
 	excused := strings.Fields("ID Version Name Hostname Fleet Index Status Backend Region Zone OfferKey Gang IdleDuration IdleSince")
-	for _, field := range reflect.VisibleFields(reflect.TypeFor[Host]()) {
+	for _, field := range reflect.VisibleFields(reflect.TypeFor[placement.Host]()) {
 		if field.Anonymous || slices.Contains(excused, field.Name) {
 			continue
 		}
-		var changed Host
+		var changed placement.Host
 		switch v := reflect.ValueOf(&changed).Elem().FieldByIndex(field.Index); v.Kind() {
 		case reflect.Bool:
 			v.SetBool(true)
@@ -277,6 +280,6 @@ func TestSameKindSeesEveryFieldThatMatters(t *testing.T) {
 		default:
 			v.Set(reflect.ValueOf(1).Convert(field.Type))
 		}
-		require.False(t, sameKind(&Host{}, &changed), field.Name)
+		require.False(t, planner.SameKind(&placement.Host{}, &changed), field.Name)
 	}
 }

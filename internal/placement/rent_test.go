@@ -1,4 +1,4 @@
-package placement
+package placement_test
 
 import (
 	"fmt"
@@ -7,16 +7,19 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/internal/placement/explain"
+	"github.com/berth-run/berth/internal/placement/planner"
 	"github.com/berth-run/berth/spec"
 )
 
-func cloud(t testing.TB, limits Cloud) *world {
+func cloud(t testing.TB, limits placement.Cloud) *world {
 	limits.IdleDuration = time.Hour
-	return newWorld(t, Fleet{Name: "cloud", Cluster: true, Cloud: &limits})
+	return newWorld(t, placement.Fleet{Name: "cloud", Cluster: true, Cloud: &limits})
 }
 
-func offer(key string, gpus int, price float64, changes ...func(*Quote)) Quote {
-	q := Quote{Fleet: "cloud", OfferKey: key, Host: gpuHost("", gpus), CanCluster: true}
+func offer(key string, gpus int, price float64, changes ...func(*placement.Quote)) placement.Quote {
+	q := placement.Quote{Fleet: "cloud", OfferKey: key, Host: gpuHost("", gpus), CanCluster: true}
 	q.Host.Backend, q.Host.Region, q.Host.Zone, q.Host.InstanceType = "aws", "east", "east-1", key
 	q.Host.Price, q.Host.Docker = price, true
 	for _, change := range changes {
@@ -25,18 +28,18 @@ func offer(key string, gpus int, price float64, changes ...func(*Quote)) Quote {
 	return q
 }
 
-func single(q *Quote)               { q.Single = true }
-func zone(name string) func(*Quote) { return func(q *Quote) { q.Host.Zone = name } }
+func single(q *placement.Quote)               { q.Single = true }
+func zone(name string) func(*placement.Quote) { return func(q *placement.Quote) { q.Host.Zone = name } }
 
 // quote gives the same offers to every shape.
-func (w *world) quote(quotes ...Quote) {
-	for _, e := range w.shapes {
-		w.SetQuotes(e.key, quotes, w.now)
+func (w *world) quote(quotes ...placement.Quote) {
+	for _, e := range w.ShapeEntries() {
+		w.SetQuotes(e.Digest, quotes, w.now)
 	}
 }
 
 // rents steps, and expects exactly these rentals in order, each written as "run:offer+offer".
-func (w *world) rents(want ...string) Plan {
+func (w *world) rents(want ...string) planner.Plan {
 	w.Helper()
 	plan := w.step()
 	var got []string
@@ -52,18 +55,18 @@ func (w *world) rents(want ...string) Plan {
 }
 
 // idleMachine rents a machine for a run that has since ended.
-func (w *world) idleMachine(q Quote, options ...runOption) {
+func (w *world) idleMachine(q placement.Quote, options ...runOption) {
 	w.submit("earlier", q.Host.GPUs, options...)
 	w.quote(q)
 	w.rents("earlier:" + q.OfferKey)
-	w.Dequeue(Key{Run: "earlier"})
-	w.setStatus(fmt.Sprint("m", w.machines), Ready)
+	w.Dequeue(placement.Key{Run: "earlier"})
+	w.setStatus(fmt.Sprint("m", w.machines), placement.Ready)
 }
 
 func TestOwnHostsThenIdleThenBootingThenNew(t *testing.T) {
-	w := cloud(t, Cloud{Max: Unlimited})
+	w := cloud(t, placement.Cloud{Max: placement.Unlimited})
 	w.idleMachine(offer("one", 1, 1))
-	w.PutFleet(Fleet{Name: "pool"})
+	w.PutFleet(placement.Fleet{Name: "pool"})
 	w.add(gpuHost("own", 1))
 	for i := range 11 {
 		w.submit(fmt.Sprint("run-", i), 1)
@@ -74,36 +77,36 @@ func TestOwnHostsThenIdleThenBootingThenNew(t *testing.T) {
 	require.Equal(t, "It is waiting for m2 to boot.", w.why("run-9").Message)
 
 	w.finish("run-0")
-	require.Equal(t, []Retirement{{"m3", RetireUnwanted}}, w.starts("run-2@own").Retire, "a run takes whatever is ready first")
+	require.Equal(t, []placement.Retirement{{"m3", placement.RetireUnwanted}}, w.starts("run-2@own").Retire, "a run takes whatever is ready first")
 }
 
 func TestManyRunsOfOneShapeAskForQuotesOnce(t *testing.T) {
-	w := cloud(t, Cloud{Max: Unlimited})
-	var r Request
+	w := cloud(t, placement.Cloud{Max: placement.Unlimited})
+	var r placement.Request
 	for i := range 1000 {
 		r = w.submit(fmt.Sprint("run-", i), 1, user(fmt.Sprint("user-", i%7)), noWait)
 	}
-	require.Equal(t, Plan{WantQuotes: []QuoteWant{{Shape: r.Shape, Fleets: []string{"cloud"}, Missing: true}}}, w.decide())
+	require.Equal(t, planner.Plan{WantQuotes: []planner.QuoteWant{{Shape: r.Shape, Key: r.Shape.Key(), Fleets: []string{"cloud"}, Missing: true}}}, w.decide())
 
 	w.quote()
 	plan := w.decide()
 	require.Len(t, plan.Denied, 1000)
-	require.Equal(t, CodeNoOffers, plan.Denied[0].Code)
+	require.Equal(t, planner.CodeNoOffers, plan.Denied[0].Code)
 	require.False(t, plan.WantQuotes[0].Missing)
 
 	w.quote(offer("one", 1, 1))
-	plan = Decide(&w.State, w.now, 200)
+	plan = planner.Decide(&w.State, w.now, 200, explain.Summary)
 	require.Len(t, plan.Rentals, 200)
 	require.True(t, plan.More)
 
-	w.wait(QuoteLife)
+	w.wait(planner.QuoteLife)
 	plan = w.rents()
 	require.Empty(t, plan.Denied)
 	require.True(t, plan.WantQuotes[0].Missing, "old quotes are not acted on")
 }
 
 func TestASoldOutOfferFallsThroughToTheNext(t *testing.T) {
-	w := cloud(t, Cloud{Max: 1})
+	w := cloud(t, placement.Cloud{Max: 1})
 	w.submit("run", 1, noWait)
 	w.quote(offer("first", 1, 3), offer("second", 1, 1))
 	for i, key := range []string{"first", "second"} {
@@ -119,7 +122,7 @@ func TestASoldOutOfferFallsThroughToTheNext(t *testing.T) {
 }
 
 func TestAMarketplaceOfferIsRentedOnce(t *testing.T) {
-	w := cloud(t, Cloud{Max: Unlimited})
+	w := cloud(t, placement.Cloud{Max: placement.Unlimited})
 	w.submit("low", 1, noWait)
 	w.submit("high", 1, priority(2))
 	w.submit("middle", 1, priority(1))
@@ -129,29 +132,29 @@ func TestAMarketplaceOfferIsRentedOnce(t *testing.T) {
 }
 
 func TestAQuoteThatTheRunCouldNotUseIsSkipped(t *testing.T) {
-	w := cloud(t, Cloud{Max: Unlimited})
+	w := cloud(t, placement.Cloud{Max: placement.Unlimited})
 	w.submit("run", 2)
-	w.quote(offer("small", 1, 1), offer("elsewhere", 2, 1, func(q *Quote) { q.Fleet = "gone" }), offer("right", 2, 2))
+	w.quote(offer("small", 1, 1), offer("elsewhere", 2, 1, func(q *placement.Quote) { q.Fleet = "gone" }), offer("right", 2, 2))
 	w.rents("run:right")
 }
 
 func TestPriorityGetsAScarceSlot(t *testing.T) {
-	for name, limits := range map[string]Cloud{"nodes": {Max: 1}, "spend": {Max: Unlimited, MaxHourlySpend: 2.5}} {
+	for name, limits := range map[string]placement.Cloud{"nodes": {Max: 1}, "spend": {Max: placement.Unlimited, MaxHourlySpend: 2.5}} {
 		t.Run(name, func(t *testing.T) {
 			w := cloud(t, limits)
 			low := w.submit("low", 1)
 			w.submit("high", 2, priority(1))
-			w.SetQuotes(low.Shape.Key(), []Quote{offer("one", 1, 1)}, w.now)
+			w.SetQuotes(low.Shape.Key(), []placement.Quote{offer("one", 1, 1)}, w.now)
 			w.rents() // The higher run's quotes have yet to come.
 			w.quote(offer("one", 1, 1), offer("two", 2, 2))
 			w.rents("high:two")
-			require.Equal(t, CodeFleetLimit, w.why("low").Code)
+			require.Equal(t, planner.CodeFleetLimit, w.why("low").Code)
 		})
 	}
 }
 
 func TestTheSpendCapTakesTheFirstOfferThatFits(t *testing.T) {
-	w := cloud(t, Cloud{Max: Unlimited, MaxHourlySpend: 0.3})
+	w := cloud(t, placement.Cloud{Max: placement.Unlimited, MaxHourlySpend: 0.3})
 	for _, name := range []string{"a", "b", "c"} {
 		w.submit(name, 1, noWait)
 	}
@@ -161,15 +164,15 @@ func TestTheSpendCapTakesTheFirstOfferThatFits(t *testing.T) {
 }
 
 func TestRentAfter(t *testing.T) {
-	w := cloud(t, Cloud{Max: Unlimited})
+	w := cloud(t, placement.Cloud{Max: placement.Unlimited})
 	patient := w.submit("patient", 1, rentAfter(30*time.Minute), noWait)
 	due := patient.Queued.Add(30 * time.Minute)
-	require.Equal(t, Plan{NextCheck: due}, w.decide())
+	require.Equal(t, planner.Plan{NextCheck: due}, w.decide())
 
 	w.wait(10 * time.Minute)
 	require.NotNil(t, w.why("patient").WantQuotes)
-	why := Preview(&w.State, patient, []Quote{offer("one", 1, 2.5)}, w.now)
-	require.Equal(t, Why{Code: CodeRentAfter, Position: 1, RentAt: due, RentPrice: 2.5, Hosts: []HostReason{},
+	why := explain.Preview(&w.State, patient, []placement.Quote{offer("one", 1, 2.5)}, w.now)
+	require.Equal(t, explain.Why{Code: planner.CodeRentAfter, Position: 1, RentAt: due, RentPrice: 2.5, Hosts: []explain.HostReason{},
 		Message: "It waits 30m for existing machines before it rents (rent_after). That is 20m from now. " +
 			"Starting now would cost $2.50 an hour: submit it without rent_after to do so."}, why)
 
@@ -179,7 +182,7 @@ func TestRentAfter(t *testing.T) {
 }
 
 func TestARunThatMayNotRentYetHoldsUpNobody(t *testing.T) {
-	w := cloud(t, Cloud{Max: Unlimited})
+	w := cloud(t, placement.Cloud{Max: placement.Unlimited})
 	w.submit("old", 1, rentAfter(time.Minute))
 	w.wait(time.Minute)
 	for i := range 5 {
@@ -191,26 +194,26 @@ func TestARunThatMayNotRentYetHoldsUpNobody(t *testing.T) {
 }
 
 func TestRunsThatNeverRent(t *testing.T) {
-	for name, change := range map[string]func(*Shape){
-		"creation_policy: reuse": func(s *Shape) { s.ReuseOnly = true },
-		"instances":              func(s *Shape) { s.Instances = []spec.InstanceSelector{{Name: "x"}} },
-		"another fleet":          func(s *Shape) { s.Fleets = []string{"pool"} },
-		"more nodes than max":    func(s *Shape) { s.Groups[0].Nodes = 3 },
+	for name, change := range map[string]func(*placement.Shape){
+		"creation_policy: reuse": func(s *placement.Shape) { s.ReuseOnly = true },
+		"instances":              func(s *placement.Shape) { s.Instances = []spec.InstanceSelector{{Name: "x"}} },
+		"another fleet":          func(s *placement.Shape) { s.Fleets = []string{"pool"} },
+		"more nodes than max":    func(s *placement.Shape) { s.Groups[0].Nodes = 3 },
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := cloud(t, Cloud{Max: 2})
+			w := cloud(t, placement.Cloud{Max: 2})
 			w.submit("run", 1, shaped(change))
 			w.quote(offer("one", 1, 1))
-			require.Equal(t, Plan{}, w.decide())
-			require.Equal(t, CodeNeverFits, w.why("run").Code)
+			require.Equal(t, planner.Plan{}, w.decide())
+			require.Equal(t, planner.CodeNeverFits, w.why("run").Code)
 		})
 	}
 }
 
 func TestAContainerMachineServesOnlyItsImage(t *testing.T) {
-	image := func(hash string) runOption { return shaped(func(s *Shape) { s.Runtime.Image = hash }) }
-	w := cloud(t, Cloud{Max: Unlimited})
-	w.idleMachine(offer("pod", 1, 1, func(q *Quote) { q.Host.Container, q.Host.Docker = true, false }), image("first"))
+	image := func(hash string) runOption { return shaped(func(s *placement.Shape) { s.Runtime.Image = hash }) }
+	w := cloud(t, placement.Cloud{Max: placement.Unlimited})
+	w.idleMachine(offer("pod", 1, 1, func(q *placement.Quote) { q.Host.Container, q.Host.Docker = true, false }), image("first"))
 	w.submit("other", 1, image("second"))
 	w.submit("none", 1)
 	w.submit("same", 1, image("first"))
@@ -218,27 +221,27 @@ func TestAContainerMachineServesOnlyItsImage(t *testing.T) {
 }
 
 func TestAGangRentsInOneZoneOrNotAtAll(t *testing.T) {
-	w := cloud(t, Cloud{Max: 3})
+	w := cloud(t, placement.Cloud{Max: 3})
 	w.submit("gang", 8, nodes(2))
-	loner := offer("loner", 8, 1, func(q *Quote) { q.CanCluster = false })
+	loner := offer("loner", 8, 1, func(q *placement.Quote) { q.CanCluster = false })
 	w.quote(loner, offer("x", 8, 2, single), offer("y", 8, 2, single, zone("east-2")))
 	w.rents()
-	require.Equal(t, CodeNoOffers, w.why("gang").Code)
+	require.Equal(t, planner.CodeNoOffers, w.why("gang").Code)
 
 	w.submit("second", 8, nodes(2))
 	w.quote(loner, offer("x", 8, 2, single), offer("z", 8, 3, zone("east-3")))
 	require.True(t, w.rents("gang:z+z").Rentals[0].Gang)
-	require.Equal(t, CodeFleetLimit, w.why("second").Code)
+	require.Equal(t, planner.CodeFleetLimit, w.why("second").Code)
 
-	w.setStatus("m1", Ready)
-	w.submit("small", 1, shaped(func(s *Shape) { s.ReuseOnly = true }))
-	require.Equal(t, []Hold{{For: Key{Run: "gang"}, Kind: HoldRental, Fleet: "cloud", Hosts: []string{"m1"}}}, w.starts().Holds)
-	w.setStatus("m2", Ready)
+	w.setStatus("m1", placement.Ready)
+	w.submit("small", 1, shaped(func(s *placement.Shape) { s.ReuseOnly = true }))
+	require.Equal(t, []planner.Hold{{For: placement.Key{Run: "gang"}, Kind: planner.HoldRental, Fleet: "cloud", Hosts: []string{"m1"}}}, w.starts().Holds)
+	w.setStatus("m2", placement.Ready)
 	w.starts("gang@m1,m2")
 }
 
 func TestAGangRentsOnlyWhatItLacks(t *testing.T) {
-	w := cloud(t, Cloud{Max: 3})
+	w := cloud(t, placement.Cloud{Max: 3})
 	w.idleMachine(offer("big", 8, 9))
 	w.submit("gang", 8, nodes(3))
 	w.quote(offer("far", 8, 8, zone("east-2")), offer("big", 8, 9))
@@ -246,27 +249,27 @@ func TestAGangRentsOnlyWhatItLacks(t *testing.T) {
 }
 
 func TestEachGroupRentsFromItsOwnQuotes(t *testing.T) {
-	w := cloud(t, Cloud{Max: 3})
-	w.submit("ray", 8, nodes(2), shaped(func(s *Shape) { s.Groups = append(s.Groups, Group{Nodes: 1}) }))
-	head := func(q *Quote) { q.Group = 1 }
+	w := cloud(t, placement.Cloud{Max: 3})
+	w.submit("ray", 8, nodes(2), shaped(func(s *placement.Shape) { s.Groups = append(s.Groups, placement.Group{Nodes: 1}) }))
+	head := func(q *placement.Quote) { q.Group = 1 }
 	w.quote(offer("big", 8, 9), offer("far", 0, 0.1, head, zone("east-2")), offer("cpu", 0, 0.2, head))
 	w.rents("ray:big+big+cpu")
 	require.Empty(t, w.rents().Retire)
 }
 
 func TestAGangThatFallsShortGivesAllBack(t *testing.T) {
-	w := cloud(t, Cloud{Max: 3})
+	w := cloud(t, placement.Cloud{Max: 3})
 	w.submit("gang", 8, nodes(3))
 	w.quote(offer("big", 8, 9))
 	w.rents("gang:big+big+big")
-	w.setStatus("m1", Ready)
+	w.setStatus("m1", placement.Ready)
 	w.RemoveHost("m3")
 	until := w.now.Add(time.Minute)
-	w.SetRentingAside(Key{Run: "gang"}, until, w.now)
+	w.SetRentingAside(placement.Key{Run: "gang"}, until, w.now)
 	plan := w.rents()
-	require.ElementsMatch(t, []Retirement{{"m1", RetireGangShort}, {"m2", RetireGangShort}}, plan.Retire)
+	require.ElementsMatch(t, []placement.Retirement{{"m1", placement.RetireGangShort}, {"m2", placement.RetireGangShort}}, plan.Retire)
 	require.Equal(t, until, plan.NextCheck)
-	require.Equal(t, CodeBackoff, w.why("gang").Code)
+	require.Equal(t, planner.CodeBackoff, w.why("gang").Code)
 
 	w.now = until
 	w.RemoveHost("m1")

@@ -1,22 +1,11 @@
-// Package placement is the planner: a snapshot of a project's fleets, hosts, leases and queue goes in,
-// and decisions and reasons come out.
-//
-// The broker calls it from workflow code, so it reads no clock, starts no goroutine, ranges over no map
-// and breaks every tie. Any change to what Decide returns for some State changes how recorded histories
-// replay, and has to be guarded by a workflow version.
 package placement
 
 import (
 	"cmp"
-	"math"
+	"slices"
+	"strconv"
 	"time"
 )
-
-// Forever is a duration that never runs out.
-const Forever = time.Duration(math.MaxInt64)
-
-// never is a moment that does not come, or that nobody can foresee.
-const never = int64(math.MaxInt64)
 
 // Key names one replica of a run. A task is replica 0.
 type Key struct {
@@ -24,30 +13,43 @@ type Key struct {
 	Replica int    `json:"replica,omitempty"`
 }
 
-func (k Key) compare(other Key) int {
+// String is RUN/REPLICA.
+func (k Key) String() string { return k.Run + "/" + strconv.Itoa(k.Replica) }
+
+// Compare orders keys by run, and then by replica.
+func (k Key) Compare(other Key) int {
 	return cmp.Or(cmp.Compare(k.Run, other.Run), cmp.Compare(k.Replica, other.Replica))
 }
 
 // Request asks for one lease. A State keeps its times to the microsecond.
 type Request struct {
 	Key Key `json:"key"`
-	// Seq is the broker's own, and only kept.
+	// Seq numbers a replica's messages to its broker, so that a later one supersedes an earlier.
 	Seq      int `json:"seq,omitempty"`
 	Priority int `json:"priority,omitempty"`
+	// PriorityVersion counts the changes to Priority since submission, so that a late message cannot undo one.
+	PriorityVersion int `json:"priority_version,omitempty"`
 	// Submitted orders requests of one priority. A retried run keeps it.
 	Submitted time.Time `json:"submitted"`
 	// Queued is when this wait began, from which reserve_after and rent_after count.
-	Queued time.Time `json:"queued"`
-	User   string    `json:"user,omitempty"`
+	Queued  time.Time `json:"queued"`
+	Project string    `json:"project,omitempty"`
+	User    string    `json:"user,omitempty"`
 	// Wait is false for a run that would rather fail than queue.
 	Wait bool `json:"wait,omitempty"`
 	// Shape must not be nil, nor change once a State has seen it.
 	Shape *Shape `json:"shape"`
 }
 
+// Owner is whom a request counts against.
+type Owner struct{ Project, User string }
+
+// Owner is the request's project and user.
+func (r *Request) Owner() Owner { return Owner{Project: r.Project, User: r.User} }
+
 // Lease is a request that owns blocks.
 type Lease struct {
-	// ID is assigned by the broker. It is zero in a Plan.
+	// ID rises from one lease to the next. It is zero in a plan, and set in the decision.
 	ID      int64   `json:"id"`
 	Request Request `json:"request"`
 	// Nodes are in rank order, each on a host of its own.
@@ -71,30 +73,17 @@ type Node struct {
 	GPUs []int `json:"gpus,omitempty"`
 }
 
-// end is when the lease's processes are due to be gone, or never.
-func (l *Lease) end() int64 {
-	return l.Request.Shape.endIfStarted(l.Since.UnixMicro())
+// End is when the lease's processes are due to be gone, or never.
+func (l *Lease) End() int64 {
+	return l.Request.Shape.EndIfStarted(l.Since.UnixMicro())
 }
 
-// endless reports whether waiting for the lease to end is pointless.
-func (l *Lease) endless() bool {
+// Endless reports whether waiting for the lease to end is pointless.
+func (l *Lease) Endless() bool {
 	return l.Request.Shape.Endless && !l.Evicting
 }
 
-// after adds a duration to a time in Unix microseconds, which is how a pass keeps time.
-func after(moment int64, d time.Duration) int64 {
-	if d == Forever {
-		return never
-	}
-	return moment + d.Microseconds()
+// RankOn is the rank of the lease's node on a host, or -1.
+func (l *Lease) RankOn(host string) int {
+	return slices.IndexFunc(l.Nodes, func(n Node) bool { return n.Host == host })
 }
-
-func timeOf(moment int64) time.Time {
-	if moment == never {
-		return time.Time{}
-	}
-	return time.UnixMicro(moment).UTC()
-}
-
-// rounded is t as it comes back from an encoded State.
-func rounded(t time.Time) time.Time { return timeOf(t.UnixMicro()) }

@@ -1,4 +1,4 @@
-package placement
+package placement_test
 
 import (
 	"fmt"
@@ -6,10 +6,13 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/internal/placement/planner"
 )
 
 // waitUnderStream is how long an 8-GPU run waits while 1-GPU runs of 16 minutes keep two hosts full, up to a day.
-func waitUnderStream(t *testing.T, f Fleet, options ...runOption) time.Duration {
+func waitUnderStream(t *testing.T, f placement.Fleet, options ...runOption) time.Duration {
 	w := cluster(t, f, 8, 8)
 	ends := map[int][]string{}
 	for i := range 16 {
@@ -29,23 +32,23 @@ func waitUnderStream(t *testing.T, f Fleet, options ...runOption) time.Duration 
 			ends[minute+16] = append(ends[minute+16], l.Request.Key.Run)
 		}
 	}
-	return Forever
+	return placement.Forever
 }
 
 func TestReservationBoundsTheWaitOfALargeRun(t *testing.T) {
-	require.Equal(t, Forever, waitUnderStream(t, Fleet{}), "without a reservation it starves")
-	reserving := Fleet{ReserveAfter: 15 * time.Minute}
+	require.Equal(t, placement.Forever, waitUnderStream(t, placement.Fleet{}), "without a reservation it starves")
+	reserving := placement.Fleet{ReserveAfter: 15 * time.Minute}
 	require.LessOrEqual(t, waitUnderStream(t, reserving), 31*time.Minute)
 	require.LessOrEqual(t, waitUnderStream(t, reserving, lasts(16*time.Minute)), 31*time.Minute)
 }
 
 // reserved has a ready to take a run of 8 GPUs an hour from now, and b full for ever.
 func reserved(t *testing.T, holder ...runOption) *world {
-	w := cluster(t, Fleet{ReserveAfter: 10 * time.Minute}, 8, 8)
+	w := cluster(t, placement.Fleet{ReserveAfter: 10 * time.Minute}, 8, 8)
 	w.running("holder", "a", 4, holder...)
 	w.running("service", "b", 8, endless)
 	large := w.submit("large", 8, priority(5))
-	require.Equal(t, Plan{NextCheck: large.Queued.Add(10 * time.Minute)}, w.decide())
+	require.Equal(t, planner.Plan{NextCheck: large.Queued.Add(10 * time.Minute)}, w.decide())
 	w.wait(10 * time.Minute)
 	return w
 }
@@ -69,8 +72,8 @@ func TestWhoMayUseAReservedHost(t *testing.T) {
 			require.Equal(t, c.want, len(w.step().Leases) == 1)
 			if !c.want {
 				why := w.why("small")
-				require.Equal(t, CodeReserved, why.Code)
-				require.Equal(t, Key{Run: "large"}, why.Blocking[0])
+				require.Equal(t, planner.CodeReserved, why.Code)
+				require.Equal(t, placement.Key{Run: "large"}, why.Blocking[0])
 			}
 		})
 	}
@@ -78,12 +81,12 @@ func TestWhoMayUseAReservedHost(t *testing.T) {
 
 func TestAReservationIsShownAndLeavesOtherHostsOpen(t *testing.T) {
 	w := reserved(t, lasts(70*time.Minute))
-	holder, _ := w.LeaseOf(Key{Run: "holder"})
+	holder, _ := w.LeaseOf(placement.Key{Run: "holder"})
 	start := holder.Since.Add(70 * time.Minute)
 	w.add(gpuHost("c", 4))
 	w.submit("small", 4)
 	plan := w.starts("small@c")
-	require.Equal(t, []Hold{{For: Key{Run: "large"}, Kind: HoldReservation, Fleet: "pool", Hosts: []string{"a"}, Start: start}}, plan.Holds)
+	require.Equal(t, []planner.Hold{{For: placement.Key{Run: "large"}, Kind: planner.HoldReservation, Fleet: "pool", Hosts: []string{"a"}, Start: start}}, plan.Holds)
 	require.Zero(t, plan.NextCheck)
 	why := w.why("large")
 	require.Equal(t, start, why.EstimatedStart)
@@ -100,10 +103,10 @@ func TestNothingIsReservedInVain(t *testing.T) {
 		"it is over its cap":      {cap: 8},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := cluster(t, Fleet{ReserveAfter: time.Minute, MaxGPUsPerUser: c.cap}, 8)
+			w := cluster(t, placement.Fleet{ReserveAfter: time.Minute, MaxGPUsPerUser: c.cap}, 8)
 			w.running("tenant", "a", 1, c.tenant...)
 			w.submit("large", 8, c.run...)
-			require.Equal(t, Plan{}, w.decide(), "not even a timer")
+			require.Equal(t, planner.Plan{}, w.decide(), "not even a timer")
 			w.wait(time.Hour)
 			w.submit("small", 1)
 			require.Empty(t, w.starts("small@a").Holds)
@@ -112,7 +115,7 @@ func TestNothingIsReservedInVain(t *testing.T) {
 }
 
 func TestTheFirstRunThatHasWaitedLongEnoughReserves(t *testing.T) {
-	w := cluster(t, Fleet{ReserveAfter: time.Minute}, 8, 8)
+	w := cluster(t, placement.Fleet{ReserveAfter: time.Minute}, 8, 8)
 	w.running("tenant", "a b", 1)
 	w.submit("old", 8)
 	w.submit("old-too", 8)
@@ -127,7 +130,7 @@ func TestTheFirstRunThatHasWaitedLongEnoughReserves(t *testing.T) {
 }
 
 func TestAGangReservesTheHostsThatEmptyFirst(t *testing.T) {
-	w := cluster(t, Fleet{ReserveAfter: time.Nanosecond}, 8, 8, 8, 8)
+	w := cluster(t, placement.Fleet{ReserveAfter: time.Nanosecond}, 8, 8, 8, 8)
 	w.running("unknown", "a", 1)
 	w.running("late", "b", 1, lasts(3*time.Hour))
 	w.running("soon", "c", 8, lasts(time.Hour))
@@ -137,21 +140,21 @@ func TestAGangReservesTheHostsThatEmptyFirst(t *testing.T) {
 }
 
 func TestARunOverItsCapBlocksNobody(t *testing.T) {
-	w := cluster(t, Fleet{MaxGPUsPerUser: 4, Preemption: true}, 8)
+	w := cluster(t, placement.Fleet{MaxGPUsPerUser: 4, Preemption: true}, 8)
 	w.submit("first", 3, priority(9))
 	w.submit("over", 2, priority(9))
 	w.submit("other-user", 2, user("user-2"), preemptible)
 	w.submit("within", 1)
 	require.Empty(t, w.starts("first@a", "other-user@a", "within@a").Holds)
 	why := w.why("over")
-	require.Equal(t, CodeQuota, why.Code)
+	require.Equal(t, planner.CodeQuota, why.Code)
 	require.Equal(t, keys("first", "within"), why.Blocking)
 	w.finish("first")
 	w.starts("over@a")
 }
 
 func TestTheCapCountsAllOfAGang(t *testing.T) {
-	w := cluster(t, Fleet{MaxGPUsPerUser: 7}, 8, 8)
+	w := cluster(t, placement.Fleet{MaxGPUsPerUser: 7}, 8, 8)
 	w.submit("gang", 4, nodes(2))
 	w.starts()
 	require.Contains(t, w.why("gang").Message, "It alone would have more GPUs than it may")

@@ -1,4 +1,4 @@
-package placement
+package placement_test
 
 import (
 	"fmt"
@@ -6,110 +6,113 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/internal/placement/planner"
 )
 
 func TestAnIdleMachineGoesAfterTheShorterIdleDuration(t *testing.T) {
-	for run, want := range map[time.Duration]time.Duration{time.Minute: time.Minute, 9 * time.Hour: time.Hour, Forever: time.Hour} {
-		w := cloud(t, Cloud{Max: 1})
-		w.idleMachine(offer("one", 1, 1), shaped(func(s *Shape) { s.IdleDuration = run }))
+	for run, want := range map[time.Duration]time.Duration{time.Minute: time.Minute, 9 * time.Hour: time.Hour, placement.Forever: time.Hour} {
+		w := cloud(t, placement.Cloud{Max: 1})
+		w.idleMachine(offer("one", 1, 1), shaped(func(s *placement.Shape) { s.IdleDuration = run }))
 		w.submit("run", 1)
 		w.starts("run@m1")
 		w.wait(24 * time.Hour)
-		require.Equal(t, Plan{}, w.decide())
+		require.Equal(t, planner.Plan{}, w.decide())
 		w.finish("run")
-		w.setStatus("m1", Ready) // An update does not restart the clock, nor turn it back.
-		require.Equal(t, Plan{NextCheck: w.now.Add(want)}, w.decide())
+		w.setStatus("m1", placement.Ready) // An update does not restart the clock, nor turn it back.
+		require.Equal(t, planner.Plan{NextCheck: w.now.Add(want)}, w.decide())
 		w.wait(want)
-		require.Equal(t, Plan{Retire: []Retirement{{"m1", RetireIdle}}}, w.step())
-		require.Equal(t, Plan{}, w.decide())
+		require.Equal(t, planner.Plan{Retire: []placement.Retirement{{"m1", placement.RetireIdle}}}, w.step())
+		require.Equal(t, planner.Plan{}, w.decide())
 	}
 }
 
 func TestABootingMachineThatNobodyWantsGoesAtOnce(t *testing.T) {
-	w := cloud(t, Cloud{Max: 1})
-	w.submit("run", 1, shaped(func(s *Shape) { s.IdleDuration = Forever }))
+	w := cloud(t, placement.Cloud{Max: 1})
+	w.submit("run", 1, shaped(func(s *placement.Shape) { s.IdleDuration = placement.Forever }))
 	w.quote(offer("one", 1, 1))
 	w.rents("run:one")
-	w.Dequeue(Key{Run: "run"})
-	require.Equal(t, Plan{Retire: []Retirement{{"m1", RetireUnwanted}}}, w.decide())
+	w.Dequeue(placement.Key{Run: "run"})
+	require.Equal(t, planner.Plan{Retire: []placement.Retirement{{"m1", placement.RetireUnwanted}}}, w.decide())
 }
 
 func TestAFleetStartsAtItsTargetAndShrinksToItsMinimum(t *testing.T) {
-	w := cloud(t, Cloud{Min: 1, Target: 3, Max: 5})
+	w := cloud(t, placement.Cloud{Min: 1, Target: 3, Max: 5})
 	require.True(t, w.decide().WantQuotes[0].Missing)
 	w.quote(offer("only", 1, 1, single), offer("far", 1, 1, zone("east-2")), offer("near", 1, 2))
 	w.rents(":only", ":near", ":near")
-	require.Equal(t, Plan{}, w.decide())
+	require.Equal(t, planner.Plan{}, w.decide())
 	for i := range 3 {
-		w.setStatus(fmt.Sprint("m", i+1), Ready)
+		w.setStatus(fmt.Sprint("m", i+1), placement.Ready)
 		w.wait(time.Second)
 	}
 	w.wait(time.Hour)
-	require.Equal(t, Plan{Retire: []Retirement{{"m1", RetireIdle}, {"m2", RetireIdle}}}, w.step())
+	require.Equal(t, planner.Plan{Retire: []placement.Retirement{{"m1", placement.RetireIdle}, {"m2", placement.RetireIdle}}}, w.step())
 	w.RemoveHost("m1")
 	w.RemoveHost("m2")
-	require.Equal(t, Plan{}, w.decide())
+	require.Equal(t, planner.Plan{}, w.decide())
 
-	w.setStatus("m3", Unreachable)
+	w.setStatus("m3", placement.Unreachable)
 	w.quote(offer("near", 1, 2))
-	require.Equal(t, []Retirement{{"m3", RetireIdle}}, w.rents(":near").Retire, "a dead machine does not fill the minimum")
+	require.Equal(t, []placement.Retirement{{"m3", placement.RetireIdle}}, w.rents(":near").Retire, "a dead machine does not fill the minimum")
 }
 
 func TestAFleetAboveItsMaximumShrinksThoughRunsWait(t *testing.T) {
-	w := cloud(t, Cloud{Max: 2})
+	w := cloud(t, placement.Cloud{Max: 2})
 	for _, name := range []string{"a", "b", "c"} {
 		w.submit(name, 1)
 	}
 	w.quote(offer("one", 1, 1))
 	w.rents("a:one", "b:one")
-	w.setStatus("m1", Ready)
-	w.setStatus("m2", Ready)
+	w.setStatus("m1", placement.Ready)
+	w.setStatus("m2", placement.Ready)
 	w.starts("a@m1", "b@m2")
 	f, _ := w.Fleet("cloud")
-	f.Cloud = &Cloud{Max: 1, Shape: f.Cloud.Shape}
+	f.Cloud = &placement.Cloud{Max: 1, Shape: f.Cloud.Shape}
 	w.PutFleet(f)
-	require.Equal(t, Plan{}, w.decide(), "busy machines stay")
+	require.Equal(t, planner.Plan{}, w.decide(), "busy machines stay")
 	w.finish("a")
-	require.Equal(t, []Retirement{{"m1", RetireOverLimit}}, w.starts().Retire)
+	require.Equal(t, []placement.Retirement{{"m1", placement.RetireOverLimit}}, w.starts().Retire)
 
 	w.RemoveFleet("cloud")
 	w.finish("b")
-	require.Equal(t, []Retirement{{"m2", RetireNoFleet}}, w.starts().Retire)
+	require.Equal(t, []placement.Retirement{{"m2", placement.RetireNoFleet}}, w.starts().Retire)
 }
 
 func TestAnIdleMachineMakesWayForOneThatIsNeeded(t *testing.T) {
-	for name, limits := range map[string]Cloud{"nodes": {Max: 1}, "spend": {Max: Unlimited, MaxHourlySpend: 9}} {
+	for name, limits := range map[string]placement.Cloud{"nodes": {Max: 1}, "spend": {Max: placement.Unlimited, MaxHourlySpend: 9}} {
 		t.Run(name, func(t *testing.T) {
 			w := cloud(t, limits)
 			w.idleMachine(offer("one", 1, 1))
 			w.submit("large", 8, priority(1), noWait)
 			w.submit("lower", 1)
 			w.quote(offer("one", 1, 1), offer("eight", 8, 9))
-			require.Equal(t, CodeProvisioning, w.why("large").Code)
-			require.Equal(t, Plan{Retire: []Retirement{{"m1", RetireReplaced}}, More: true}, withoutWants(w.step()))
-			require.Equal(t, Plan{}, withoutWants(w.step()), "it still counts until it is gone")
+			require.Equal(t, planner.CodeProvisioning, w.why("large").Code)
+			require.Equal(t, planner.Plan{Retire: []placement.Retirement{{"m1", placement.RetireReplaced}}, More: true}, withoutWants(w.step()))
+			require.Equal(t, planner.Plan{}, withoutWants(w.step()), "it still counts until it is gone")
 			w.RemoveHost("m1")
 			w.rents("large:eight")
 		})
 	}
 }
 
-func withoutWants(plan Plan) Plan {
+func withoutWants(plan planner.Plan) planner.Plan {
 	plan.WantQuotes = nil
 	return plan
 }
 
 func TestAnIdleMachineIsNotGivenBackInVain(t *testing.T) {
 	for name, c := range map[string]struct {
-		quotes []Quote
+		quotes []placement.Quote
 		peer   bool
 	}{
 		"there is nothing to rent": {},
-		"the offer is too dear":    {quotes: []Quote{offer("eight", 8, 10)}},
-		"an equal run can use it":  {quotes: []Quote{offer("eight", 8, 9)}, peer: true},
+		"the offer is too dear":    {quotes: []placement.Quote{offer("eight", 8, 10)}},
+		"an equal run can use it":  {quotes: []placement.Quote{offer("eight", 8, 9)}, peer: true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := cloud(t, Cloud{Max: 1, MaxHourlySpend: 9})
+			w := cloud(t, placement.Cloud{Max: 1, MaxHourlySpend: 9})
 			w.idleMachine(offer("one", 1, 1))
 			w.submit("large", 8, noWait)
 			if c.peer {
@@ -124,7 +127,7 @@ func TestAnIdleMachineIsNotGivenBackInVain(t *testing.T) {
 }
 
 func TestAFleetWithoutHostAccessKeepsItsMinimum(t *testing.T) {
-	w := cloud(t, Cloud{Min: 1, Max: 2})
+	w := cloud(t, placement.Cloud{Min: 1, Max: 2})
 	f, _ := w.Fleet("cloud")
 	f.NoHostAccess = true
 	w.PutFleet(f)

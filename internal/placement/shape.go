@@ -1,6 +1,9 @@
 package placement
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
 	"slices"
 	"strconv"
 	"strings"
@@ -70,6 +73,9 @@ type Runtime struct {
 // Key is short, and the same for equal shapes in every release.
 func (s *Shape) Key() string { return digest(encode(s)) }
 
+// EncodedSize is the length of its JSON.
+func (s *Shape) EncodedSize() int { return len(encode(s)) }
+
 // Nodes is the number of ranks.
 func (s *Shape) Nodes() int {
 	nodes := 0
@@ -89,23 +95,25 @@ func (s *Shape) GroupOf(rank int) *Group {
 	return &Group{}
 }
 
-func (s *Shape) endIfStarted(at int64) int64 {
+// EndIfStarted is when a run that started at a moment would be gone, or never.
+func (s *Shape) EndIfStarted(at int64) int64 {
 	if s.Lifetime <= 0 {
-		return never
+		return Never
 	}
-	return after(at, s.Lifetime)
+	return After(at, s.Lifetime)
 }
 
-// minGPUs is the least that all its nodes see together.
-func (s *Shape) minGPUs() int {
+// MinGPUs is the least that all its nodes see together.
+func (s *Shape) MinGPUs() int {
 	gpus := 0
 	for i := range s.Groups {
-		gpus += s.Groups[i].Nodes * s.Groups[i].minGPUs()
+		gpus += s.Groups[i].Nodes * s.Groups[i].MinGPUs()
 	}
 	return gpus
 }
 
-func (g *Group) minGPUs() int {
+// MinGPUs is the least that one of its nodes sees.
+func (g *Group) MinGPUs() int {
 	if g.Resources.GPU == nil {
 		return 0
 	}
@@ -199,36 +207,16 @@ func portsOf(run *spec.Run, g spec.Group) []int {
 	return slices.Compact(ports)
 }
 
-// FleetOf is a fleet's configuration as the planner sees it. The caller sets Version and Local.
-func FleetOf(f *spec.Fleet) Fleet {
-	fleet := Fleet{
-		Name:           f.Name,
-		Cluster:        f.Placement == spec.PlacementCluster,
-		Preemption:     f.Preemption,
-		MaxGPUsPerUser: f.MaxGPUsPerUser,
-		NoHostAccess:   !f.AllowHostAccessOrDefault(),
-		DefaultImage:   f.DefaultImage,
-	}
-	if wait := f.ReserveAfterOrDefault(); !wait.IsOff() {
-		fleet.ReserveAfter = max(wait.Std(), time.Nanosecond) // Zero would mean off.
-	}
-	if f.Nodes == nil {
-		return fleet
-	}
-	own := &Shape{
-		Groups: []Group{{Nodes: 1, Resources: f.Resources}}, Fleets: []string{f.Name},
-		Selector: f.CloudSelector, Offers: f.OfferPolicy, IdleDuration: Forever, ForFleet: true,
-	}
-	own.Selector.Tags = nil
-	fleet.Cloud = &Cloud{
-		Min: f.Nodes.Min, Target: f.Nodes.TargetOrDefault(), Max: Unlimited,
-		IdleDuration:   durationOf(f.IdleDurationOrDefault()),
-		MaxHourlySpend: f.MaxHourlySpend,
-		Blocks:         int(f.BlocksOrDefault()),
-		Shape:          own,
-	}
-	if f.Nodes.Max != nil {
-		fleet.Cloud.Max = min(*f.Nodes.Max, Unlimited)
-	}
-	return fleet
+// encode is the JSON of a value. It fails only on a NaN or an infinity, which no decoded message holds.
+func encode[T *Shape | *Quote](value T) []byte {
+	encoded, _ := json.Marshal(value) //workflowcheck:ignore JSON sorts map keys, so it is deterministic.
+	return encoded
 }
+
+func digest(data []byte) string {
+	sum := sha256.Sum256(data) //workflowcheck:ignore A hash is a pure function.
+	return hex.EncodeToString(sum[:10])
+}
+
+// NeedsHostAccess reports whether the job could reach beyond its container.
+func (r *Runtime) NeedsHostAccess() bool { return r.Privileged || r.Docker || r.Mounts || r.HostRepo }

@@ -1,11 +1,15 @@
-package placement
+package placement_test
 
 import (
+	"encoding/json"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/berth-run/berth/internal/launch"
+	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/internal/placement/fit"
 	"github.com/berth-run/berth/spec"
 )
 
@@ -15,33 +19,35 @@ func parse(t *testing.T, text string) spec.Config {
 	return config
 }
 
-func taskShape(t *testing.T, keys string) *Shape {
-	return ShapeOf(parse(t, "type: task\ncommands: [work]\n"+keys).Run, false)
+func taskShape(t *testing.T, keys string) *placement.Shape {
+	return placement.ShapeOf(parse(t, "type: task\ncommands: [work]\n"+keys).Run, false)
 }
 
 func TestShapeOf(t *testing.T) {
-	one := func(ports ...int) []Group { return []Group{{Nodes: 1, Ports: ports}} }
-	for text, want := range map[string]Shape{
+	one := func(ports ...int) []placement.Group { return []placement.Group{{Nodes: 1, Ports: ports}} }
+	for text, want := range map[string]placement.Shape{
 		"{type: task, commands: [x], nodes: 2, ports: ['80:8080', 22], fleets: [main/west, east, west], retry: no-capacity, max_duration: 1h}": {
-			Groups: []Group{{Nodes: 2, Ports: []int{22, 8080}}}, Fleets: []string{"east", "west"}, Preemptible: true, Lifetime: 65 * time.Minute},
+			Groups: []placement.Group{{Nodes: 2, Ports: []int{22, 8080}}}, Fleets: []string{"east", "west"}, Preemptible: true, Lifetime: 65 * time.Minute},
 		"{type: task, commands: [x], max_duration: 1h, stop_duration: off, retry: {on_events: error}}": {Groups: one()},
 		"{type: task, commands: [x], creation_policy: reuse, tags: {team: a}}":                         {Groups: one(), ReuseOnly: true},
 		"{type: task, commands: [x], rent_after: 30m, python: 3.12, volumes: ['/a:/b']}": {
-			Groups: one(), RentAfter: 30 * time.Minute, Runtime: Runtime{Python: "3.12", Mounts: true, NeedsMounts: true, NeedsContainer: true}},
+			Groups: one(), RentAfter: 30 * time.Minute, Runtime: placement.Runtime{Python: "3.12", Mounts: true, NeedsMounts: true, NeedsContainer: true}},
 		"{type: service, commands: [x], port: 80}":                      {Groups: one(80), Endless: true},
 		"{type: service, commands: ['x --port $BERTH_PORT'], port: 80}": {Groups: one(), Endless: true},
 		"{type: dev-environment}":                                       {Groups: one(), Endless: true},
 		"{type: dev-environment, max_duration: 1h}":                     {Groups: one(), Lifetime: 65 * time.Minute},
 	} {
 		want.IdleDuration = 5 * time.Minute
-		require.Equal(t, &want, ShapeOf(parse(t, text).Run, false), text)
+		require.Equal(t, &want, placement.ShapeOf(parse(t, text).Run, false), text)
 	}
 }
 
 func TestAShapeHoldsNothingSecretOrIrrelevant(t *testing.T) {
 	const private = "image: corp/hidden:1\nregistry_auth: {username: robot, password: hunter2}\n"
 	shape := taskShape(t, private+"env: {TOKEN: hunter2}\nname: first\npriority: 3")
-	require.NotRegexp(t, "hunter2|robot|hidden|work", string(encode(shape)))
+	encoded, err := json.Marshal(shape)
+	require.NoError(t, err)
+	require.NotRegexp(t, "hunter2|robot|hidden|work", string(encoded))
 	require.Equal(t, shape.Key(), taskShape(t, private).Key())
 	require.NotEqual(t, shape.Key(), taskShape(t, "image: corp/hidden:1").Key(), "who may pull an image is part of it")
 }
@@ -49,13 +55,13 @@ func TestAShapeHoldsNothingSecretOrIrrelevant(t *testing.T) {
 func TestFleetOf(t *testing.T) {
 	ssh := parse(t, `{type: fleet, name: lab, placement: cluster, reserve_after: 0, preemption: true, max_gpus_per_user: 16,
 		allow_host_access: false, default_image: base, ssh_config: {user: u, identity_file: k, hosts: [h]}}`)
-	require.Equal(t, Fleet{Name: "lab", Cluster: true, ReserveAfter: time.Nanosecond, Preemption: true, MaxGPUsPerUser: 16,
-		NoHostAccess: true, DefaultImage: "base"}, FleetOf(ssh.Fleet))
+	require.Equal(t, placement.Fleet{Name: "lab", Cluster: true, ReserveAfter: time.Nanosecond, Preemption: true, MaxGPUsPerUser: 16,
+		NoHostAccess: true, DefaultImage: "base"}, placement.FleetOf(ssh.Fleet))
 
 	rented := parse(t, "{type: fleet, name: sky, nodes: {min: 1, target: 2}, blocks: auto, idle_duration: off, max_hourly_spend: 9, backends: [aws]}")
-	require.Equal(t, Fleet{Name: "sky", Cloud: &Cloud{Min: 1, Target: 2, Max: Unlimited, Blocks: AutoBlocks, IdleDuration: Forever, MaxHourlySpend: 9,
-		Shape: &Shape{Groups: []Group{{Nodes: 1}}, Fleets: []string{"sky"}, Selector: spec.CloudSelector{Backends: []string{"aws"}}, IdleDuration: Forever, ForFleet: true},
-	}}, FleetOf(rented.Fleet))
+	require.Equal(t, placement.Fleet{Name: "sky", Cloud: &placement.Cloud{Min: 1, Target: 2, Max: placement.Unlimited, Blocks: placement.AutoBlocks, IdleDuration: placement.Forever, MaxHourlySpend: 9,
+		Shape: &placement.Shape{Groups: []placement.Group{{Nodes: 1}}, Fleets: []string{"sky"}, Selector: spec.CloudSelector{Backends: []string{"aws"}}, IdleDuration: placement.Forever, ForFleet: true},
+	}}, placement.FleetOf(rented.Fleet))
 }
 
 func TestBlockCount(t *testing.T) {
@@ -64,15 +70,15 @@ func TestBlockCount(t *testing.T) {
 		problem           string
 	}{
 		{asked: 0, gpus: 8, want: 1},
-		{asked: AutoBlocks, gpus: 8, want: 8},
-		{asked: AutoBlocks, want: 126},
+		{asked: placement.AutoBlocks, gpus: 8, want: 8},
+		{asked: placement.AutoBlocks, want: 126},
 		{asked: 4, gpus: 8, want: 4},
 		{asked: 5, want: 5},
 		{asked: 200, want: 200},
 		{asked: 3, gpus: 8, problem: "blocks: 3 does not divide the machine's 8 GPUs; use 1, 2, 4, 8 or auto"},
 		{asked: 16, gpus: 8, problem: "blocks: 16 does not divide the machine's 8 GPUs; use 1, 2, 4, 8 or auto"},
 	} {
-		got, err := BlockCount(c.asked, Hardware{CPUs: 126, GPUs: c.gpus})
+		got, err := placement.BlockCount(c.asked, placement.Hardware{CPUs: 126, GPUs: c.gpus})
 		if c.problem != "" {
 			require.EqualError(t, err, c.problem)
 		}
@@ -110,23 +116,23 @@ func TestWhatANodeTakesOfAHost(t *testing.T) {
 	} {
 		h, shape := gpuHost("a", 8), taskShape(t, "resources: "+c.resources)
 		h.Blocks = max(c.split, 1)
-		got, why := fit(shape, &shape.Groups[0], &h, &Fleet{})
-		require.Equal(t, share{blocks: c.blocks, gpus: c.gpus}, got, c.resources)
+		got, why := fit.Node(shape, &shape.Groups[0], &h, &placement.Fleet{})
+		require.Equal(t, fit.Share{Blocks: c.blocks, GPUs: c.gpus}, got, c.resources)
 		require.Equal(t, c.reason, reasonOf(why, shape, &h), c.resources)
 	}
 }
 
-func reasonOf(why misfit, shape *Shape, h *Host) string {
-	if why == fits {
+func reasonOf(why fit.Misfit, shape *placement.Shape, h *placement.Host) string {
+	if why == fit.None {
 		return ""
 	}
-	return why.describe(shape, &shape.Groups[0], h)
+	return why.Describe(shape, &shape.Groups[0], h)
 }
 
 func TestDefaultsNeverRuleOutAnOwnMachine(t *testing.T) {
 	shape := taskShape(t, "")
-	_, why := fit(shape, &shape.Groups[0], &Host{Blocks: 1, Hardware: Hardware{CPUs: 1, MemoryGB: 1, DiskGB: 5}}, &Fleet{})
-	require.Equal(t, fits, why)
+	_, why := fit.Node(shape, &shape.Groups[0], &placement.Host{Blocks: 1, Hardware: placement.Hardware{CPUs: 1, MemoryGB: 1, DiskGB: 5}}, &placement.Fleet{})
+	require.Equal(t, fit.None, why)
 }
 
 func TestAMachineMustMeetTheRunsSelectors(t *testing.T) {
@@ -134,11 +140,11 @@ func TestAMachineMustMeetTheRunsSelectors(t *testing.T) {
 	rented.Rented, rented.CUDA, rented.Reliability = true, "12.10", 0.95
 	spot, own := rented, gpuHost("own", 1)
 	spot.Spot = true
-	spotFleet := Fleet{Cloud: &Cloud{Shape: &Shape{Selector: spec.CloudSelector{SpotPolicy: spec.SpotAuto}}}}
+	spotFleet := placement.Fleet{Cloud: &placement.Cloud{Shape: &placement.Shape{Selector: spec.CloudSelector{SpotPolicy: spec.SpotAuto}}}}
 	for _, c := range []struct {
 		keys   string
-		host   Host
-		fleet  Fleet
+		host   placement.Host
+		fleet  placement.Fleet
 		reason string
 	}{
 		{keys: "backends: [aws]\nregions: [EAST]\ninstance_types: [g5]\nmax_price: 2\nmin_download_mbps: 500\nmin_cuda: 12.4", host: rented},
@@ -159,41 +165,41 @@ func TestAMachineMustMeetTheRunsSelectors(t *testing.T) {
 		{keys: "regions: [east]", host: own, reason: "is not rented, and the run sets regions"},
 	} {
 		shape := taskShape(t, c.keys)
-		_, why := fit(shape, &shape.Groups[0], &c.host, &c.fleet)
+		_, why := fit.Node(shape, &shape.Groups[0], &c.host, &c.fleet)
 		require.Equal(t, c.reason, reasonOf(why, shape, &c.host), c.keys)
 	}
 }
 
 func TestLaunchOn(t *testing.T) {
-	bare, docker, pod := Host{Pythons: []string{"3.12"}}, Host{Docker: true, Bridge: true}, Host{Container: true}
-	locked, withImage := Fleet{NoHostAccess: true}, Fleet{NoHostAccess: true, DefaultImage: "base"}
+	bare, docker, pod := placement.Host{Pythons: []string{"3.12"}}, placement.Host{Docker: true, Bridge: true}, placement.Host{Container: true}
+	locked, withImage := placement.Fleet{NoHostAccess: true}, placement.Fleet{NoHostAccess: true, DefaultImage: "base"}
 	for _, c := range []struct {
 		keys    string
-		host    Host
-		fleet   Fleet
-		want    Launch
+		host    placement.Host
+		fleet   placement.Fleet
+		want    launch.Setup
 		problem string
 	}{
-		{host: docker, want: Launch{Direct, true}},
-		{host: docker, fleet: withImage, want: Launch{FleetImage, false}},
-		{keys: "image: x", host: docker, fleet: withImage, want: Launch{OwnImage, false}},
-		{keys: "image: x\nnodes: 2", host: docker, want: Launch{OwnImage, true}},
-		{keys: "python: 3.12", host: docker, fleet: withImage, want: Launch{ServerImage, false}},
-		{keys: "python: 3.12", host: bare, want: Launch{Venv, true}},
-		{keys: "nvcc: true", host: Host{NVCC: true}, want: Launch{Direct, true}},
-		{keys: "docker: true", host: docker, want: Launch{ServerImage, false}},
-		{host: pod, want: Launch{ServerImage, true}},
-		{keys: "user: root:0", host: pod, want: Launch{ServerImage, true}},
-		{keys: "python: 3.12\nuser: guest\nvolumes: ['/a:/b']", host: docker, want: Launch{ServerImage, false}},
-		{keys: "python: 3.12\nvolumes: ['/a:/a', {instance_path: /b, path: /c, optional: true}]", host: bare, want: Launch{Venv, true}},
-		{keys: "repos: ['git@example.com:team/repo']", host: bare, want: Launch{Direct, true}},
-		{keys: "repos: ['https://example.com/repo']", host: docker, fleet: withImage, want: Launch{FleetImage, false}},
-		{keys: "image: x", host: Host{Docker: true}, want: Launch{OwnImage, true}},
-		{keys: "nodes: 2", host: Host{Docker: true}, fleet: withImage, want: Launch{FleetImage, true}},
-		{keys: "image: x\nvolumes: [{instance_path: /a, path: /b, optional: true}]", host: pod, want: Launch{OwnImage, true}},
+		{host: docker, want: launch.Setup{Mode: launch.Direct, HostNetwork: true}},
+		{host: docker, fleet: withImage, want: launch.Setup{Mode: launch.FleetImage, HostNetwork: false}},
+		{keys: "image: x", host: docker, fleet: withImage, want: launch.Setup{Mode: launch.OwnImage, HostNetwork: false}},
+		{keys: "image: x\nnodes: 2", host: docker, want: launch.Setup{Mode: launch.OwnImage, HostNetwork: true}},
+		{keys: "python: 3.12", host: docker, fleet: withImage, want: launch.Setup{Mode: launch.ServerImage, HostNetwork: false}},
+		{keys: "python: 3.12", host: bare, want: launch.Setup{Mode: launch.Venv, HostNetwork: true}},
+		{keys: "nvcc: true", host: placement.Host{NVCC: true}, want: launch.Setup{Mode: launch.Direct, HostNetwork: true}},
+		{keys: "docker: true", host: docker, want: launch.Setup{Mode: launch.ServerImage, HostNetwork: false}},
+		{host: pod, want: launch.Setup{Mode: launch.ServerImage, HostNetwork: true}},
+		{keys: "user: root:0", host: pod, want: launch.Setup{Mode: launch.ServerImage, HostNetwork: true}},
+		{keys: "python: 3.12\nuser: guest\nvolumes: ['/a:/b']", host: docker, want: launch.Setup{Mode: launch.ServerImage, HostNetwork: false}},
+		{keys: "python: 3.12\nvolumes: ['/a:/a', {instance_path: /b, path: /c, optional: true}]", host: bare, want: launch.Setup{Mode: launch.Venv, HostNetwork: true}},
+		{keys: "repos: ['git@example.com:team/repo']", host: bare, want: launch.Setup{Mode: launch.Direct, HostNetwork: true}},
+		{keys: "repos: ['https://example.com/repo']", host: docker, fleet: withImage, want: launch.Setup{Mode: launch.FleetImage, HostNetwork: false}},
+		{keys: "image: x", host: placement.Host{Docker: true}, want: launch.Setup{Mode: launch.OwnImage, HostNetwork: true}},
+		{keys: "nodes: 2", host: placement.Host{Docker: true}, fleet: withImage, want: launch.Setup{Mode: launch.FleetImage, HostNetwork: true}},
+		{keys: "image: x\nvolumes: [{instance_path: /a, path: /b, optional: true}]", host: pod, want: launch.Setup{Mode: launch.OwnImage, HostNetwork: true}},
 
 		{keys: "image: x", host: bare, problem: "has no Docker"},
-		{host: bare, fleet: Fleet{DefaultImage: "base"}, problem: "has no Docker"},
+		{host: bare, fleet: placement.Fleet{DefaultImage: "base"}, problem: "has no Docker"},
 		{keys: "python: 3.11", host: bare, problem: "has neither Docker nor Python 3.11"},
 		{keys: "python: 3.12\nnvcc: true", host: bare, problem: "has neither Docker nor nvcc"},
 		{keys: "image: x\nprivileged: true", host: pod, problem: "is a rented container"},
@@ -204,7 +210,7 @@ func TestLaunchOn(t *testing.T) {
 		{keys: "image: x\nvolumes: ['/a:/b']", host: pod, problem: "cannot give privileged, docker or host volumes"},
 		{keys: "image: x\nuser: guest", host: pod, problem: "only as root"},
 		{keys: "image: x", host: pod, fleet: locked, problem: "cannot keep its jobs apart"},
-		{host: Host{Docker: true}, fleet: withImage, problem: "has no Docker bridge"},
+		{host: placement.Host{Docker: true}, fleet: withImage, problem: "has no Docker bridge"},
 		{keys: "repos: ['git@example.com:team/repo']", host: docker, fleet: withImage, problem: "repo URLs other than HTTP(S)"},
 		{keys: "repos: ['file:///srv/repo']", host: docker, fleet: withImage, problem: "repo URLs other than HTTP(S)"},
 		{host: docker, fleet: locked, problem: "forbids running directly"},
@@ -213,7 +219,7 @@ func TestLaunchOn(t *testing.T) {
 		{keys: "docker: true", host: docker, fleet: locked, problem: "allow_host_access"},
 		{keys: "image: x\nvolumes: ['/a:/b']", host: docker, fleet: locked, problem: "allow_host_access"},
 	} {
-		got, err := LaunchOn(taskShape(t, c.keys), &c.host, &c.fleet)
+		got, err := launch.On(taskShape(t, c.keys), &c.host, &c.fleet)
 		if c.problem != "" {
 			require.ErrorContains(t, err, c.problem, c.keys)
 		}
@@ -230,7 +236,7 @@ func TestARentedContainerNeedsSomethingToRun(t *testing.T) {
 		"{type: service, image: x, port: 80, commands: [serve]}":        true,
 		"{type: dev-environment, image: x}":                             true,
 	} {
-		_, err := LaunchOn(ShapeOf(parse(t, text).Run, false), &Host{Container: true}, &Fleet{})
+		_, err := launch.On(placement.ShapeOf(parse(t, text).Run, false), &placement.Host{Container: true}, &placement.Fleet{})
 		require.Equal(t, runs, err == nil, "%s: %v", text, err)
 	}
 }

@@ -1,36 +1,40 @@
-package placement
+package placement_test
 
 import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"reflect"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/internal/placement/state"
 )
 
 // full has something of everything that a State holds.
 func full(t *testing.T) *world {
-	w := cloud(t, Cloud{Min: 1, Target: 2, Max: 4, MaxHourlySpend: 50, Blocks: AutoBlocks})
-	w.PutFleet(Fleet{Name: "pool", Version: 7, Cluster: true, Preemption: true, ReserveAfter: time.Minute, MaxGPUsPerUser: 64})
+	w := cloud(t, placement.Cloud{Min: 1, Target: 2, Max: 4, MaxHourlySpend: 50, Blocks: placement.AutoBlocks})
+	w.PutFleet(placement.Fleet{Name: "pool", Version: 7, Cluster: true, Preemption: true, ReserveAfter: time.Minute, MaxGPUsPerUser: 64})
 	w.add(gpuHost("a", 8))
 	w.add(gpuHost("b", 8))
 	w.running("gang", "a b", 8, preemptible, lasts(time.Hour), ports(80))
 	w.submit("urgent", 8, priority(9), user("user-2"), noWait)
-	w.submit("rents", 8, nodes(2), func(r *Request) { r.Key.Replica, r.Seq = 2, 5 })
+	w.submit("rents", 8, nodes(2), func(r *placement.Request) { r.Key.Replica, r.Seq = 2, 5 })
 	w.quote(offer("big", 8, 9))
 	w.step()
 	w.SetHostAside("a", w.now.Add(time.Minute), w.now)
 	w.SetOfferAside("big", w.now.Add(time.Minute), w.now)
-	w.SetRentingAside(Key{Run: "urgent"}, w.now.Add(time.Minute), w.now)
+	w.SetRentingAside(placement.Key{Run: "urgent"}, w.now.Add(time.Minute), w.now)
 	return w
 }
 
 // Workflow histories hold encoded states, so this file must stay readable for good. Never regenerate it.
-func TestTheFirstFormatIsStillRead(t *testing.T) {
+func TestTheSecondFormatIsStillRead(t *testing.T) {
 	w := full(t)
-	stored, err := os.ReadFile("testdata/state_v1.json")
+	stored, err := os.ReadFile("testdata/state_v2.json")
 	require.NoError(t, err)
 	decoded := &world{TB: t}
 	require.NoError(t, json.Unmarshal(stored, &decoded.State))
@@ -38,7 +42,61 @@ func TestTheFirstFormatIsStillRead(t *testing.T) {
 	require.Equal(t, w.Hosts(), decoded.Hosts())
 	require.Equal(t, w.Leases(), decoded.Leases())
 	require.Equal(t, w.Requests(), decoded.Requests())
-	require.JSONEq(t, string(stored), string(decoded.encoded()))
+	require.Equal(t, w.encoded(), decoded.encoded())
+}
+
+// The brokers that held it are replaced from SQL, so it is only met where two releases run at once.
+func TestTheFirstFormatIsRefusedByName(t *testing.T) {
+	stored, err := os.ReadFile("testdata/state_v1.json")
+	require.NoError(t, err)
+	require.ErrorContains(t, json.Unmarshal(stored, new(state.State)), "has format 1")
+}
+
+func TestColumnsAreReadByName(t *testing.T) {
+	var s state.State
+	require.NoError(t, json.Unmarshal([]byte(`{"v":2, "shapes":[{"shape":{"groups":[{"nodes":1}]}}],
+		"request_columns":["priority","of_a_later_release","seq"], "queue":[{"shape":0,"project":"main","runs":["a"],"rows":[[7,99,3]]}]}`), &s))
+	want := placement.Request{Key: placement.Key{Run: "a"}, Seq: 3, Priority: 7, Project: "main", Shape: &placement.Shape{Groups: []placement.Group{{Nodes: 1}}}}
+	require.Equal(t, []placement.Request{want}, s.Requests())
+}
+
+// A field that is added to a request, a lease or a node, and has no column, would be lost when a broker continues as new.
+func TestEveryFieldIsEncoded(t *testing.T) {
+	var lease placement.Lease
+	next := 0
+	var fill func(reflect.Value)
+	fill = func(v reflect.Value) {
+		next++
+		switch v.Addr().Interface().(type) {
+		case *time.Time:
+			v.Set(reflect.ValueOf(epoch.Add(time.Duration(next) * time.Second)))
+		case **placement.Shape:
+			v.Set(reflect.ValueOf(&placement.Shape{Groups: []placement.Group{{Nodes: 1}}}))
+		default:
+			switch v.Kind() {
+			case reflect.Struct:
+				for i := range v.NumField() {
+					fill(v.Field(i))
+				}
+			case reflect.Slice:
+				v.Set(reflect.MakeSlice(v.Type(), 1, 1))
+				fill(v.Index(0))
+			case reflect.String:
+				v.SetString(fmt.Sprint("text-", next))
+			case reflect.Bool:
+				v.SetBool(true)
+			default:
+				v.SetInt(int64(next))
+			}
+		}
+	}
+	fill(reflect.ValueOf(&lease).Elem())
+	w, decoded := newWorld(t), newWorld(t)
+	w.AddLease(lease)
+	w.Enqueue(lease.Request)
+	require.NoError(t, json.Unmarshal(w.encoded(), &decoded.State))
+	require.Equal(t, []placement.Lease{lease}, decoded.Leases())
+	require.Equal(t, []placement.Request{lease.Request}, decoded.Requests())
 }
 
 func TestAShapesKeyIsStable(t *testing.T) {
@@ -46,14 +104,18 @@ func TestAShapesKeyIsStable(t *testing.T) {
 }
 
 func TestADamagedStateIsRefused(t *testing.T) {
-	const shape = `"shapes":[{"shape":{"groups":[{"nodes":1}]}}],`
+	const shape = `"v":2,"shapes":[{"shape":{"groups":[{"nodes":1}]}}],"request_columns":["seq"],`
+	const lease = shape + `"leases":{"columns":["shape"],"node_columns":["host"],"runs":["a"],`
 	for _, text := range []string{
-		`{"v":2}`, `[]`, `{"hosts":[null]}`, `{"shapes":[{}]}`,
-		`{"queue":[{"shape":0,"runs":["a"],"rows":[[0,0,0,0,0]]}]}`,
+		`{"v":3}`, `{}`, `[]`, `{"v":2,"hosts":[null]}`, `{"v":2,"shapes":[{}]}`,
+		`{"v":2,"shapes":[{"shape":{},"quoted_at":"2030-01-01T00:00:00Z","quotes":[0]}]}`,
+		`{` + shape + `"queue":[{"shape":1,"runs":["a"],"rows":[[0]]}]}`,
 		`{` + shape + `"queue":[{"shape":0,"runs":["a"],"rows":[]}]}`,
-		`{` + shape + `"queue":[{"shape":0,"runs":["a"],"rows":[[0]]}]}`,
-		`{` + shape + `"names":[""],"leases":{"runs":["a"],"rows":[[0,0,0,0,0,1,0,0,0,0,0,0,-1,1,0,0]]}}`,
-		`{` + shape + `"names":[""],"leases":{"runs":["a"],"rows":[[0,0,0,0,0,1,0,0,0,0,0,0,0,1,999999999999]]}}`,
+		`{` + shape + `"queue":[{"shape":0,"runs":["a"],"rows":[[]]}]}`,
+		`{` + lease + `"rows":[[0]],"nodes":[]}}`,
+		`{` + lease + `"rows":[[0]],"nodes":[[[[-1]]]]}}`,
+		`{` + lease + `"rows":[[0]],"nodes":[[[[]]]]}}`,
+		`{` + shape + `"leases":{"columns":[],"runs":["a"],"rows":[[]],"nodes":[[]]}}`,
 	} {
 		w := full(t)
 		before := w.encoded()
@@ -63,7 +125,7 @@ func TestADamagedStateIsRefused(t *testing.T) {
 }
 
 func TestTwelveThousandWaitingRunsAreSmall(t *testing.T) {
-	w := large(t, Fleet{}, 12_000, 0)
+	w := large(t, placement.Fleet{}, 12_000, 0)
 	size := len(w.encoded())
 	require.Less(t, w.EncodedSize(), 1_000_000)
 	require.LessOrEqual(t, size, w.EncodedSize())
@@ -79,39 +141,41 @@ func TestAnEmptiedStateKeepsNothing(t *testing.T) {
 	for _, h := range w.Hosts() {
 		w.RemoveHost(h.ID)
 	}
+	w.DropQuotes()
 	require.GreaterOrEqual(t, w.EncodedSize(), len(w.encoded()))
 	w.finish("gang")
 	w.RemoveFleet("pool")
 	w.RemoveFleet("cloud")
 	w.SetHostAside("a", w.now, w.now)
 	w.SetOfferAside("big", w.now, w.now)
-	w.SetRentingAside(Key{Run: "urgent"}, w.now, w.now)
-	require.JSONEq(t, `{"v":1}`, string(w.encoded()))
-	require.Equal(t, new(State).EncodedSize(), w.EncodedSize())
-	require.Zero(t, len(w.names)+len(w.replicas)+len(w.shapeByAddr)+len(w.leaseByKey))
+	w.SetRentingAside(placement.Key{Run: "urgent"}, w.now, w.now)
+	require.JSONEq(t, `{"v":2}`, string(w.encoded()))
+	require.Equal(t, new(state.State).EncodedSize(), w.EncodedSize())
+	require.Empty(t, w.ShapeEntries())
+	require.Empty(t, w.Keys("rents"))
 }
 
 func TestSetPriorityReachesEveryReplica(t *testing.T) {
-	w := cluster(t, Fleet{}, 1)
+	w := cluster(t, placement.Fleet{}, 1)
 	w.submit("other", 2, priority(1))
 	for _, replica := range []int{4, 0, 7} {
-		w.submit("service", 1, func(r *Request) { r.Key.Replica = replica })
+		w.submit("service", 1, func(r *placement.Request) { r.Key.Replica = replica })
 	}
 	w.starts("service@a")
-	require.Equal(t, []Key{{"service", 0}, {"service", 4}, {"service", 7}}, w.Keys("service"))
-	w.SetPriority("service", 2)
-	l, _ := w.LeaseOf(Key{"service", 4})
+	require.Equal(t, []placement.Key{{Run: "service", Replica: 0}, {Run: "service", Replica: 4}, {Run: "service", Replica: 7}}, w.Keys("service"))
+	w.reprioritise("service", 2)
+	l, _ := w.LeaseOf(placement.Key{Run: "service", Replica: 4})
 	require.Equal(t, 2, l.Request.Priority)
 	var order []string
 	for _, r := range w.Head(5) {
-		order = append(order, fmt.Sprint(r.Key, r.Priority))
+		order = append(order, fmt.Sprint(r.Key, " ", r.Priority))
 	}
-	require.Equal(t, []string{"{service 0} 2", "{service 7} 2", "{other 0} 1"}, order)
+	require.Equal(t, []string{"service/0 2", "service/7 2", "other/0 1"}, order)
 	require.Equal(t, w.Requests()[:2], w.Head(2))
 }
 
 func TestRestartMovesALeasesEnd(t *testing.T) {
-	w := cluster(t, Fleet{}, 1)
+	w := cluster(t, placement.Fleet{}, 1)
 	w.running("holder", "a", 1, lasts(time.Hour))
 	w.submit("next", 1)
 	w.wait(time.Minute)

@@ -1,4 +1,4 @@
-package placement
+package placement_test
 
 import (
 	"cmp"
@@ -11,6 +11,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/internal/placement/explain"
+	"github.com/berth-run/berth/internal/placement/planner"
+	"github.com/berth-run/berth/internal/placement/state"
 	"github.com/berth-run/berth/internal/testkit/spectest"
 	"github.com/berth-run/berth/spec"
 )
@@ -20,13 +24,14 @@ var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 // world plays the broker: it keeps a State and a clock, and applies plans.
 type world struct {
 	testing.TB
-	State
-	now      time.Time
-	lastID   int64
-	machines int
+	state.State
+	now             time.Time
+	lastID          int64
+	machines        int
+	priorityVersion int
 }
 
-func newWorld(t testing.TB, fleets ...Fleet) *world {
+func newWorld(t testing.TB, fleets ...placement.Fleet) *world {
 	w := &world{TB: t, now: epoch}
 	for _, f := range fleets {
 		w.PutFleet(f)
@@ -35,7 +40,7 @@ func newWorld(t testing.TB, fleets ...Fleet) *world {
 }
 
 // cluster is a fleet of hosts named a, b, c and so on, with a block for each GPU.
-func cluster(t testing.TB, f Fleet, gpus ...int) *world {
+func cluster(t testing.TB, f placement.Fleet, gpus ...int) *world {
 	f.Name, f.Cluster = "pool", true
 	w := newWorld(t, f)
 	for i, n := range gpus {
@@ -44,54 +49,60 @@ func cluster(t testing.TB, f Fleet, gpus ...int) *world {
 	return w
 }
 
-func gpuHost(name string, gpus int) Host {
-	h := Host{ID: name, Name: name, Fleet: "pool", Status: Ready, Blocks: cmp.Or(gpus, 16), Hardware: Hardware{CPUs: 64, MemoryGB: 512, DiskGB: 1000}}
+func gpuHost(name string, gpus int) placement.Host {
+	h := placement.Host{ID: name, Name: name, Fleet: "pool", Status: placement.Ready, Blocks: cmp.Or(gpus, 16), Hardware: placement.Hardware{CPUs: 64, MemoryGB: 512, DiskGB: 1000}}
 	if gpus > 0 {
 		h.GPUs, h.GPUVendor, h.GPUName, h.GPUMemoryGB, h.ComputeCapability = gpus, "nvidia", "H100", 80, 9
 	}
 	return h
 }
 
-func (w *world) add(h Host) { w.PutHost(h, w.now) }
+func (w *world) add(h placement.Host) { w.PutHost(h, w.now) }
 
-func (w *world) edit(id string, change func(*Host)) {
+func (w *world) edit(id string, change func(*placement.Host)) {
 	h, ok := w.Host(id)
 	require.True(w, ok, "there is no host %s", id)
 	change(&h)
 	w.add(h)
 }
 
-func (w *world) setStatus(id string, status Status) { w.edit(id, func(h *Host) { h.Status = status }) }
+func (w *world) setStatus(id string, status placement.Status) {
+	w.edit(id, func(h *placement.Host) { h.Status = status })
+}
 
-type runOption func(*Request)
+type runOption func(*placement.Request)
 
 func gpuResources(n int) spec.Resources {
 	return spec.Resources{GPU: &spec.GPU{Count: spectest.Exactly(n)}}
 }
 
-func priority(n int) runOption            { return func(r *Request) { r.Priority = n } }
-func nodes(n int) runOption               { return func(r *Request) { r.Shape.Groups[0].Nodes = n } }
-func user(name string) runOption          { return func(r *Request) { r.User = name } }
-func lasts(d time.Duration) runOption     { return func(r *Request) { r.Shape.Lifetime = d } }
-func shaped(f func(*Shape)) runOption     { return func(r *Request) { f(r.Shape) } }
-func ports(list ...int) runOption         { return func(r *Request) { r.Shape.Groups[0].Ports = list } }
-func rentAfter(d time.Duration) runOption { return func(r *Request) { r.Shape.RentAfter = d } }
-func noWait(r *Request)                   { r.Wait = false }
-func preemptible(r *Request)              { r.Shape.Preemptible = true }
-func endless(r *Request)                  { r.Shape.Endless = true }
+func priority(n int) runOption                  { return func(r *placement.Request) { r.Priority = n } }
+func nodes(n int) runOption                     { return func(r *placement.Request) { r.Shape.Groups[0].Nodes = n } }
+func user(name string) runOption                { return func(r *placement.Request) { r.User = name } }
+func lasts(d time.Duration) runOption           { return func(r *placement.Request) { r.Shape.Lifetime = d } }
+func shaped(f func(*placement.Shape)) runOption { return func(r *placement.Request) { f(r.Shape) } }
+func ports(list ...int) runOption {
+	return func(r *placement.Request) { r.Shape.Groups[0].Ports = list }
+}
+func rentAfter(d time.Duration) runOption {
+	return func(r *placement.Request) { r.Shape.RentAfter = d }
+}
+func noWait(r *placement.Request)      { r.Wait = false }
+func preemptible(r *placement.Request) { r.Shape.Preemptible = true }
+func endless(r *placement.Request)     { r.Shape.Endless = true }
 
 // request is a run that is submitted a millisecond after whatever came before.
-func (w *world) request(name string, gpus int, options ...runOption) Request {
+func (w *world) request(name string, gpus int, options ...runOption) placement.Request {
 	w.now = w.now.Add(time.Millisecond)
-	r := Request{Key: Key{Run: name}, Submitted: w.now, Queued: w.now, User: "user-1", Wait: true,
-		Shape: &Shape{Groups: []Group{{Nodes: 1, Resources: gpuResources(gpus)}}, IdleDuration: 5 * time.Minute}}
+	r := placement.Request{Key: placement.Key{Run: name}, Submitted: w.now, Queued: w.now, Project: "main", User: "user-1", Wait: true,
+		Shape: &placement.Shape{Groups: []placement.Group{{Nodes: 1, Resources: gpuResources(gpus)}}, IdleDuration: 5 * time.Minute}}
 	for _, option := range options {
 		option(&r)
 	}
 	return r
 }
 
-func (w *world) submit(name string, gpus int, options ...runOption) Request {
+func (w *world) submit(name string, gpus int, options ...runOption) placement.Request {
 	r := w.request(name, gpus, options...)
 	w.Enqueue(r)
 	return r
@@ -100,11 +111,11 @@ func (w *world) submit(name string, gpus int, options ...runOption) Request {
 // running puts a run on given hosts, whatever the planner would have chosen.
 func (w *world) running(name, hosts string, gpus int, options ...runOption) {
 	ids := strings.Fields(hosts)
-	l := Lease{Request: w.request(name, gpus, append(options, nodes(len(ids)))...)}
+	l := placement.Lease{Request: w.request(name, gpus, append(options, nodes(len(ids)))...)}
 	for _, id := range ids {
 		h, _ := w.Host(id)
 		free := w.freeBlocks(id)[:gpus]
-		l.Nodes = append(l.Nodes, Node{Host: id, Of: h.Blocks, Blocks: free, GPUs: free})
+		l.Nodes = append(l.Nodes, placement.Node{Host: id, Of: h.Blocks, Blocks: free, GPUs: free})
 	}
 	w.lastID++
 	l.ID, l.Since = w.lastID, w.now
@@ -115,7 +126,7 @@ func (w *world) freeBlocks(id string) []int {
 	h, _ := w.Host(id)
 	var free []int
 	for b := range h.Blocks {
-		if !slices.ContainsFunc(w.LeasesOn(id), func(l Lease) bool { return slices.Contains(l.Nodes[l.rankOn(id)].Blocks, b) }) {
+		if !slices.ContainsFunc(w.LeasesOn(id), func(l placement.Lease) bool { return slices.Contains(l.Nodes[l.RankOn(id)].Blocks, b) }) {
 			free = append(free, b)
 		}
 	}
@@ -124,58 +135,54 @@ func (w *world) freeBlocks(id string) []int {
 
 func (w *world) finish(names ...string) {
 	for _, name := range names {
-		l, ok := w.LeaseOf(Key{Run: name})
+		l, ok := w.LeaseOf(placement.Key{Run: name})
 		require.True(w, ok, "%s is not running", name)
 		w.RemoveLease(l.ID, w.now)
 	}
 }
 
+// reprioritise sets a later priority than any before.
+func (w *world) reprioritise(run string, priority int) {
+	w.priorityVersion++
+	w.SetPriority(run, priority, w.priorityVersion)
+}
+
 func (w *world) wait(d time.Duration) { w.now = w.now.Add(d) }
 
-func (w *world) decide() Plan { return Decide(&w.State, w.now, Unlimited) }
+func (w *world) decide() planner.Plan {
+	return planner.Decide(&w.State, w.now, placement.Unlimited, explain.Summary)
+}
 
-func (w *world) step() Plan {
+func (w *world) step() planner.Plan {
 	plan := w.decide()
 	w.apply(plan)
 	return plan
 }
 
 // apply names rented machines m1, m2 and so on.
-func (w *world) apply(plan Plan) {
-	for _, l := range plan.Leases {
-		w.lastID++
-		l.ID = w.lastID
-		w.AddLease(l)
-	}
-	for _, d := range plan.Denied {
-		w.Dequeue(d.Request.Key)
-	}
-	for _, e := range plan.Evict {
-		w.MarkEvicting(e.Lease, e.For)
-	}
-	w.KeepHolds(plan.Holds)
-	for _, r := range plan.Retire {
-		w.setStatus(r.Host, Retiring)
-	}
-	for _, r := range plan.Rentals {
-		for _, q := range r.Quotes {
+func (w *world) apply(plan planner.Plan) {
+	ids := planner.Sequence{Last: w.lastID}
+	decision := plan.Decision(&w.State, w.now, &ids)
+	for _, r := range decision.Rentals {
+		for i := range r.Quotes {
 			w.machines++
-			q.Host.ID, q.Host.Index = fmt.Sprint("m", w.machines), w.machines
-			q.Host.Name = q.Host.ID
-			w.add(q.Host)
+			h, name := &r.Quotes[i].Host, fmt.Sprint("m", w.machines)
+			h.ID, h.Name, h.Index = name, name, w.machines
 		}
 	}
+	w.Apply(decision)
+	w.lastID = ids.Last
 }
 
 // starts steps, and expects exactly these leases in order, each written as "run@host,host".
-func (w *world) starts(want ...string) Plan {
+func (w *world) starts(want ...string) planner.Plan {
 	w.Helper()
 	plan := w.step()
 	require.Equal(w, want, placed(plan))
 	return plan
 }
 
-func placed(plan Plan) []string {
+func placed(plan planner.Plan) []string {
 	var list []string
 	for _, l := range plan.Leases {
 		var hosts []string
@@ -187,17 +194,17 @@ func placed(plan Plan) []string {
 	return list
 }
 
-func (w *world) why(name string) Why {
+func (w *world) why(name string) explain.Why {
 	w.Helper()
-	why, ok := explainQueued(&w.State, Key{Run: name}, w.now)
+	why, ok := explainQueued(&w.State, placement.Key{Run: name}, w.now)
 	require.True(w, ok, "%s is not in the queue", name)
 	return why
 }
 
-func keys(names ...string) []Key {
-	var list []Key
+func keys(names ...string) []placement.Key {
+	var list []placement.Key
 	for _, name := range names {
-		list = append(list, Key{Run: name})
+		list = append(list, placement.Key{Run: name})
 	}
 	return list
 }
@@ -209,10 +216,10 @@ func (w *world) encoded() []byte {
 }
 
 // explainQueued says why a request waits, and reports false if it is not in the queue.
-func explainQueued(s *State, key Key, now time.Time) (Why, bool) {
+func explainQueued(s *state.State, key placement.Key, now time.Time) (explain.Why, bool) {
 	r, ok := s.Request(key)
 	if !ok {
-		return Why{}, false
+		return explain.Why{}, false
 	}
-	return Preview(s, r, nil, now), true
+	return explain.Preview(s, r, nil, now), true
 }

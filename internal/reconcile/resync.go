@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/berth-run/berth/internal/inventory"
-	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/internal/placement/state"
 	"github.com/berth-run/berth/internal/temporal/signals"
 	"github.com/berth-run/berth/internal/wire"
 )
@@ -56,7 +56,7 @@ func (s *sweep) resync(ctx context.Context, project string) error {
 	return nil
 }
 
-func unknownTo(state *placement.State, stored wire.Holdings) wire.Holdings {
+func unknownTo(state *state.State, stored wire.Holdings) wire.Holdings {
 	return wire.Holdings{
 		Fleets: slices.DeleteFunc(stored.Fleets, func(update wire.FleetUpdate) bool {
 			fleet, known := state.Fleet(update.Name)

@@ -47,6 +47,10 @@ func (d *daemon) startWorker(ctx context.Context) error {
 	if !d.flags.Roles.Worker {
 		return nil
 	}
+	reconciler := &reconcile.Reconciler{Plant: d.control.Plant, Retention: d.flags.Retention, SweepEvery: d.flags.SweepInterval}
+	if err := reconciler.ReplaceFirstReleaseBrokers(ctx); err != nil {
+		return err
+	}
 	w := d.newWorker()
 	workflows.Register(w)
 	activities.Register(w, d.control.Plant)
@@ -57,7 +61,6 @@ func (d *daemon) startWorker(ctx context.Context) error {
 	if err := d.control.Start(ctx); err != nil {
 		return err
 	}
-	reconciler := &reconcile.Reconciler{Plant: d.control.Plant, Retention: d.flags.Retention, SweepEvery: d.flags.SweepInterval}
 	d.background(reconciler.Run)
 	return nil
 }

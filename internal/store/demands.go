@@ -103,8 +103,10 @@ func (t *tx) leaseFate(project string, lease placement.Lease) (LeaseFate, error)
 	if latest.Seq > lease.Request.Seq {
 		return LeaseFate{Superseded: &wire.Demand{Key: key, Seq: latest.Seq, Request: latest.Request.V}}, nil
 	}
+	// A lease of this ID that another request has, or had, is not this one's to take.
 	var granted bool
-	err = t.get(&granted, `SELECT body <> '' FROM leases WHERE project = ? AND id = ?`, project, lease.ID)
+	err = t.get(&granted, `SELECT body <> '' AND run_id = ? AND replica = ? AND seq = ? FROM leases WHERE project = ? AND id = ?`,
+		key.Run, key.Replica, lease.Request.Seq, project, lease.ID)
 	if !errors.Is(err, sql.ErrNoRows) {
 		return LeaseFate{Granted: granted, Withdrawn: !granted}, err
 	}
@@ -114,6 +116,24 @@ func (t *tx) leaseFate(project string, lease placement.Lease) (LeaseFate, error)
 		return LeaseFate{}, err
 	}
 	return LeaseFate{Superseded: &wire.Demand{Key: key, Seq: wire.LastSeq}}, nil
+}
+
+// RecordEviction marks a granted lease as evicting.
+func (s *Store) RecordEviction(ctx context.Context, broker wire.BrokerEpoch, eviction wire.Eviction) error {
+	return s.write(ctx, func(t *tx) error {
+		if err := t.checkEpoch(broker); err != nil {
+			return err
+		}
+		var lease JSON[*placement.Lease]
+		err := t.get(&lease, `SELECT body FROM leases WHERE project = ? AND id = ? AND run_id = ? AND body <> ''`, broker.Project, eviction.Lease, eviction.RunID)
+		if errors.Is(err, sql.ErrNoRows) { // it has ended, or has no job yet and will be given up at once
+			return nil
+		} else if err != nil {
+			return err
+		}
+		lease.V.Evicting, lease.V.EvictedFor = true, eviction.For
+		return t.exec(`UPDATE leases SET body = ? WHERE project = ? AND id = ?`, lease, broker.Project, eviction.Lease)
+	})
 }
 
 // checkEpoch holds off BeginEpoch until the transaction ends, so that a new broker sees all that an old one wrote.
@@ -143,15 +163,17 @@ type Claimant struct {
 	Lease           JSON[*placement.Lease]   `db:"lease"`
 	Priority        int                      `db:"priority"`
 	PriorityVersion int                      `db:"priority_version"`
-	// Started says that the lease has had a job, so that its grant is known to have arrived.
-	Started bool `db:"started"`
+	// Attempts counts those that the lease has had jobs for. After the first, its grant is known to have arrived.
+	Attempts  int    `db:"attempts"`
+	LastJobAt Micros `db:"last_job_at"`
 }
 
 // Claimants reads a project's queue and leases in one statement, so that no replica is missed as it moves between them.
 func (s *Store) Claimants(ctx context.Context, project string) ([]Claimant, error) {
 	var claimants []Claimant
 	err := s.list(ctx, &claimants, `SELECT q.body AS request, COALESCE(l.body, '') AS lease, r.priority, r.priority_version,
-			EXISTS (SELECT 1 FROM jobs j WHERE j.run_id = q.run_id AND j.lease_id = l.id) AS started
+			(SELECT COUNT(DISTINCT attempt) FROM jobs j WHERE j.run_id = q.run_id AND j.replica = q.replica AND j.lease_id = l.id) AS attempts,
+			(SELECT COALESCE(MAX(created_at), 0) FROM jobs j WHERE j.run_id = q.run_id AND j.replica = q.replica AND j.lease_id = l.id) AS last_job_at
 		FROM runs r JOIN requests q ON q.run_id = r.id
 		LEFT JOIN leases l ON l.run_id = q.run_id AND l.replica = q.replica AND l.seq = q.seq AND l.body <> ''
 		WHERE r.project = ? AND r.finished_at = 0 AND q.body <> '' ORDER BY r.number, q.replica`, project)

@@ -16,24 +16,24 @@ import (
 	"github.com/berth-run/berth/spec"
 )
 
-// yard is a project with the hosts a and b, and a broker.
-type yard struct {
+// project is a project with the hosts a and b, and a broker.
+type project struct {
 	*store.Store
 	t        *testing.T
 	database storetest.Database
 	broker   wire.BrokerEpoch
 }
 
-func inEachYard(t *testing.T, test func(*testing.T, *yard)) {
+func inEachProject(t *testing.T, test func(*testing.T, *project)) {
 	storetest.EachDatabase(t, func(t *testing.T, database storetest.Database) {
-		y := &yard{Store: database.Open(t), t: t, database: database}
+		y := &project{Store: database.Open(t), t: t, database: database}
 		database.Seed(t, storetest.Rows{Instances: []store.Instance{{ID: "a", Fleet: "lab"}, {ID: "b", Fleet: "lab", Number: 1}}})
 		y.broker = y.begin(100)
 		test(t, y)
 	})
 }
 
-func (y *yard) begin(epoch int64) wire.BrokerEpoch {
+func (y *project) begin(epoch int64) wire.BrokerEpoch {
 	broker := wire.BrokerEpoch{Project: storetest.Project, Epoch: epoch}
 	var err error
 	broker.Epoch, err = y.BeginEpoch(y.t.Context(), broker)
@@ -42,7 +42,7 @@ func (y *yard) begin(epoch int64) wire.BrokerEpoch {
 }
 
 // submit stores a run and its first request, and returns a lease that would answer it.
-func (y *yard) submit(id int64, hosts ...string) placement.Lease {
+func (y *project) submit(id int64, hosts ...string) placement.Lease {
 	name := "run-" + strconv.FormatInt(id, 10)
 	run := store.Run{ID: store.NewID(), Project: storetest.Project, Name: name, Type: spec.TypeTask, User: "user-1", SubmittedAt: store.Now()}
 	_, err := y.CreateRun(y.t.Context(), run, &spec.Run{Type: spec.TypeTask, Name: name, Commands: []string{"train"}})
@@ -56,7 +56,7 @@ func (y *yard) submit(id int64, hosts ...string) placement.Lease {
 }
 
 // ask records a request if seq is odd, and otherwise a release.
-func (y *yard) ask(lease placement.Lease, seq int) {
+func (y *project) ask(lease placement.Lease, seq int) {
 	demand := wire.Demand{Key: lease.Request.Key, Seq: seq}
 	if seq%2 == 1 && seq != wire.LastSeq {
 		demand.Request = &placement.Request{Key: demand.Key, Seq: seq}
@@ -64,14 +64,14 @@ func (y *yard) ask(lease placement.Lease, seq int) {
 	assert.NoError(y.t, y.RecordDemands(y.t.Context(), []wire.Demand{demand}))
 }
 
-func (y *yard) settle(lease placement.Lease, grant bool) store.LeaseFate {
+func (y *project) settle(lease placement.Lease, grant bool) store.LeaseFate {
 	fate, err := y.SettleLease(y.t.Context(), y.broker, lease, grant)
 	assert.NoError(y.t, err)
 	return fate
 }
 
 // recovered maps each run that a new broker would know of to its lease, or to 0 if it waits.
-func (y *yard) recovered() map[string]int64 {
+func (y *project) recovered() map[string]int64 {
 	claimants, err := y.Claimants(y.t.Context(), storetest.Project)
 	require.NoError(y.t, err)
 	leases := map[string]int64{}
@@ -84,14 +84,14 @@ func (y *yard) recovered() map[string]int64 {
 	return leases
 }
 
-func (y *yard) report(lease placement.Lease, version int64, status api.RunStatus) {
+func (y *project) report(lease placement.Lease, version int64, status api.RunStatus) {
 	require.NoError(y.t, y.RecordReport(y.t.Context(), wire.RunReport{
 		RunID: lease.Request.Key.Run, Project: storetest.Project, Version: version, Standing: wire.Standing{Status: status},
 	}))
 }
 
 func TestTheFirstWordOnALeaseStands(t *testing.T) {
-	inEachYard(t, func(t *testing.T, y *yard) {
+	inEachProject(t, func(t *testing.T, y *project) {
 		granted, withdrawn := y.submit(1, "a"), y.submit(2, "b")
 		for _, first := range []bool{true, false} {
 			require.Equal(t, store.LeaseFate{Granted: true}, y.settle(granted, first))
@@ -105,7 +105,7 @@ func TestTheFirstWordOnALeaseStands(t *testing.T) {
 }
 
 func TestALeaseOnAHostThatIsOutOfServiceIsWithdrawnWhole(t *testing.T) {
-	inEachYard(t, func(t *testing.T, y *yard) {
+	inEachProject(t, func(t *testing.T, y *project) {
 		_, err := y.SuspectInstance(t.Context(), "b", "no answer")
 		require.NoError(t, err)
 		require.True(t, y.settle(y.submit(1, "a", "b"), true).Withdrawn)
@@ -120,7 +120,7 @@ func TestALeaseOnAHostThatIsOutOfServiceIsWithdrawnWhole(t *testing.T) {
 }
 
 func TestTheHighestDemandStandsAndFreesEarlierLeases(t *testing.T) {
-	inEachYard(t, func(t *testing.T, y *yard) {
+	inEachProject(t, func(t *testing.T, y *project) {
 		lease := y.submit(1, "a")
 		run := lease.Request.Key.Run
 		y.settle(lease, true)
@@ -138,7 +138,7 @@ func TestTheHighestDemandStandsAndFreesEarlierLeases(t *testing.T) {
 }
 
 func TestAGrantThatRacesAReleaseLeavesNoLease(t *testing.T) {
-	inEachYard(t, func(t *testing.T, y *yard) {
+	inEachProject(t, func(t *testing.T, y *project) {
 		for id := range int64(30) {
 			lease := y.submit(id+1, "a")
 			var all sync.WaitGroup
@@ -154,7 +154,7 @@ func TestAGrantThatRacesAReleaseLeavesNoLease(t *testing.T) {
 }
 
 func TestANewBrokerShutsOutItsPredecessor(t *testing.T) {
-	inEachYard(t, func(t *testing.T, y *yard) {
+	inEachProject(t, func(t *testing.T, y *project) {
 		old, lease := y.broker, y.submit(1, "a")
 		y.broker = y.begin(200)
 		require.Equal(t, y.broker, y.begin(old.Epoch), "the old one's late recovery takes nothing back")
@@ -169,7 +169,7 @@ func TestANewBrokerShutsOutItsPredecessor(t *testing.T) {
 }
 
 func TestANewBrokerSeesEveryLeaseThatTheOldOneGranted(t *testing.T) {
-	inEachYard(t, func(t *testing.T, y *yard) {
+	inEachProject(t, func(t *testing.T, y *project) {
 		for id := range int64(30) {
 			old, lease := y.broker, y.submit(id+1, "a")
 			var granted bool
@@ -187,7 +187,7 @@ func TestANewBrokerSeesEveryLeaseThatTheOldOneGranted(t *testing.T) {
 }
 
 func TestAReapedRunKeepsItsLeaseButGetsNoOther(t *testing.T) {
-	inEachYard(t, func(t *testing.T, y *yard) {
+	inEachProject(t, func(t *testing.T, y *project) {
 		holder, waiter := y.submit(1, "a"), y.submit(2, "b")
 		y.settle(holder, true)
 		y.report(holder, store.ReapVersion, api.RunTerminating)
@@ -196,5 +196,20 @@ func TestAReapedRunKeepsItsLeaseButGetsNoOther(t *testing.T) {
 		require.Equal(t, &wire.Demand{Key: waiter.Request.Key, Seq: wire.LastSeq}, y.settle(waiter, true).Superseded)
 		_, err := y.BeginJob(t.Context(), storetest.Project, jobUnder(holder), nil)
 		require.ErrorIs(t, err, store.ErrNoLease)
+	})
+}
+
+func TestALeaseServesOnlyItsOwnRun(t *testing.T) {
+	inEachProject(t, func(t *testing.T, y *project) {
+		own, other := y.submit(1, "a"), y.submit(2, "a")
+		require.True(t, y.settle(own, true).Granted)
+		other.ID = own.ID
+		require.Equal(t, store.LeaseFate{Withdrawn: true}, y.settle(other, true))
+		job := store.Job{ID: "job", RunID: other.Request.Key.Run, Attempt: 1, LeaseID: own.ID, InstanceID: "a"}
+		_, err := y.BeginJob(t.Context(), storetest.Project, job, nil)
+		require.ErrorIs(t, err, store.ErrNoLease)
+		job.RunID = own.Request.Key.Run
+		_, err = y.BeginJob(t.Context(), storetest.Project, job, nil)
+		require.NoError(t, err)
 	})
 }

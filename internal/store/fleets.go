@@ -22,6 +22,8 @@ type Fleet struct {
 	SealedConfig []byte `db:"sealed_config"`
 	CreatedAt    Micros `db:"created_at"`
 	DeletedAt    Micros `db:"deleted_at"`
+	// Filled means that it has reached its target. It is null where the first release applied that target.
+	Filled sql.NullBool `db:"filled"`
 }
 
 func fleetLabel(project, name string) string { return "fleet/" + project + "/" + name }
@@ -92,8 +94,14 @@ func (e *FleetEdit) Apply(kind api.FleetKind, config *spec.Fleet) error {
 	if f.SealedConfig, err = seal(e.tx.store, fleetLabel(f.Project, f.Name), config); err != nil {
 		return err
 	}
+	var before spec.Fleet
 	if !e.Exists() {
 		f.CreatedAt = Now()
+	} else if err := json.Unmarshal([]byte(f.Config), &before); err != nil {
+		return err
+	}
+	if before.Nodes == nil || config.Nodes == nil || before.Nodes.TargetOrDefault() != config.Nodes.TargetOrDefault() {
+		f.Filled = sql.NullBool{Valid: true}
 	}
 	f.Kind, f.Config, f.DeletedAt = kind, string(public), 0
 	return e.save("Applied")
@@ -108,10 +116,11 @@ func (e *FleetEdit) Delete() error {
 func (e *FleetEdit) save(event string) error {
 	f := &e.Fleet
 	f.Version++
-	err := e.tx.exec(`INSERT INTO fleets (project, name, kind, version, config, sealed_config, created_at, deleted_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?)
+	err := e.tx.exec(`INSERT INTO fleets (project, name, kind, version, config, sealed_config, created_at, deleted_at, filled)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
 		ON CONFLICT (project, name) DO UPDATE SET kind = excluded.kind, version = excluded.version, config = excluded.config,
-		sealed_config = excluded.sealed_config, created_at = excluded.created_at, deleted_at = excluded.deleted_at`,
-		f.Project, f.Name, f.Kind, f.Version, f.Config, f.SealedConfig, f.CreatedAt, f.DeletedAt)
+		sealed_config = excluded.sealed_config, created_at = excluded.created_at, deleted_at = excluded.deleted_at, filled = excluded.filled`,
+		f.Project, f.Name, f.Kind, f.Version, f.Config, f.SealedConfig, f.CreatedAt, f.DeletedAt, f.Filled)
 	if err != nil {
 		return err
 	}

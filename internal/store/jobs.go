@@ -116,8 +116,8 @@ func (s *Store) BeginJob(ctx context.Context, project string, job Job, masks []s
 		leased, err := t.update(`UPDATE runs SET attempt = CASE WHEN attempt < ? THEN ? ELSE attempt END,
 			status = CASE WHEN status = 'pending' THEN 'provisioning' ELSE status END,
 			message = CASE WHEN status = 'pending' THEN '' ELSE message END, waiting_on = ''
-			WHERE id = ? AND version < ? AND EXISTS (SELECT 1 FROM leases WHERE project = ? AND id = ? AND body <> '')`,
-			job.Attempt, job.Attempt, job.RunID, ReapVersion, project, job.LeaseID)
+			WHERE id = ? AND version < ? AND EXISTS (SELECT 1 FROM leases WHERE project = ? AND id = ? AND run_id = ? AND replica = ? AND body <> '')`,
+			job.Attempt, job.Attempt, job.RunID, ReapVersion, project, job.LeaseID, job.RunID, job.Replica)
 		if err != nil {
 			return err
 		}

@@ -21,7 +21,7 @@ func jobUnder(lease placement.Lease) store.Job {
 	return store.Job{ID: ref.ID(), RunID: ref.RunID, Attempt: 1, Revision: 1, LeaseID: lease.ID, InstanceID: lease.Nodes[0].Host}
 }
 
-func (y *yard) beginJob(id int64) (placement.Lease, store.Job) {
+func (y *project) beginJob(id int64) (placement.Lease, store.Job) {
 	lease := y.submit(id, "a")
 	y.settle(lease, true)
 	job, err := y.BeginJob(y.t.Context(), storetest.Project, jobUnder(lease), nil)
@@ -29,14 +29,14 @@ func (y *yard) beginJob(id int64) (placement.Lease, store.Job) {
 	return lease, job
 }
 
-func (y *yard) endJob(job store.Job, outcome wire.Outcome) wire.Outcome {
+func (y *project) endJob(job store.Job, outcome wire.Outcome) wire.Outcome {
 	outcome, err := y.EndJob(y.t.Context(), storetest.Project, job, store.JobEnd{Outcome: outcome, Event: "Ended", Release: true})
 	require.NoError(y.t, err)
 	return outcome
 }
 
 // logOf returns what is stored of a log, with a NUL for each byte that was dropped.
-func (y *yard) logOf(job store.Job) []byte {
+func (y *project) logOf(job store.Job) []byte {
 	var log []byte
 	for {
 		chunks, err := y.ReadLog(y.t.Context(), job.ID, int64(len(log)))
@@ -50,7 +50,7 @@ func (y *yard) logOf(job store.Job) []byte {
 	}
 }
 
-func (y *yard) status(job store.Job) api.RunStatus {
+func (y *project) status(job store.Job) api.RunStatus {
 	run, err := y.Run(y.t.Context(), job.RunID)
 	require.NoError(y.t, err)
 	return run.Status
@@ -66,7 +66,7 @@ func noise(length int) []byte {
 }
 
 func TestAJobNeedsItsLeaseAndItsFirstEndStands(t *testing.T) {
-	inEachYard(t, func(t *testing.T, y *yard) {
+	inEachProject(t, func(t *testing.T, y *project) {
 		_, err := y.BeginJob(t.Context(), storetest.Project, jobUnder(y.submit(1, "a")), nil)
 		require.ErrorIs(t, err, store.ErrNoLease)
 
@@ -86,7 +86,7 @@ func TestAJobNeedsItsLeaseAndItsFirstEndStands(t *testing.T) {
 }
 
 func TestALateReportChangesNothing(t *testing.T) {
-	inEachYard(t, func(t *testing.T, y *yard) {
+	inEachProject(t, func(t *testing.T, y *project) {
 		lease, job := y.beginJob(1)
 		now := time.Now().UnixMicro()
 		_, err := y.StartJob(t.Context(), storetest.Project, job, store.Now(), "Started")
@@ -102,7 +102,7 @@ func TestALateReportChangesNothing(t *testing.T) {
 }
 
 func TestTwoWatchersStoreEachByteOnce(t *testing.T) {
-	inEachYard(t, func(t *testing.T, y *yard) {
+	inEachProject(t, func(t *testing.T, y *project) {
 		_, job := y.beginJob(1)
 		output := noise(3 << 20)
 		var watchers sync.WaitGroup
@@ -121,7 +121,7 @@ func TestTwoWatchersStoreEachByteOnce(t *testing.T) {
 }
 
 func TestACappedLogKeepsItsBeginningAndItsEnd(t *testing.T) {
-	inEachYard(t, func(t *testing.T, y *yard) {
+	inEachProject(t, func(t *testing.T, y *project) {
 		const limit, size = 4000, 100
 		_, job := y.beginJob(1)
 		output := noise(10_000)
@@ -137,7 +137,7 @@ func TestACappedLogKeepsItsBeginningAndItsEnd(t *testing.T) {
 }
 
 func TestOffsetsGoPastFourGigabytes(t *testing.T) {
-	inEachYard(t, func(t *testing.T, y *yard) {
+	inEachProject(t, func(t *testing.T, y *project) {
 		const offset = 5 << 30
 		_, job := y.beginJob(1)
 		db := y.database.SQL(t)
@@ -152,7 +152,7 @@ func TestOffsetsGoPastFourGigabytes(t *testing.T) {
 }
 
 func TestRetentionTakesOnlyWhatEndedBeforeItsTime(t *testing.T) {
-	inEachYard(t, func(t *testing.T, y *yard) {
+	inEachProject(t, func(t *testing.T, y *project) {
 		logged := func(id int64, jobEnds bool, status api.RunStatus) store.Job {
 			lease, job := y.beginJob(id)
 			require.NoError(t, y.AppendLog(t.Context(), job.ID, store.LogChunk{Data: []byte("output")}, 1000))

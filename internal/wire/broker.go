@@ -3,9 +3,15 @@ package wire
 import (
 	"encoding/json"
 	"math"
+	"time"
 
 	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/internal/placement/state"
 )
+
+// RecordsDecisions is a key in the memo of a broker whose history holds its decisions. A broker without it was started by
+// the first release, and is replaced from SQL rather than replayed.
+const RecordsDecisions = "records_decisions"
 
 // BrokerInput starts or continues a project's broker.
 type BrokerInput struct {
@@ -24,7 +30,7 @@ const (
 	Capacity  Signal[Holdings] = "capacity"
 )
 
-// SnapshotQuery returns a broker's placement.State, and adds nothing to its history.
+// SnapshotQuery returns a broker's state.State, and adds nothing to its history.
 const SnapshotQuery = "snapshot"
 
 // LastSeq is the sequence number of a replica's last release.
@@ -75,7 +81,7 @@ const (
 	// Provision claims a lease's blocks on their hosts, records the lease, and grants it to its run.
 	Provision Activity[Provisioning, Provisioned] = "Provision"
 	// FindOffers quotes the machines that some shapes could rent, in the one order of offers.
-	FindOffers Activity[OfferSearch, []Quoted] = "FindOffers"
+	FindOffers Activity[OfferSearch, FoundOffers] = "FindOffers"
 	// Dispatch carries out actions in order.
 	Dispatch Activity[ActionBatch, None] = "Dispatch"
 )
@@ -91,16 +97,35 @@ type BrokerEpoch struct {
 
 // Recovery is the state that SQL holds for a broker.
 type Recovery struct {
-	Epoch int64           `json:"epoch"`
-	State placement.State `json:"state"`
+	Epoch int64       `json:"epoch"`
+	State state.State `json:"state"`
 	// Unstarted are leases whose grant may not have been delivered.
-	Unstarted  []int64             `json:"unstarted,omitempty"`
-	Priorities map[string]Priority `json:"priorities,omitempty"`
+	Unstarted []int64 `json:"unstarted,omitempty"`
 	// Evicting are the hosts whose runs must be interrupted.
 	Evicting []string `json:"evicting,omitempty"`
 }
 
-// Provisioning is the input of Provision.
+// Decision is what a broker records of one pass, in a side effect.
+type Decision struct {
+	placement.Decision
+	// LastID is the highest that it gave to a lease or a machine.
+	LastID int64 `json:"last_id,omitempty"`
+	// More means that another pass must follow. The fields below are then empty.
+	More bool `json:"more,omitempty"`
+	// NextCheck is when time alone calls for another pass.
+	NextCheck time.Time `json:"next_check,omitzero"`
+	// WantsQuotes means that some shape could rent, and Search lists those whose offers are to be looked up now.
+	WantsQuotes bool          `json:"wants_quotes,omitempty"`
+	Search      []ShapeSearch `json:"search,omitempty"`
+}
+
+// ShapeSearch is an OfferWant that names its shape by key.
+type ShapeSearch struct {
+	Shape  string   `json:"shape"`
+	Fleets []string `json:"fleets"`
+}
+
+// Provisioning is the input of Provision. Its lease's request has no shape, which can be large and is in SQL already.
 type Provisioning struct {
 	BrokerEpoch
 	Lease placement.Lease `json:"lease"`
@@ -115,9 +140,17 @@ type Provisioned struct {
 	Failed    []HostUpdate `json:"failed,omitempty"`
 }
 
+// FoundOffers is the result of FindOffers.
+type FoundOffers struct {
+	Quotes placement.QuoteTable `json:"quotes,omitempty"`
+	// Shapes answers the wants in order: at least the first, and as many more as there was room for.
+	Shapes []Quoted `json:"shapes"`
+}
+
 // Quoted is what FindOffers found for one shape.
 type Quoted struct {
-	Quotes []placement.Quote `json:"quotes"`
+	// Quotes are indexes in the table, best first.
+	Quotes []int `json:"quotes,omitempty"`
 	// Missing says, where there are no quotes, which backends failed. Unsure means that asking again may find some.
 	Missing string `json:"missing,omitempty"`
 	Unsure  bool   `json:"unsure,omitempty"`
@@ -146,16 +179,30 @@ type ActionBatch struct {
 
 // Action is a decision that the broker has committed. One of its fields is set.
 type Action struct {
-	Deny   *RunNotice  `json:"deny,omitempty"`
-	Evict  *RunNotice  `json:"evict,omitempty"`
-	Rent   *Rental     `json:"rent,omitempty"`
-	Retire *Retirement `json:"retire,omitempty"`
+	Deny   *RunNotice   `json:"deny,omitempty"`
+	Evict  *Eviction    `json:"evict,omitempty"`
+	Rent   *Rental      `json:"rent,omitempty"`
+	Retire *Retirement  `json:"retire,omitempty"`
+	Filled *FilledFleet `json:"filled,omitempty"`
 }
 
 // RunNotice is a Notice and its run.
 type RunNotice struct {
 	RunID string `json:"run_id"`
 	Notice
+}
+
+// Eviction interrupts a run on one of its leases.
+type Eviction struct {
+	RunNotice
+	// For is the request that preempted it, if any did.
+	For placement.Key `json:"for,omitzero"`
+}
+
+// FilledFleet is a version of a cloud fleet that has reached its target, and from then on keeps only its minimum.
+type FilledFleet struct {
+	Name    string `json:"name"`
+	Version int64  `json:"version"`
 }
 
 // Rental orders one machine.

@@ -19,7 +19,9 @@ func (a Activities) Dispatch(ctx context.Context, in wire.ActionBatch) (wire.Non
 		case action.Deny != nil:
 			err = a.notify(ctx, wire.Denied, *action.Deny)
 		case action.Evict != nil:
-			err = a.notify(ctx, wire.Evict, *action.Evict)
+			err = a.evict(ctx, in.BrokerEpoch, *action.Evict)
+		case action.Filled != nil:
+			err = a.Store.MarkFleetFilled(ctx, in.Project, *action.Filled)
 		case action.Rent != nil:
 			err = a.rent(ctx, in.BrokerEpoch, *action.Rent)
 		case action.Retire != nil:
@@ -38,6 +40,14 @@ func (a Activities) notify(ctx context.Context, signal wire.Signal[wire.Notice],
 		return err
 	}
 	return toRun(ctx, a, run, signal, notice.Notice)
+}
+
+// evict stores an eviction before it signals it, so that a successor counts on those blocks and evicts nobody else for them.
+func (a Activities) evict(ctx context.Context, broker wire.BrokerEpoch, eviction wire.Eviction) error {
+	if err := a.Store.RecordEviction(ctx, broker, eviction); err != nil {
+		return err
+	}
+	return a.notify(ctx, wire.Evict, eviction.RunNotice)
 }
 
 // rent gives a machine its durable name, and starts the workflow that creates it and answers for its deletion.
@@ -66,7 +76,7 @@ var retirements = map[placement.RetireReason]string{
 }
 
 func (a Activities) retire(ctx context.Context, broker wire.BrokerEpoch, retirement wire.Retirement) error {
-	instance, err := a.Store.RetireInstance(ctx, broker, retirement.InstanceID, "Giving it back: "+retirements[retirement.Reason])
+	instance, err := a.Store.RetireInstance(ctx, broker, retirement.InstanceID, store.GivenBack+retirements[retirement.Reason])
 	if err != nil || instance.Status == api.InstanceTerminated {
 		return err
 	}

@@ -16,9 +16,15 @@ import (
 // quotesKept is how many offers of each fleet a broker keeps for a shape, besides those cheaper than all of them.
 const quotesKept = 8
 
+// One result has about maxFoundSize bytes at most, and maxQuotes for one shape. Temporal refuses one of over 2 MB.
+const (
+	maxFoundSize = 500_000
+	maxQuotes    = 1000
+)
+
 // FindOffers quotes each shape. A backend that fails has no offers until the next search.
-func (a Activities) FindOffers(ctx context.Context, search wire.OfferSearch) ([]wire.Quoted, error) {
-	quoted := make([]wire.Quoted, len(search.Wants))
+func (a Activities) FindOffers(ctx context.Context, search wire.OfferSearch) (wire.FoundOffers, error) {
+	quoted, lists := make([]wire.Quoted, len(search.Wants)), make([][]placement.Quote, len(search.Wants))
 	var all sync.WaitGroup
 	for i, want := range search.Wants {
 		all.Go(func() {
@@ -30,13 +36,19 @@ func (a Activities) FindOffers(ctx context.Context, search wire.OfferSearch) ([]
 			list := slices.DeleteFunc(found.Offers, func(offer offers.Ranked) bool {
 				return slices.ContainsFunc(search.Avoid, func(prefix string) bool { return strings.HasPrefix(offer.Key(), prefix) })
 			})
-			if quoted[i].Quotes = shortList(list.Quotes(len(list)), want.Shape.Nodes()); len(quoted[i].Quotes) == 0 {
+			if lists[i] = shortList(list.Quotes(len(list)), want.Shape.Nodes()); len(lists[i]) == 0 {
 				quoted[i].Missing, quoted[i].Unsure = fmt.Sprintf("%.500s", strings.Join(found.Warnings, "; ")), found.Unsure
 			}
 		})
 	}
 	all.Wait()
-	return quoted, ctx.Err()
+	var index placement.QuoteIndex
+	var found wire.FoundOffers
+	for i := 0; i < len(lists) && index.Size < maxFoundSize; i++ {
+		quoted[i].Quotes = index.Add(lists[i][:min(len(lists[i]), maxQuotes)])
+		found = wire.FoundOffers{Quotes: index.Table, Shapes: quoted[:i+1]}
+	}
+	return found, ctx.Err()
 }
 
 // shortList keeps, in order, the first quotes of each fleet and group, and any later one that is cheaper

@@ -130,7 +130,7 @@ func (a *Activities) loadNodes(ctx context.Context, p *plan) (err error) {
 // describe fills in the job as its host is to run it.
 func (a *Activities) describe(p *plan, context spec.JobContext) error {
 	machine, fleet := inventory.Host(p.instance()).Host, placement.FleetOf(p.fleet)
-	how, err := placement.LaunchOn(placement.ShapeOf(p.config, p.run.ByAdmin), &machine, &fleet)
+	how, err := launch.On(placement.ShapeOf(p.config, p.run.ByAdmin), &machine, &fleet)
 	if err != nil {
 		return err
 	}
@@ -152,7 +152,7 @@ func (a *Activities) describe(p *plan, context spec.JobContext) error {
 	if config.Type == spec.TypeService {
 		p.job.Ports = []int{launch.ServicePort(config)}
 	}
-	if how.Mode == placement.Venv || how.Mode == placement.ServerImage {
+	if how.Mode == launch.Venv || how.Mode == launch.ServerImage {
 		p.job.Python = config.Python
 	}
 	for _, index := range p.node().GPUs {
@@ -207,7 +207,7 @@ func (a *Activities) addCode(p *plan) {
 	}
 }
 
-func (p *plan) contain(image string, entrypoint []string, how placement.Launch, resources spec.Resources) {
+func (p *plan) contain(image string, entrypoint []string, how launch.Setup, resources spec.Resources) {
 	config := p.config
 	container := &host.Container{
 		Image: image, Entrypoint: entrypoint, User: config.User, Privileged: config.Privileged, Docker: config.Docker,

@@ -13,6 +13,7 @@ import (
 	"github.com/berth-run/berth/internal/cloud"
 	"github.com/berth-run/berth/internal/cloud/boot"
 	"github.com/berth-run/berth/internal/host"
+	"github.com/berth-run/berth/internal/launch"
 	"github.com/berth-run/berth/internal/offers"
 	"github.com/berth-run/berth/internal/placement"
 	"github.com/berth-run/berth/internal/sleep"
@@ -179,11 +180,11 @@ func (a Activities) createRequest(ctx context.Context, instance store.Instance) 
 		return request, nil
 	}
 	rules := placement.FleetOf(fleet)
-	launch, err := placement.LaunchOn(placement.ShapeOf(run, false), &order.Host, &rules)
+	setup, err := launch.On(placement.ShapeOf(run, false), &order.Host, &rules)
 	if err != nil {
 		return request, unfit{err}
 	}
-	request.Image = a.Images.For(launch.Mode, run, fleet)
+	request.Image = a.Images.For(setup.Mode, run, fleet)
 	request.Login, err = a.registryAuth(ctx, instance.Project, run, fleet)
 	return request, err
 }

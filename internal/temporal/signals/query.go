@@ -11,14 +11,14 @@ import (
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
 
-	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/internal/placement/state"
 	"github.com/berth-run/berth/internal/wire"
 )
 
 const queryDeadline = 5 * time.Second
 
 // Snapshot returns the state of a project's broker. It starts a broker where none is running, and waits for one that is recovering.
-func (c *Client) Snapshot(ctx context.Context, project string) (*placement.State, error) {
+func (c *Client) Snapshot(ctx context.Context, project string) (*state.State, error) {
 	ctx, cancel := context.WithTimeout(ctx, queryDeadline)
 	defer cancel()
 	for {
@@ -39,7 +39,7 @@ func (c *Client) Snapshot(ctx context.Context, project string) (*placement.State
 	}
 }
 
-func (c *Client) querySnapshot(ctx context.Context, project string) (*placement.State, error) {
+func (c *Client) querySnapshot(ctx context.Context, project string) (*state.State, error) {
 	reply, err := c.Temporal.QueryWorkflowWithOptions(ctx, &client.QueryWorkflowWithOptionsRequest{
 		WorkflowID: wire.BrokerID(project), QueryType: wire.SnapshotQuery, QueryRejectCondition: enums.QUERY_REJECT_CONDITION_NOT_OPEN,
 	})
@@ -49,8 +49,8 @@ func (c *Client) querySnapshot(ctx context.Context, project string) (*placement.
 	if err != nil {
 		return nil, err
 	}
-	state := &placement.State{}
-	return state, reply.QueryResult.Get(state)
+	snapshot := &state.State{}
+	return snapshot, reply.QueryResult.Get(snapshot)
 }
 
 // Running reports whether a workflow is open.

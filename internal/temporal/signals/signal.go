@@ -27,6 +27,7 @@ func ToBroker[T any](ctx context.Context, c *Client, project string, signal wire
 	err := c.Temporal.SignalWorkflow(ctx, id, "", string(signal), payload)
 	if _, gone := errors.AsType[*serviceerror.NotFound](err); gone {
 		options := c.options(id, project, "the queue and leases of project "+project)
+		options.Memo = map[string]any{wire.RecordsDecisions: true}
 		options.Priority = temporal.Priority{PriorityKey: 1} // every run waits for it, so its tasks go before theirs
 		_, err = c.Temporal.SignalWithStartWorkflow(ctx, id, string(signal), payload, options, wire.BrokerWorkflow, wire.BrokerInput{Project: project})
 	}

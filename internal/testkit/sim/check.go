@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/internal/placement/planner"
 )
 
 // ledger is the simulation's own account of who has which GPU, kept apart from the planner's.
@@ -70,7 +71,7 @@ func (g *ledger) count(l *placement.Lease, h *hostAccount, gpus int) {
 }
 
 // fitting are the runs that could start now, each taken alone. A hold that ranks above a run closes its hosts.
-func (s *simulation) fitting(runs []*run, holds []placement.Hold) []*run {
+func (s *simulation) fitting(runs []*run, holds []planner.Hold) []*run {
 	var roomFor [gpusPerHost + 1]int
 	for _, h := range s.ledger.hosts {
 		for gpus := 0; h.up && gpus <= gpusPerHost-h.taken; gpus++ {
@@ -86,7 +87,7 @@ func (s *simulation) fitting(runs []*run, holds []placement.Hold) []*run {
 	return fit
 }
 
-func (s *simulation) fitsDespite(r *run, holds []placement.Hold) bool {
+func (s *simulation) fitsDespite(r *run, holds []planner.Hold) bool {
 	gpus := s.ledger.byUser[r.request.User] + r.size.total()
 	var closed []string
 	for _, hold := range holds {
@@ -107,7 +108,7 @@ func (s *simulation) fitsDespite(r *run, holds []placement.Hold) bool {
 
 // checkGrant enters a lease in the ledger. It counts an inversion if the lease takes room that a waiting run of a
 // higher priority could have started in, which a polling queue does and Berth's must not.
-func (s *simulation) checkGrant(l *placement.Lease, ahead []*run, holds []placement.Hold) error {
+func (s *simulation) checkGrant(l *placement.Lease, ahead []*run, holds []planner.Hold) error {
 	passed := s.fitting(ahead, holds)
 	if len(passed) > 0 && !s.Poll {
 		return fmt.Errorf("run %s overtook run %s, which fitted", l.Request.Key.Run, passed[0].request.Key.Run)
@@ -125,10 +126,10 @@ func (s *simulation) checkGrant(l *placement.Lease, ahead []*run, holds []placem
 	return s.checkBackfill(l, holds)
 }
 
-func (s *simulation) checkBackfill(l *placement.Lease, holds []placement.Hold) error {
+func (s *simulation) checkBackfill(l *placement.Lease, holds []planner.Hold) error {
 	for _, hold := range holds {
 		inside := slices.ContainsFunc(l.Nodes, func(n placement.Node) bool { return slices.Contains(hold.Hosts, n.Host) })
-		if hold.Kind != placement.HoldReservation || !inside || compareRuns(s.runs[l.Request.Key], s.runs[hold.For]) < 0 {
+		if hold.Kind != planner.HoldReservation || !inside || compareRuns(s.runs[l.Request.Key], s.runs[hold.For]) < 0 {
 			continue
 		}
 		if lifetime := l.Request.Shape.Lifetime; lifetime == 0 || s.now.Add(lifetime).After(hold.Start) {
@@ -147,7 +148,7 @@ func (s *simulation) checkEviction(e placement.Eviction) error {
 }
 
 // checkSettled checks that a pass left nobody waiting who could start, and lost nobody.
-func (s *simulation) checkSettled(plan placement.Plan) error {
+func (s *simulation) checkSettled(plan planner.Plan) error {
 	if left := s.fitting(s.waiting, plan.Holds); len(left) > 0 {
 		return fmt.Errorf("run %s was left waiting though it fits", left[0].request.Key.Run)
 	}

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/internal/placement/planner"
+	"github.com/berth-run/berth/internal/placement/state"
 )
 
 const (
@@ -29,7 +31,7 @@ type event struct {
 
 type simulation struct {
 	Config
-	state placement.State
+	state state.State
 	now   time.Time
 	// events are latest first, so that the next comes off the end.
 	events []event
@@ -40,7 +42,7 @@ type simulation struct {
 	unfinished int
 	// waiting is in queue order. Of these, awake are those that poll in this step.
 	waiting, awake []*run
-	lastLease      int64
+	ids            planner.Sequence
 	ledger         ledger
 	tally          tally
 }
@@ -108,7 +110,7 @@ func (s *simulation) step() error {
 	if s.Poll {
 		return s.poll()
 	}
-	plan := placement.Decide(&s.state, s.now, placement.Unlimited)
+	plan := planner.Decide(&s.state, s.now, placement.Unlimited, nil)
 	s.nextCheck = plan.NextCheck
 	s.tally.Tries += len(plan.Leases)
 	if err := s.apply(plan); err != nil {
@@ -122,7 +124,7 @@ func (s *simulation) poll() error {
 	slices.SortFunc(s.awake, compareRuns)
 	for _, r := range s.awake {
 		s.state.Enqueue(r.request)
-		plan := placement.Decide(&s.state, s.now, placement.Unlimited)
+		plan := planner.Decide(&s.state, s.now, placement.Unlimited, nil)
 		s.tally.Tries++
 		if err := s.apply(plan); err != nil {
 			return err
@@ -151,8 +153,10 @@ func (s *simulation) enqueue(r *run) {
 	}
 }
 
-func (s *simulation) apply(plan placement.Plan) error {
-	for _, l := range plan.Leases {
+func (s *simulation) apply(plan planner.Plan) error {
+	decision := plan.Decision(&s.state, s.now, &s.ids)
+	for i, l := range plan.Leases {
+		l.ID = decision.Grants[i].Lease
 		if err := s.start(l, plan.Holds); err != nil {
 			return err
 		}
@@ -162,25 +166,22 @@ func (s *simulation) apply(plan placement.Plan) error {
 			return err
 		}
 		s.tally.Evictions++
-		s.state.MarkEvicting(e.Lease, e.For)
 		s.at(s.now.Add(stopTime), func() { s.end(e.Lease) })
 	}
+	s.state.Apply(decision)
 	return nil
 }
 
-func (s *simulation) start(l placement.Lease, holds []placement.Hold) error {
+func (s *simulation) start(l placement.Lease, holds []planner.Hold) error {
 	r := s.runs[l.Request.Key]
 	i, found := slices.BinarySearchFunc(s.waiting, r, compareRuns)
 	if !found {
 		return fmt.Errorf("run %s got a lease though it was not waiting", l.Request.Key.Run)
 	}
-	s.lastLease++
-	l.ID = s.lastLease
 	if err := s.checkGrant(&l, s.waiting[:i], holds); err != nil {
 		return err
 	}
 	s.waiting = slices.Delete(s.waiting, i, i+1)
-	s.state.AddLease(l)
 	r.waited += s.now.Sub(r.request.Queued)
 	r.attempt++
 	s.at(s.now.Add(r.left), func() { s.end(l.ID) })

@@ -13,19 +13,19 @@ const detailRows = 20
 // details is the Markdown that Temporal UI shows on the broker's page.
 func (b *broker) details() string {
 	var text strings.Builder
-	text.WriteString("**Queue: " + strconv.Itoa(b.Plan.Waiting()) + " waiting**\n")
-	if head := b.Plan.Head(detailRows); len(head) > 0 {
+	text.WriteString("**Queue: " + strconv.Itoa(b.State.Waiting()) + " waiting**\n")
+	if head := b.State.Head(detailRows); len(head) > 0 {
 		text.WriteString("\n| Place | Run | User | Priority |\n|---|---|---|---|\n")
 		for i, request := range head {
 			writeRow(&text, strconv.Itoa(i+1), b.link(request.Key), request.User, strconv.Itoa(request.Priority))
 		}
 	}
-	leases := b.Plan.Leases()
-	text.WriteString("\n**Leases: " + strconv.Itoa(len(leases)) + " held**\n")
+	leases := b.State.OldestLeases(detailRows)
+	text.WriteString("\n**Leases: " + strconv.Itoa(b.State.LeaseCount()) + " held**\n")
 	if len(leases) > 0 {
 		text.WriteString("\n| Run | User | Priority | Hosts | Blocks on each |\n|---|---|---|---|---|\n")
 	}
-	for _, lease := range leases[:min(len(leases), detailRows)] {
+	for _, lease := range leases {
 		request := lease.Request
 		writeRow(&text, b.link(request.Key), request.User, strconv.Itoa(request.Priority), b.hostNames(lease), strconv.Itoa(len(lease.Nodes[0].Blocks)))
 	}
@@ -34,7 +34,7 @@ func (b *broker) details() string {
 
 // link leads to a run's page. The broker keeps no names, which would halve the queue that it can hold.
 func (b *broker) link(key placement.Key) string {
-	return "[" + keyName(key) + "](/runs/" + key.Run + "?project=" + b.project + ")"
+	return "[" + key.String() + "](/runs/" + key.Run + "?project=" + b.project + ")"
 }
 
 func writeRow(text *strings.Builder, cells ...string) {
@@ -45,7 +45,7 @@ func (b *broker) hostNames(lease placement.Lease) string {
 	const shown = 3
 	var names []string
 	for _, node := range lease.Nodes[:min(len(lease.Nodes), shown)] {
-		host, _ := b.Plan.Host(node.Host)
+		host, _ := b.State.Host(node.Host)
 		names = append(names, host.Name)
 	}
 	if more := len(lease.Nodes) - shown; more > 0 {

@@ -4,7 +4,6 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
-	"strings"
 	"testing"
 	"time"
 
@@ -192,20 +191,4 @@ func TestOnlyThoseThatWillNotWaitAreDeniedAndDrainEvictsOnce(t *testing.T) {
 	require.Equal(t, "hasty", r.actions[0].Deny.RunID)
 	require.Contains(t, r.actions[0].Deny.Message, "retry")
 	require.Equal(t, "patient-0", r.actions[1].Evict.RunID)
-}
-
-func TestAQueueTooBigToCarryRefusesOnlyNewRuns(t *testing.T) {
-	r := newRig(t, labHost("a", 1))
-	const count = 1000
-	for i := range count { // each has a large shape of its own
-		shape := *shapeOf(t, "")
-		shape.Fleets = []string{"lab", strings.Repeat("x", 2000) + strconv.Itoa(i)}
-		r.At(time.Second+time.Duration(i/100)*tick, func() { virtual.Signal(r.World, wire.Request, r.demand("run-"+strconv.Itoa(i), 0, &shape)) })
-	}
-	state := r.runUntil(time.Minute)
-	require.InDelta(t, 1_500_000, state.EncodedSize(), 5000)
-	require.Len(t, r.actions, count-state.Waiting()-len(r.granted))
-	for _, action := range r.actions {
-		require.Contains(t, action.Deny.Message, "queue is full")
-	}
 }

@@ -35,3 +35,15 @@ func TestAHostThatWasOnlyBeingCheckedIsUsedOnceItIsReady(t *testing.T) {
 	require.Equal(t, 2, r.provisions)
 	require.Equal(t, []string{"waiter"}, r.granted)
 }
+
+func TestAnEvictionThatWasStoredIsSentAgain(t *testing.T) {
+	r := newRig(t, labHost("a", 1))
+	r.recovery.State.AddLease(placement.Lease{
+		ID: 7, Request: *r.demand("victim", 0, shapeOf(t, "")).Request, Nodes: []placement.Node{{Host: "a", Blocks: []int{0}}},
+		Evicting: true, EvictedFor: placement.Key{Run: "urgent"},
+	})
+	r.runUntil(time.Minute)
+	require.Len(t, r.actions, 1)
+	require.Equal(t, "victim", r.actions[0].Evict.RunID)
+	require.Contains(t, r.actions[0].Evict.Message, "preempted")
+}

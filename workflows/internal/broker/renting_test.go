@@ -2,6 +2,7 @@ package broker_test
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -16,15 +17,16 @@ import (
 
 const bootTakes = 2 * time.Minute
 
-func (r *rig) findOffers(search wire.OfferSearch) ([]wire.Quoted, error) {
+func (r *rig) findOffers(search wire.OfferSearch) (wire.FoundOffers, error) {
 	r.searches = append(r.searches, r.Now())
 	if r.Now() < r.cloudDownUntil {
-		return slices.Repeat([]wire.Quoted{{Missing: "aws is slow to answer", Unsure: true}}, len(search.Wants)), nil
+		return wire.FoundOffers{Shapes: slices.Repeat([]wire.Quoted{{Missing: "aws is slow to answer", Unsure: true}}, len(search.Wants))}, nil
 	}
-	quotes := slices.DeleteFunc(slices.Clone(r.quotes), func(q placement.Quote) bool {
+	var index placement.QuoteIndex
+	quotes := index.Add(slices.DeleteFunc(slices.Clone(r.quotes), func(q placement.Quote) bool {
 		return slices.ContainsFunc(search.Avoid, func(prefix string) bool { return strings.HasPrefix(q.OfferKey, prefix) })
-	})
-	return slices.Repeat([]wire.Quoted{{Quotes: quotes}}, len(search.Wants)), nil
+	}))
+	return wire.FoundOffers{Quotes: index.Table, Shapes: slices.Repeat([]wire.Quoted{{Quotes: quotes}}, len(search.Wants))}, nil
 }
 
 // newCloud returns a rig with one cloud fleet. soldOut says which of the machines ordered cannot be had.
@@ -38,7 +40,7 @@ func newCloud(t *testing.T, keys string, soldOut func(wire.Rental) bool, offers 
 		host.Version, host.Fleet, host.Rented, host.Backend, host.Region, host.Price = 0, "cloud", true, "aws", "west", 1
 		r.quotes = append(r.quotes, placement.Quote{Fleet: "cloud", OfferKey: key, Host: host, CanCluster: true})
 	}
-	r.onErrand = func(action wire.Action) {
+	r.onAction = func(action wire.Action) {
 		switch {
 		case action.Retire != nil:
 			r.After(time.Second, func() {
@@ -148,4 +150,33 @@ func TestASearchThatABackendFailedIsRepeatedBeforeARunIsDenied(t *testing.T) {
 	require.Equal(t, []time.Duration{time.Second, 7 * time.Second, 13 * time.Second}, r.searches[:3])
 	require.Len(t, r.actions, 1)
 	require.Contains(t, r.actions[0].Deny.Message, "Some offers are missing: aws is slow to answer")
+}
+
+// Invariant 2. Each of the large runs has a shape of its own, and no offer has enough GPUs for it.
+func TestShapesThatCannotRentBlockNobody(t *testing.T) {
+	for _, soldOutUntil := range []time.Duration{0, 20 * time.Minute} {
+		r := newCloud(t, "nodes: 0..4", inStock, "only")
+		offers := r.quotes
+		r.quotes = nil
+		r.At(soldOutUntil+tick, func() { r.quotes = offers })
+		r.At(time.Second, func() {
+			for i := range 130 {
+				shape := shapeOf(t, "max_duration: "+strconv.Itoa(60+i)+"m")
+				shape.Groups[0].Resources.GPU.Name = []string{"B200"}
+				virtual.Signal(r.World, wire.Request, r.demand("large-"+strconv.Itoa(i), 90, shape))
+			}
+		})
+		r.submit(2*time.Second, "cheap-", 1, 0)
+		r.runUntil(soldOutUntil + 5*time.Minute)
+		require.Equal(t, []string{"cheap-0"}, r.granted)
+	}
+}
+
+func TestSQLHearsThatAFleetIsFilledBeforeItShrinks(t *testing.T) {
+	r := newCloud(t, "nodes: {min: 0, target: 2, max: 2}\nidle_duration: 3m", inStock, "only")
+	state := r.runUntil(time.Hour)
+	require.Equal(t, []string{"rent only for ", "rent only for ", "return idle", "return idle"}, r.story())
+	require.Len(t, r.actions, 5)
+	require.Equal(t, &wire.FilledFleet{Name: "cloud"}, r.actions[2].Filled)
+	require.Empty(t, state.Hosts())
 }

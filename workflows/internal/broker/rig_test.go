@@ -1,14 +1,17 @@
 package broker_test
 
 import (
+	"slices"
 	"strconv"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
 
 	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/internal/placement/state"
 	"github.com/berth-run/berth/internal/wire"
 	"github.com/berth-run/berth/spec"
 	"github.com/berth-run/berth/workflows/internal/broker"
@@ -34,11 +37,14 @@ type rig struct {
 	// provisions counts every call. granted has each run once, in the order of the leases.
 	provisions int
 	granted    []string
+	leaseIDs   []int64
 	held       map[string]placement.Lease
 	released   map[string]bool
 	actions    []wire.Action
 	searches   []time.Duration
-	onErrand   func(wire.Action)
+	// carriedSizes has the length of what each execution took over.
+	carriedSizes []int
+	onAction     func(wire.Action)
 }
 
 func shapeOf(t testing.TB, keys string) *placement.Shape {
@@ -55,7 +61,7 @@ func labHost(id string, gpus int) placement.Host {
 }
 
 func newRig(t testing.TB, hosts ...placement.Host) *rig {
-	r := &rig{World: virtual.New(t), t: t, held: map[string]placement.Lease{}, released: map[string]bool{}, onErrand: func(wire.Action) {}}
+	r := &rig{World: virtual.New(t), t: t, held: map[string]placement.Lease{}, released: map[string]bool{}, onAction: func(wire.Action) {}}
 	r.recovery.State.PutFleet(placement.Fleet{Name: "lab", Version: 1, Cluster: true})
 	for _, host := range hosts {
 		r.recovery.State.PutHost(host, virtual.Epoch)
@@ -67,7 +73,7 @@ func newRig(t testing.TB, hosts ...placement.Host) *rig {
 	virtual.Serve(r.World, wire.Dispatch, func(in wire.ActionBatch) (wire.None, error) {
 		for _, action := range in.Actions {
 			r.actions = append(r.actions, action)
-			r.onErrand(action)
+			r.onAction(action)
 		}
 		return wire.None{}, nil
 	})
@@ -107,7 +113,9 @@ func (r *rig) grant(lease placement.Lease) {
 			r.t.Errorf("%s got the block of %s", run, owner)
 		}
 	}
-	r.held[run], r.granted = lease, append(r.granted, run)
+	// Activities that start together run in any order.
+	i, _ := slices.BinarySearch(r.leaseIDs, lease.ID)
+	r.held[run], r.granted, r.leaseIDs = lease, slices.Insert(r.granted, i, run), slices.Insert(r.leaseIDs, i, lease.ID)
 }
 
 func (r *rig) demand(run string, priority int, shape *placement.Shape) wire.Demand {
@@ -140,13 +148,17 @@ func (r *rig) announce(update wire.HostUpdate) {
 }
 
 // runUntil returns the broker's state at a time.
-func (r *rig) runUntil(end time.Duration) *placement.State {
+func (r *rig) runUntil(end time.Duration) *state.State {
 	r.At(end, r.Cancel)
-	env := virtual.Run(r.World, wire.BrokerWorkflow, broker.Workflow, wire.BrokerInput{Project: "main"})
+	measured := func(ctx workflow.Context, in wire.BrokerInput) error {
+		r.carriedSizes = append(r.carriedSizes, len(in.Carried))
+		return broker.Workflow(ctx, in)
+	}
+	env := virtual.Run(r.World, wire.BrokerWorkflow, measured, wire.BrokerInput{Project: "main"})
 	require.True(r.t, temporal.IsCanceledError(env.GetWorkflowError()), "the broker ended with %v", env.GetWorkflowError())
 	reply, err := env.QueryWorkflow(wire.SnapshotQuery)
 	require.NoError(r.t, err)
-	state := &placement.State{}
-	require.NoError(r.t, reply.Get(state))
-	return state
+	snapshot := &state.State{}
+	require.NoError(r.t, reply.Get(snapshot))
+	return snapshot
 }

@@ -1,7 +1,7 @@
 package broker
 
 import (
-	"strconv"
+	"cmp"
 
 	"go.temporal.io/sdk/workflow"
 
@@ -30,63 +30,69 @@ func (b *broker) onReattach(wire.None) {
 		b.abandonDispatch()
 		b.abandonDispatch = nil
 	}
-	b.quotes.outdate()
+	b.abandonSearch()
 }
-
-func keyName(key placement.Key) string { return key.Run + "/" + strconv.Itoa(key.Replica) }
 
 // onDemand keeps whichever of a replica's messages has the highest sequence number.
 func (b *broker) onDemand(demand wire.Demand) {
 	key := demand.Key
-	lease, leased := b.Plan.LeaseOf(key)
-	waiting, queued := b.Plan.Request(key)
+	lease, leased := b.State.LeaseOf(key)
+	waiting, queued := b.State.Request(key)
 	if leased && demand.Seq == lease.Request.Seq {
 		b.provision(lease.ID) // the run still asks, so it may have missed its grant
 	}
-	if demand.Seq <= max(lease.Request.Seq, waiting.Seq, int(b.Released.get(keyName(key)))) {
+	if demand.Seq <= max(lease.Request.Seq, waiting.Seq, int(b.Released.get(key.String()))) {
 		return
 	}
+	priority := b.priorityOf(key.Run) // before what knows it is removed
 	if leased {
 		b.endProvision(lease.ID)
-		b.Plan.RemoveLease(lease.ID, b.Now())
+		b.State.RemoveLease(lease.ID, b.Now())
 	}
-	b.Plan.Dequeue(key)
+	b.State.Dequeue(key)
 	b.stale = true
-	switch {
-	case demand.Request == nil || demand.Request.Shape == nil:
-		b.Released.put(keyName(key), int64(demand.Seq))
-		if _, changed := b.Priorities[key.Run]; changed && len(b.Plan.Keys(key.Run)) == 0 {
-			delete(b.Priorities, key.Run) // its next request carries the priority
-		}
-	case !leased && !queued && b.Plan.EncodedSize() > maxStateSize:
-		b.deny(*demand.Request, "The project's queue is full; submit it again when fewer runs are waiting")
-	default:
-		b.enqueue(*demand.Request, demand.PriorityVersion)
+	if demand.Request == nil || demand.Request.Shape == nil {
+		b.Released.put(key.String(), int64(demand.Seq))
+		return
 	}
+	if !leased && !queued {
+		b.arrivals = append(b.arrivals, key)
+	}
+	request := *demand.Request
+	request.Project, request.PriorityVersion = cmp.Or(request.Project, b.project), demand.PriorityVersion
+	if priority.Version > request.PriorityVersion {
+		request.Priority, request.PriorityVersion = priority.Value, priority.Version
+	} else if priority.Version < request.PriorityVersion {
+		b.onPriority(wire.NewPriority{RunID: key.Run, Priority: wire.Priority{Value: request.Priority, Version: request.PriorityVersion}})
+	}
+	b.State.Enqueue(request)
 }
 
-func (b *broker) enqueue(request placement.Request, priorityVersion int) {
-	b.onPriority(wire.NewPriority{RunID: request.Key.Run, Priority: wire.Priority{Value: request.Priority, Version: priorityVersion}})
-	if later, changed := b.Priorities[request.Key.Run]; changed {
-		request.Priority = later.Value
+// priorityOf is the latest priority that the broker knows a run to have.
+func (b *broker) priorityOf(run string) wire.Priority {
+	keys := b.State.Keys(run)
+	if len(keys) == 0 {
+		return b.Priorities.get(run)
 	}
-	b.Plan.Enqueue(request)
+	request, waiting := b.State.Request(keys[0])
+	if !waiting {
+		lease, _ := b.State.LeaseOf(keys[0])
+		request = lease.Request
+	}
+	return wire.Priority{Value: request.Priority, Version: request.PriorityVersion}
 }
 
 func (b *broker) onPriority(change wire.NewPriority) {
-	if change.Priority.Version <= b.Priorities[change.RunID].Version {
+	if change.Priority.Version <= b.priorityOf(change.RunID).Version {
 		return
 	}
-	if b.Priorities == nil {
-		b.Priorities = map[string]wire.Priority{}
-	}
-	b.Priorities[change.RunID] = change.Priority
-	b.Plan.SetPriority(change.RunID, change.Priority.Value)
+	b.Priorities.put(change.RunID, change.Priority)
+	b.State.SetPriority(change.RunID, change.Priority.Value, change.Priority.Version)
 	b.stale = true
 }
 
 func (b *broker) onRestarted(lease int64) {
-	b.Plan.Restart(lease, b.Now())
+	b.State.Restart(lease, b.Now())
 	b.stale = true
 }
 
@@ -101,21 +107,21 @@ func (b *broker) onCapacity(holdings wire.Holdings) {
 
 func (b *broker) updateFleet(update wire.FleetUpdate) {
 	name := "fleet/" + update.Name
-	if known, _ := b.Plan.Fleet(update.Name); update.Version <= max(known.Version, b.Removed.get(name)) {
+	if known, _ := b.State.Fleet(update.Name); update.Version <= max(known.Version, b.Removed.get(name)) {
 		return
 	}
 	b.stale = true
-	b.quotes.outdate()
+	b.abandonSearch()
 	if update.Gone {
-		b.Plan.RemoveFleet(update.Name)
+		b.State.RemoveFleet(update.Name)
 		b.Removed.put(name, update.Version)
 		return
 	}
-	b.Plan.PutFleet(update.Fleet)
+	b.State.PutFleet(update.Fleet)
 }
 
 func (b *broker) updateHost(update wire.HostUpdate) {
-	known, _ := b.Plan.Host(update.ID)
+	known, _ := b.State.Host(update.ID)
 	if update.Version <= max(known.Version, b.Removed.get(update.ID)) {
 		return
 	}
@@ -124,22 +130,24 @@ func (b *broker) updateHost(update wire.HostUpdate) {
 		b.rentalFailed(known, update.Avoid)
 	}
 	if update.Gone {
-		b.Plan.RemoveHost(update.ID)
+		b.State.RemoveHost(update.ID)
 		b.Removed.put(update.ID, update.Version)
 		return
 	}
 	if known.Status == placement.Retiring {
 		update.Status = placement.Retiring // the instance has yet to hear of it
 	}
-	b.Plan.PutHost(update.Host, b.Now())
+	b.State.PutHost(update.Host, b.Now())
 	if update.Evict {
 		b.evictFrom(update.ID)
 	}
 }
 
-func (b *broker) evictFrom(id string) {
-	host, _ := b.Plan.Host(id)
-	for _, lease := range b.Plan.LeasesOn(id) {
-		b.evict(lease.ID, placement.Key{}, "Its host "+host.Name+" was drained")
+func (b *broker) evictFrom(host string) {
+	for _, lease := range b.State.LeasesOn(host) {
+		if !lease.Evicting {
+			b.State.MarkEvicting(lease.ID, placement.Key{})
+			b.announceEviction(lease.ID)
+		}
 	}
 }

@@ -1,6 +1,9 @@
-// Package broker is the workflow that owns a project's queue, leases and free blocks. It takes in all
-// waiting signals, asks the planner once, and hands each decision to an activity, which Temporal
-// starts only after the decision is committed.
+// Package broker is the workflow that owns a project's queue, leases and free blocks. It takes in all waiting signals,
+// asks the planner once, records the decision, and hands its parts to activities, which Temporal starts only after the
+// decision is committed.
+//
+// What plan.go works out is recorded and never replayed, so it may change freely. The rest is replayed, and a change to
+// what it does needs a workflow.GetVersion.
 package broker
 
 import (
@@ -12,6 +15,8 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/internal/placement/planner"
+	"github.com/berth-run/berth/internal/placement/state"
 	"github.com/berth-run/berth/internal/wire"
 	"github.com/berth-run/berth/workflows/internal/call"
 )
@@ -19,39 +24,44 @@ import (
 const (
 	// historyLimit bounds the replay after a restart, and stays far below Temporal's 10,000 signals an execution.
 	historyLimit = 2000
-	// maxOutstanding bounds the provisions in flight, and the actions of one dispatch.
+	// maxOutstanding bounds the provisions and actions that are decided and not yet done.
 	maxOutstanding = 200
-	// maxStateSize leaves room under Temporal's 2 MB limit on the payload of continue-as-new.
-	maxStateSize = 1_500_000
+	// maxCarried leaves room under Temporal's 2 MB limit on the payload of continue-as-new.
+	maxCarried = 2_050_000
 )
 
-// state is what a broker carries across continue-as-new.
-type state struct {
-	Epoch int64           `json:"epoch"`
-	Plan  placement.State `json:"plan"`
+// carried is what a broker takes into its next execution. It enters the history, so its keys never change.
+type carried struct {
+	Epoch int64       `json:"epoch"`
+	State state.State `json:"plan"`
 	// LastID is the last ID given to a lease or a machine. IDs follow the clock, so they rise across brokers too.
 	LastID int64 `json:"last_id,omitempty"`
 	// Provisioning lists the leases that have not been granted yet.
 	Provisioning []int64 `json:"provisioning,omitempty"`
 	// Outbox has the actions that have been decided, and are not known to be done.
 	Outbox []wire.Action `json:"errands,omitempty"`
-	// Priorities holds those that were changed after submission, by run.
-	Priorities map[string]wire.Priority `json:"priorities,omitempty"`
+	// Filled are the fleets that SQL has been told have reached their targets.
+	Filled []wire.FilledFleet `json:"filled,omitempty"`
+	// Priorities, by run, correct a request that was overtaken by a change of its priority.
+	Priorities recent[wire.Priority] `json:"recent_priorities"`
 	// Released and Removed let late messages about what is gone be ignored.
-	Released memory `json:"released"`
-	Removed  memory `json:"removed"`
+	Released recent[int64] `json:"released"`
+	Removed  recent[int64] `json:"removed"`
 	// Shortfalls counts a gang's rentals that fell short.
-	Shortfalls memory `json:"shortfalls"`
+	Shortfalls recent[int64] `json:"shortfalls"`
 }
 
 type broker struct {
 	*call.Loop
-	state
+	carried
 	project string
+	planner plannerFunc
 
 	// stale says that the state has changed since the last pass, and nextCheck when time alone could matter.
-	stale           bool
-	nextCheck       time.Time
+	stale     bool
+	nextCheck time.Time
+	// arrivals are the requests that are new since the last pass.
+	arrivals        []placement.Key
 	provisions      map[int64]workflow.CancelFunc
 	abandonDispatch workflow.CancelFunc
 	quotes          quoting
@@ -60,15 +70,17 @@ type broker struct {
 }
 
 // Workflow serves one project for ever.
-func Workflow(ctx workflow.Context, in wire.BrokerInput) error {
-	b := &broker{project: in.Project, stale: true, provisions: map[int64]workflow.CancelFunc{}}
+func Workflow(ctx workflow.Context, in wire.BrokerInput) error { return run(ctx, in, planner.Decide) }
+
+func run(ctx workflow.Context, in wire.BrokerInput, decide plannerFunc) error {
+	b := &broker{project: in.Project, planner: decide, stale: true, provisions: map[int64]workflow.CancelFunc{}}
 	b.Loop = call.NewLoop(ctx, func() { b.failure = ctx.Err() })
 	recovered := false
-	err := workflow.SetQueryHandler(ctx, wire.SnapshotQuery, func() (*placement.State, error) {
+	err := workflow.SetQueryHandler(ctx, wire.SnapshotQuery, func() (*state.State, error) {
 		if !recovered {
 			return nil, errors.New("the broker is recovering")
 		}
-		return &b.Plan, nil
+		return &b.State, nil
 	})
 	if err != nil {
 		return err
@@ -89,11 +101,13 @@ func (b *broker) serve() error {
 		if b.Full(historyLimit) {
 			return b.continueAsNew()
 		}
-		if !b.nextCheck.IsZero() && !b.Now().Before(b.nextCheck) {
+		if b.due(b.nextCheck) {
 			b.stale = true
 		}
 		b.decide()
-		b.refreshQuotes()
+		if b.beginRequote() {
+			b.decide()
+		}
 		b.dispatch()
 		b.setAlarm()
 	}
@@ -104,18 +118,20 @@ func (b *broker) serve() error {
 }
 
 // load takes up the carried state, or else recovers one. Signals wait meanwhile, so nothing is granted early.
-func (b *broker) load(carried json.RawMessage) error {
-	if carried != nil {
-		return call.Unpack(carried, &b.state)
+func (b *broker) load(packed json.RawMessage) error {
+	if packed != nil {
+		return call.Unpack(packed, &b.carried)
 	}
-	broker := wire.BrokerEpoch{Project: b.project, Epoch: b.Now().UnixMicro()}
-	recovery, err := call.Do(b.Ctx, call.Brief("fleets, leases and queue, from SQL"), wire.Recover, broker)
+	proposed := wire.BrokerEpoch{Project: b.project, Epoch: b.Now().UnixMicro()}
+	recovery, err := call.Do(b.Ctx, call.Brief("fleets, leases and queue, from SQL"), wire.Recover, proposed)
 	if err != nil {
 		return err
 	}
-	b.Epoch, b.Plan, b.Provisioning, b.Priorities = recovery.Epoch, recovery.State, recovery.Unstarted, recovery.Priorities
-	for _, lease := range b.Plan.Leases() {
-		b.LastID = max(b.LastID, lease.ID)
+	b.Epoch, b.State, b.Provisioning, b.LastID = recovery.Epoch, recovery.State, recovery.Unstarted, recovery.State.LastLeaseID()
+	for lease := range b.State.EachLease {
+		if lease.Evicting { // an eviction is stored before it is signalled, so its run may not have heard
+			b.announceEviction(lease.ID)
+		}
 	}
 	for _, id := range recovery.Evicting { // the drain's own signal, if it is still to come, is no news
 		b.evictFrom(id)
@@ -126,60 +142,67 @@ func (b *broker) load(carried json.RawMessage) error {
 // continueAsNew follows a drain with nothing in between that yields, so no signal is lost. Activities
 // in flight are not waited for: the next execution repeats them.
 func (b *broker) continueAsNew() error {
-	carried, err := call.Pack(b.state)
+	packed, err := call.Pack(b.carried)
 	if err != nil {
 		return err
 	}
-	return workflow.NewContinueAsNewError(b.Ctx, wire.BrokerWorkflow, wire.BrokerInput{Project: b.project, Carried: carried})
+	if len(packed) > maxCarried {
+		packed = nil // a burst that no pass has trimmed yet; SQL has all of it
+	}
+	return workflow.NewContinueAsNewError(b.Ctx, wire.BrokerWorkflow, wire.BrokerInput{Project: b.project, Carried: packed})
 }
 
 func (b *broker) brokerEpoch() wire.BrokerEpoch {
 	return wire.BrokerEpoch{Project: b.project, Epoch: b.Epoch}
 }
 
-func (b *broker) newID() int64 {
-	b.LastID = max(b.LastID+1, b.Now().UnixMicro())
-	return b.LastID
-}
+// due reports whether a time is set and has come.
+func (b *broker) due(at time.Time) bool { return !at.IsZero() && !b.Now().Before(at) }
 
-// decide runs the planner if anything has changed, and carries out its plan.
+// decide runs the planner if anything has changed, and carries out its decisions.
 func (b *broker) decide() {
 	if !b.stale {
 		return
 	}
-	for b.stale {
-		room := maxOutstanding - len(b.Provisioning) - b.unordered()
+	for b.stale && b.failure == nil {
+		b.noteFilled()
+		room := maxOutstanding - len(b.Provisioning) - len(b.Outbox)
 		if room <= 0 {
 			b.nextCheck = time.Time{} // the end of a provision or a dispatch is what ends this wait
 			return
 		}
-		plan := placement.Decide(&b.Plan, b.Now(), room)
-		b.apply(plan)
-		b.stale, b.nextCheck, b.quotes.wants = plan.More, plan.NextCheck, plan.WantQuotes
+		var decision wire.Decision
+		recorded := workflow.SideEffect(b.Ctx, func(workflow.Context) any { return b.plan(room) })
+		if b.failure = recorded.Get(&decision); b.failure == nil {
+			b.carryOut(decision)
+		}
 	}
 	workflow.SetCurrentDetails(b.Ctx, b.details())
 }
 
-func (b *broker) apply(plan placement.Plan) {
-	for _, lease := range plan.Leases {
-		lease.ID = b.newID()
-		b.Plan.AddLease(lease)
-		b.Provisioning = append(b.Provisioning, lease.ID)
-		b.provision(lease.ID)
+func (b *broker) carryOut(d wire.Decision) {
+	b.State.Apply(d.Decision)
+	b.LastID, b.stale, b.nextCheck = max(b.LastID, d.LastID), d.More, d.NextCheck
+	for _, grant := range d.Grants {
+		b.Provisioning = append(b.Provisioning, grant.Lease)
+		b.provision(grant.Lease)
 	}
-	for _, denial := range plan.Denied {
-		b.Plan.Dequeue(denial.Request.Key)
-		b.deny(denial.Request, b.quotes.explain(denial)+" To wait in the queue instead, add `retry: no-capacity` or pass --retry=no-capacity.")
+	for _, denial := range d.Denials {
+		b.announceDenial(denial)
 	}
-	for _, eviction := range plan.Evict {
-		b.evict(eviction.Lease, eviction.For, "It was preempted by a run of higher priority")
+	for _, eviction := range d.Evictions {
+		b.announceEviction(eviction.Lease)
 	}
-	b.Plan.KeepHolds(plan.Holds)
-	for _, retirement := range plan.Retire {
-		b.retire(retirement)
+	b.noteFilled() // ahead of the retirements, or a successor would rent those machines again
+	for _, retirement := range d.Retirements {
+		b.Outbox = append(b.Outbox, wire.Action{Retire: &wire.Retirement{InstanceID: retirement.Host, Reason: retirement.Reason}})
 	}
-	for _, rental := range plan.Rentals {
+	for _, rental := range d.Rentals {
 		b.rent(rental)
+	}
+	if !d.More {
+		b.arrivals = nil
+		b.followQuotes(d)
 	}
 }
 

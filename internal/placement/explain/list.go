@@ -1,0 +1,41 @@
+package explain
+
+import (
+	"time"
+
+	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/internal/placement/planner"
+	"github.com/berth-run/berth/internal/placement/state"
+)
+
+// Waiter is one line of the queue.
+type Waiter struct {
+	Request placement.Request
+	Code    planner.Code
+	// Message is one sentence.
+	Message string
+}
+
+// List is the whole queue in order, and the holds that it makes.
+func List(s *state.State, now time.Time) ([]Waiter, []planner.Hold) {
+	p := planner.NewPass(s, now, placement.Unlimited, Summary)
+	list := make([]Waiter, 0, s.Waiting())
+	p.Observe = func(c *planner.Cursor, e *state.Entry, out *planner.Outcome) {
+		w := Waiter{Request: e.Request}
+		switch out.Result {
+		case planner.GotNothing:
+			d := p.Diagnose(c, out.RentBarrier)
+			w.Code, w.Message = d.Code, d.Summary
+		case planner.GotReservation:
+			w.Code, w.Message = planner.CodeBusy, describeReservation(out)
+			if p.Fragmented(c, out.Chosen[0].Host.Site) {
+				w.Code = planner.CodeFragmented
+			}
+		default:
+			w.Code, w.Message = describeOutcome(out)
+		}
+		list = append(list, w)
+	}
+	p.Walk(nil)
+	return list, p.Plan.Holds
+}

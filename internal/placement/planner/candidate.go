@@ -1,0 +1,89 @@
+package planner
+
+import (
+	"slices"
+
+	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/internal/placement/fit"
+)
+
+// Candidate is a host that suits a node of one group, and what the node would take of it.
+type Candidate struct {
+	Host *HostView
+	fit.Share
+	// tiedUp is how many GPUs the node's blocks have, whether it uses them or not.
+	tiedUp int
+	// evictions are the ways to make room there, once asked for. The second prefers victims that are gangs.
+	evictions [2]*eviction
+}
+
+// CandidateOn is what a node of a group would take of a host, and whether the host suits it at all.
+func CandidateOn(shape *placement.Shape, group *placement.Group, h *HostView) (Candidate, bool) {
+	taken, why := fit.Node(shape, group, h.Host, &h.Site.Fleet.Fleet)
+	return Candidate{Host: h, Share: taken, tiedUp: taken.Blocks * h.GPUsPerBlock()}, why == fit.None
+}
+
+// Assignment has a candidate for each rank of a request. A rank that has none yet is nil.
+type Assignment []*Candidate
+
+// GPUs is how many its nodes see together.
+func (a Assignment) GPUs() int {
+	gpus := 0
+	for _, s := range a {
+		if s != nil {
+			gpus += s.GPUs
+		}
+	}
+	return gpus
+}
+
+// CandidateSet is the candidates of each group at one site.
+type CandidateSet [][]Candidate
+
+// candidateCache finds candidates only when they are first asked for, and remembers how many of a site's hosts it
+// has looked at, since a pass adds hosts as it rents.
+type candidateCache struct {
+	bySite []CandidateSet
+	seen   []int
+}
+
+// hostFilter reports whether a candidate of so many blocks on a host is worth keeping.
+type hostFilter func(h *HostView, blocks int) bool
+
+func (all *candidateCache) at(shape *placement.Shape, s *Site, worthTrying hostFilter) CandidateSet {
+	for len(all.bySite) <= s.id {
+		all.bySite, all.seen = append(all.bySite, nil), append(all.seen, 0)
+	}
+	if all.bySite[s.id] == nil {
+		all.bySite[s.id] = make(CandidateSet, len(shape.Groups))
+	}
+	groups, unseen := all.bySite[s.id], s.Hosts[all.seen[s.id]:]
+	for g := range groups {
+		groups[g] = appendCandidates(groups[g], shape, &shape.Groups[g], unseen, worthTrying)
+	}
+	all.seen[s.id] = len(s.Hosts)
+	return groups
+}
+
+func appendCandidates(suitable []Candidate, shape *placement.Shape, group *placement.Group, hosts []*HostView, worthTrying hostFilter) []Candidate {
+	var found Candidate
+	var known, suits bool
+	for i, h := range hosts {
+		known = known && h.likePrevious && len(shape.Instances) == 0
+		if !worthTrying(h, 1) {
+			continue
+		}
+		if !known {
+			found, suits = CandidateOn(shape, group, h)
+			known = true
+		}
+		if suits && worthTrying(h, found.Blocks) {
+			if len(suitable) == cap(suitable) && len(suitable) >= i/2 && i > 8 {
+				suitable = slices.Grow(suitable, len(hosts)-i) // Most hosts suit it, so grow just once.
+			}
+			found.Host = h
+			suitable = append(suitable, found)
+		}
+	}
+	return suitable
+}

@@ -1,0 +1,36 @@
+package planner
+
+// Code sorts the reasons for which a request waits. Clients should expect new ones.
+type Code string
+
+// The codes.
+const (
+	// CodeStarting has room now.
+	CodeStarting Code = "starting"
+	// CodePreempting waits for evicted runs to stop.
+	CodePreempting Code = "preempting"
+	// CodeProvisioning waits for machines to boot.
+	CodeProvisioning Code = "provisioning"
+	// CodeNeverFits would not fit even if all hosts were idle, and cannot rent.
+	CodeNeverFits Code = "never_fits"
+	// CodeFragmented has enough free in total, but not on enough hosts.
+	CodeFragmented Code = "fragmented"
+	// CodeBusy waits for other runs to end.
+	CodeBusy Code = "busy"
+	// CodeReserved would fit but for room that is held for a run ahead of it.
+	CodeReserved Code = "reserved"
+	// CodeQuota is over max_gpus_per_user.
+	CodeQuota Code = "quota"
+	// CodeUnavailable needs hosts that are unreachable, draining or set aside.
+	CodeUnavailable Code = "unavailable"
+	// CodeQuoting waits for the backends to list their offers.
+	CodeQuoting Code = "searching"
+	// CodeNoOffers fits no host, and finds nothing to rent.
+	CodeNoOffers Code = "no_offers"
+	// CodeFleetLimit could rent but for nodes.max or max_hourly_spend.
+	CodeFleetLimit Code = "fleet_limit"
+	// CodeRentAfter fits no host, and has yet to wait out rent_after.
+	CodeRentAfter Code = "rent_after"
+	// CodeBackoff waits to rent again after a rental failed.
+	CodeBackoff Code = "backoff"
+)

@@ -1,0 +1,185 @@
+package planner
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/internal/placement/state"
+)
+
+// preempt makes room for a request by evicting lower ones, and holds that room. Blocks that are being freed
+// already count first, so asking again evicts nobody more.
+func (p *Pass) preempt(c *Cursor, e *state.Entry) Assignment {
+	if c.knownToFail(stepPreempt) {
+		return nil
+	}
+	var best preemption
+	try := &search{Cursor: c}
+	for s := range try.sites {
+		if !s.Fleet.Preemption {
+			continue
+		}
+		if found := p.preemptionAt(try, e, s, false); found.beats(&best) {
+			best = found
+		}
+		if c.Shape.NodeCount > 1 {
+			if found := p.preemptionAt(try, e, s, true); found.beats(&best) {
+				best = found
+			}
+		}
+	}
+	if best.chosen == nil {
+		try.fail(stepPreempt)
+		return nil
+	}
+	chosen := best.chosen.assignment()
+	if len(best.victims) == 0 || p.spend(1) {
+		for _, victim := range best.victims {
+			p.evict(victim, e.Key)
+		}
+		p.hold(e, chosen, HoldPreemption)
+	}
+	return chosen
+}
+
+// preemption is a choice of candidates and the leases that are in its way, least missed first.
+type preemption struct {
+	chosen  choice[disruption]
+	victims []*placement.Lease
+}
+
+func (a *preemption) beats(b *preemption) bool {
+	if a.chosen == nil || b.chosen == nil {
+		return a.chosen != nil
+	}
+	order := cmp.Compare(len(a.victims), len(b.victims))
+	for i := len(a.victims) - 1; order == 0 && i >= 0; i-- {
+		order = compareVictims(a.victims[i], b.victims[i])
+	}
+	return order < 0 || order == 0 && a.chosen.beats(b.chosen)
+}
+
+// disruption is the score of a candidate that preemption would free.
+type disruption struct {
+	// victims counts them, in parts of wholeVictim.
+	victims int64
+	// mostMissed is the last of them by compareVictims, or nil.
+	mostMissed *placement.Lease
+	// forAnother means that its room is not already being cleared for this very request.
+	forAnother bool
+	packing
+}
+
+const wholeVictim = 1 << 20
+
+func (a disruption) better(b disruption) bool {
+	switch {
+	case a.victims != b.victims:
+		return a.victims < b.victims
+	case a.mostMissed != b.mostMissed:
+		return compareVictims(a.mostMissed, b.mostMissed) < 0
+	case a.forAnother != b.forAnother:
+		return b.forAnother
+	}
+	return a.packing.better(b.packing)
+}
+
+// preemptionAt ranks hosts by their victims. With spread, a victim that is itself a gang is charged in part
+// to each host, which finds the case where one eviction frees several.
+func (p *Pass) preemptionAt(c *search, e *state.Entry, s *Site, spread bool) preemption {
+	chosen := choose(c.Shape, c.Shape.Candidates(s), c.allowanceIn(s.Fleet), func(s *Candidate) (disruption, bool) {
+		if !s.Host.isOpen() {
+			return disruption{}, false
+		}
+		way := p.evictionAt(s, e.Priority, spread)
+		if !way.possible {
+			return disruption{}, false
+		}
+		if len(way.victims) == 0 {
+			return disruption{forAnother: !s.Host.isEvictingFor(e.Key), packing: s.packing()}, true
+		}
+		score := disruption{mostMissed: way.victims[len(way.victims)-1], packing: s.packing()}
+		score.room = 0 // what is free now says little about what will be
+		for _, v := range way.victims {
+			if spread {
+				score.victims += wholeVictim / int64(min(len(v.Nodes), c.Shape.NodeCount))
+			} else {
+				score.victims += wholeVictim
+			}
+		}
+		return score, true
+	})
+	found := preemption{chosen: chosen}
+	for _, o := range chosen {
+		found.victims = append(found.victims, p.evictionAt(o.Candidate, e.Priority, spread).victims...)
+	}
+	slices.SortFunc(found.victims, compareVictims)
+	found.victims = slices.Compact(found.victims)
+	if len(c.Shape.Groups) > 1 || len(chosen) > 1 && slices.ContainsFunc(found.victims, func(l *placement.Lease) bool { return len(l.Nodes) > 1 }) {
+		p.spare(c, s, &found)
+	}
+	return found
+}
+
+func (h *HostView) isOpen() bool { return h.Usable && !h.Retired && h.Reservation == nil }
+
+func (h *HostView) isEvictingFor(key placement.Key) bool {
+	return h.freeing > 0 && slices.ContainsFunc(h.Allocations, func(t state.Allocation) bool { return t.Lease.EvictedFor == key })
+}
+
+// spare lets off each victim that a gang can do without, because another victim frees several hosts, or because its
+// groups can change places.
+func (p *Pass) spare(c *search, s *Site, found *preemption) {
+	for i := len(found.victims) - 1; i >= 0; i-- {
+		rest := slices.Delete(slices.Clone(found.victims), i, i+1)
+		gone := make(map[*placement.Lease]bool, len(rest))
+		for _, l := range rest {
+			gone[l] = true
+		}
+		chosen := choose(c.Shape, c.Shape.Candidates(s), c.allowanceIn(s.Fleet), func(s *Candidate) (disruption, bool) {
+			return disruption{packing: s.packing()}, s.Host.isOpen() && p.roomWithout(s, gone)
+		})
+		if chosen != nil {
+			found.chosen, found.victims = chosen, rest
+		}
+	}
+}
+
+func (p *Pass) roomWithout(s *Candidate, gone map[*placement.Lease]bool) bool {
+	h := s.Host
+	room := h.free + h.freeing
+	for i := range h.Allocations {
+		switch t := &h.Allocations[i]; {
+		case gone[t.Lease]:
+			room += h.yield(t)
+		case h.Binds(t, s.Ports) != 0 && !p.Evicting(t.Lease):
+			return false
+		}
+	}
+	return room >= s.Blocks && !h.portClaimed(s.Ports)
+}
+
+func (p *Pass) evict(l *placement.Lease, preemptor placement.Key) {
+	if p.evicted == nil {
+		p.evicted = map[*placement.Lease]bool{}
+	}
+	p.evicted[l] = true
+	p.Plan.Evict = append(p.Plan.Evict, placement.Eviction{Lease: l.ID, For: preemptor})
+	for _, n := range l.Nodes {
+		if h := p.host(n.Host); h != nil {
+			h.freeing += h.yield(&h.Allocations[slices.IndexFunc(h.Allocations, func(t state.Allocation) bool { return t.Lease == l })])
+			h.touch()
+		}
+	}
+}
+
+// host is the view of a host that is in the State and in a fleet.
+func (p *Pass) host(id string) *HostView {
+	e := p.State.HostEntry(id)
+	if e == nil || p.fleet(e.Fleet) == nil {
+		return nil
+	}
+	hosts := p.siteAt(p.fleet(e.Fleet), placeOf(&e.Host)).Hosts
+	return hosts[slices.IndexFunc(hosts, func(h *HostView) bool { return h.Host == &e.Host })]
+}

@@ -1,0 +1,144 @@
+package planner
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/internal/placement/state"
+)
+
+// eviction is the cheapest way to make room for one node on one host.
+type eviction struct {
+	// changes is the host's count when it was worked out.
+	changes  int
+	possible bool
+	victims  []*placement.Lease
+}
+
+// compareVictims puts first the lease that is least missed: the lowest, and then the youngest.
+func compareVictims(a, b *placement.Lease) int {
+	return cmp.Or(cmp.Compare(a.Request.Priority, b.Request.Priority), b.Since.Compare(a.Since), cmp.Compare(b.ID, a.ID))
+}
+
+// yield is how many blocks are sure to come free when an allocation goes. After a host is split anew, allocations can
+// share a block.
+func (h *HostView) yield(t *state.Allocation) int {
+	if of := t.Lease.Nodes[t.Rank].Of; of == 0 || of == h.Blocks {
+		return len(t.Blocks)
+	}
+	own := 0
+	for _, b := range t.Blocks {
+		if !slices.ContainsFunc(h.Allocations, func(o state.Allocation) bool { return o.Lease != t.Lease && slices.Contains(o.Blocks, b) }) {
+			own++
+		}
+	}
+	return own
+}
+
+// victim is a lease that may be evicted, and the blocks that this would free.
+type victim struct {
+	lease            *placement.Lease
+	priority, blocks int
+}
+
+// evictionAt is the way to make room at a candidate for a priority. With spread it prefers victims of many nodes.
+func (p *Pass) evictionAt(s *Candidate, priority int, spread bool) *eviction {
+	known := &s.evictions[bit(spread)]
+	// What a priority cannot do a lower one cannot either, and a pass only goes down in priority.
+	if way := *known; way == &impossible || way != nil && way.changes == s.Host.changes && way.holdsFor(priority) {
+		return way
+	}
+	*known = &impossible
+	if victims, ok := p.victimsAt(s, priority, spread); ok {
+		*known = &eviction{changes: s.Host.changes, possible: true, victims: victims}
+	}
+	return *known
+}
+
+// impossible is shared, and never written.
+var impossible eviction
+
+// holdsFor reports whether a way that was best for a higher priority is open to this one, and so best for it too.
+func (e *eviction) holdsFor(priority int) bool {
+	return len(e.victims) == 0 || e.victims[len(e.victims)-1].Request.Priority < priority
+}
+
+func (p *Pass) victimsAt(s *Candidate, priority int, spread bool) ([]*placement.Lease, bool) {
+	h := s.Host
+	short := s.Blocks - h.free - h.freeing
+	var buffer [16]victim
+	var forced []*placement.Lease
+	candidates := buffer[:0]
+	for i := 0; len(s.Ports) > 0 && i < len(h.Allocations); i++ {
+		if t := &h.Allocations[i]; h.Binds(t, s.Ports) != 0 && !p.Evicting(t.Lease) {
+			if r := &t.Lease.Request; r.Priority >= priority || !r.Shape.Preemptible {
+				return nil, false
+			}
+			forced, short = append(forced, t.Lease), short-h.yield(t)
+		}
+	}
+	for _, v := range p.preemptible(h) {
+		if v.priority < priority && !slices.Contains(forced, v.lease) {
+			candidates = append(candidates, v)
+		}
+	}
+	victims, ok := fewest(candidates, short, spread)
+	victims = append(victims, forced...)
+	slices.SortFunc(victims, compareVictims)
+	return victims, ok && !h.portClaimed(s.Ports)
+}
+
+// preemptible lists the allocations that some priority could evict.
+func (p *Pass) preemptible(h *HostView) []victim {
+	if h.victims == nil {
+		h.victims = []victim{}
+		for i := range h.Allocations {
+			if t := &h.Allocations[i]; t.Lease.Request.Shape.Preemptible && !p.Evicting(t.Lease) {
+				h.victims = append(h.victims, victim{lease: t.Lease, priority: t.Lease.Request.Priority, blocks: h.yield(t)})
+			}
+		}
+	}
+	return h.victims
+}
+
+// fewest picks as few candidates as free short blocks, and of such sets the least missed.
+func fewest(candidates []victim, short int, spread bool) ([]*placement.Lease, bool) {
+	if short <= 0 {
+		return nil, true
+	}
+	need := victimsNeeded(candidates, short)
+	if need > len(candidates) {
+		return nil, false
+	}
+	slices.SortFunc(candidates, func(a, b victim) int {
+		if spread && len(a.lease.Nodes) != len(b.lease.Nodes) {
+			return cmp.Compare(len(b.lease.Nodes), len(a.lease.Nodes))
+		}
+		return compareVictims(a.lease, b.lease)
+	})
+	victims := make([]*placement.Lease, 0, need)
+	for i := len(candidates) - 1; short > 0; i-- {
+		if left := need - len(victims); i >= left && victimsNeeded(candidates[:i], short) <= left {
+			continue
+		}
+		victims, short = append(victims, candidates[i].lease), short-candidates[i].blocks
+	}
+	return victims, true
+}
+
+// victimsNeeded is how many of the largest candidates free short blocks, or Unlimited if all do not.
+func victimsNeeded(candidates []victim, short int) int {
+	var buffer [16]int
+	sizes := buffer[:0]
+	for _, v := range candidates {
+		sizes = append(sizes, v.blocks)
+	}
+	slices.Sort(sizes)
+	for n := 1; n <= len(sizes); n++ {
+		if short -= sizes[len(sizes)-n]; short <= 0 {
+			return n
+		}
+	}
+	return placement.Unlimited
+}

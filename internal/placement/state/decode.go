@@ -1,0 +1,120 @@
+package state
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/berth-run/berth/internal/placement"
+)
+
+var errDamaged = errors.New("decode the broker's state: a row is short, or refers to something that is not there")
+
+// UnmarshalJSON reads what MarshalJSON wrote. It leaves the State alone if it fails.
+func (s *State) UnmarshalJSON(data []byte) error {
+	var in encodedState
+	err := json.Unmarshal(data, &in)
+	if in.Format != 0 && in.Format != format { // which explains any error
+		return fmt.Errorf("the broker's state has format %d, and this release reads format %d: run one release on every berthd", in.Format, format)
+	}
+	if err != nil {
+		return fmt.Errorf("decode the broker's state: %w", err)
+	}
+	if in.Format == 0 || slices.Contains(in.Fleets, nil) || slices.Contains(in.Hosts, nil) ||
+		slices.ContainsFunc(in.Shapes, func(e encodedShape) bool { return e.Shape == nil }) {
+		return errDamaged
+	}
+	d := decoder{encodedState: in}
+	state := d.state()
+	if d.damaged {
+		return errDamaged
+	}
+	*s = state
+	return nil
+}
+
+// decoder reads rows. Once damaged it yields zeros, so that only its caller need check.
+type decoder struct {
+	encodedState
+	damaged bool
+}
+
+func (d *decoder) state() State {
+	s := State{hostsAside: d.HostsAside, offersAside: d.OffersAside, rentingAside: d.RentingAside}
+	s.init()
+	shapes := make([]*ShapeEntry, len(d.Shapes))
+	for i, e := range d.Shapes {
+		shapes[i] = s.intern(e.Shape)
+		d.Shapes[i].Shape = shapes[i].Shape
+	}
+	for _, h := range d.Hosts {
+		s.PutHost(*h, h.IdleSince)
+	}
+	for _, f := range d.Fleets {
+		s.PutFleet(f.Fleet)
+		i, _ := s.FleetIndex(f.Name)
+		s.fleets[i].Filled = f.Filled
+	}
+	d.readLeases(&s)
+	d.readQueue(&s)
+	for _, p := range d.Nominations {
+		s.putNomination(p)
+	}
+	for i, e := range shapes {
+		if stored := d.Shapes[i]; !stored.QuotedAt.IsZero() {
+			quotes, ok := d.Quotes.List(stored.Quotes)
+			e.Quotes, d.damaged = &QuoteList{At: stored.QuotedAt, Quotes: quotes}, d.damaged || !ok
+		}
+		s.release(e.Shape)
+	}
+	return s
+}
+
+func (d *decoder) readQueue(s *State) {
+	read := requestColumns.reader(d.RequestColumns, d)
+	for _, c := range d.Queue {
+		d.damaged = d.damaged || len(c.Runs) != len(c.Rows)
+		for i := 0; i < len(c.Runs) && !d.damaged; i++ {
+			r := placement.Request{Key: placement.Key{Run: c.Runs[i]}, Shape: d.shape(c.Shape), Project: c.Project, User: c.User, Wait: c.Wait}
+			read(c.Rows[i], &r)
+			s.Enqueue(r)
+		}
+	}
+}
+
+func (d *decoder) readLeases(s *State) {
+	in := d.Leases
+	readRequest, readLease, readNode := requestColumns.reader(in.Columns, d), leaseColumns.reader(in.Columns, d), nodeColumns.reader(in.NodeColumns, d)
+	d.damaged = d.damaged || len(in.Runs) != len(in.Rows) || len(in.Runs) != len(in.Nodes)
+	for i := 0; i < len(in.Runs) && !d.damaged; i++ {
+		l := placement.Lease{Request: placement.Request{Key: placement.Key{Run: in.Runs[i]}}, Nodes: make([]placement.Node, len(in.Nodes[i]))}
+		readRequest(in.Rows[i], &l.Request)
+		readLease(in.Rows[i], &l)
+		for rank, row := range in.Nodes[i] {
+			readNode(row, &l.Nodes[rank])
+		}
+		if d.damaged = d.damaged || l.Request.Shape == nil; !d.damaged {
+			s.AddLease(l)
+		}
+	}
+}
+
+func (d *decoder) name(i int64) string {
+	switch {
+	case i >= 0 && i < int64(len(d.Names)):
+		return d.Names[i]
+	case i < 0 && -1-i < int64(len(d.Hosts)):
+		return d.Hosts[-1-i].ID
+	}
+	d.damaged = true
+	return ""
+}
+
+func (d *decoder) shape(i int64) *placement.Shape {
+	if i < 0 || i >= int64(len(d.Shapes)) {
+		d.damaged = true
+		return &placement.Shape{}
+	}
+	return d.Shapes[i].Shape
+}

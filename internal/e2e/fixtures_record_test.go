@@ -44,7 +44,9 @@ func TestRecordFixtures(t *testing.T) {
 			_ = os.RemoveAll(dir) // half a set would pass for a whole one
 		}
 	})
-	recordDataFolder(t, filepath.Join(dir, "data.tar.gz"))
+	for _, db := range databases {
+		recordDataFolder(t, dir, db)
+	}
 
 	r := berthtest.Start(t, berthtest.Options{ServerYML: fixtureServerYML, Args: []string{"--sweep-interval", "1s"}})
 	temporal := r.Temporal()

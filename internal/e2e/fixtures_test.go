@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"bytes"
 	"compress/gzip"
+	"encoding/hex"
 	"errors"
 	"io"
 	"io/fs"
@@ -18,23 +19,42 @@ import (
 	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/internal/testkit/berthtest"
+	"github.com/berth-run/berth/internal/testkit/pgtest"
 	"github.com/berth-run/berth/internal/testkit/storetest"
 )
 
 // releasesDir has a folder for each release, with its workflows' histories and a data folder.
 const releasesDir = "testdata/releases"
 
-// newFixtureRig has SQLite, a local fleet of one block, and the encryption key of every recorded data folder: all zeros.
-func newFixtureRig(t *testing.T) *berthtest.Rig {
+// database is one that a release's data is recorded on.
+type database struct {
+	postgres bool
+	// archive holds the data folder. On PostgreSQL, that has the database in it as dumpName.
+	archive string
+}
+
+const dumpName = "database.sql"
+
+var databases = []database{{archive: "data.tar.gz"}, {postgres: true, archive: "data-postgres.tar.gz"}}
+
+// newFixtureRig has a local fleet of one block, and the encryption key of every recorded data folder: all zeros.
+func newFixtureRig(t *testing.T, db database) *berthtest.Rig {
 	r := berthtest.New(t, berthtest.Options{LocalBlocks: 1})
-	r.Options.DatabaseURL = ""
+	if r.Options.DatabaseURL = ""; db.postgres {
+		r.Options.DatabaseURL = pgtest.Database(t)
+	}
 	r.Write("data/encryption.key", strings.Repeat("0", 64))
 	return r
 }
 
+// runPostgres runs one of PostgreSQL's programs on the rig's database, with the dump as its file.
+func runPostgres(t *testing.T, r *berthtest.Rig, program string, args ...string) {
+	r.Output(r.Command(pgtest.Program(t, program), append(args, "--file", r.Path("data", dumpName), "--dbname", r.Options.DatabaseURL)...))
+}
+
 // recordDataFolder leaves a run that has finished, one that is running and two that wait.
-func recordDataFolder(t *testing.T, path string) {
-	r := newFixtureRig(t)
+func recordDataFolder(t *testing.T, dir string, db database) {
+	r := newFixtureRig(t, db)
 	r.Start()
 	r.CLI("secret", "set", "WORD", "fixture")
 	r.AddMember("viewer", api.RoleViewer)
@@ -51,15 +71,23 @@ func recordDataFolder(t *testing.T, path string) {
 	r.Reach("promoted", api.RunPending)
 	r.CLI("priority", "promoted", "50")
 	r.Stop()
-	writeFixture(t, r, path, packDataFolder(t, r))
+	if db.postgres {
+		runPostgres(t, r, "pg_dump", "--no-owner")
+	} else {
+		vacuum(t, r)
+	}
+	writeFixture(t, r, filepath.Join(dir, db.archive), packDataFolder(t, r))
 }
 
-func packDataFolder(t *testing.T, r *berthtest.Rig) []byte {
+func vacuum(t *testing.T, r *berthtest.Rig) {
 	for _, name := range []string{"berth.db", "temporal/main.db", "temporal/visibility.db"} {
 		db := storetest.Database{Config: store.Config{SQLitePath: r.Path("data", name)}}.SQL(t)
 		_, err := db.Exec(`VACUUM`)
 		require.NoError(t, errors.Join(err, db.Close()))
 	}
+}
+
+func packDataFolder(t *testing.T, r *berthtest.Rig) []byte {
 	// Temporal names its index after the database's path. Another name of the same length is as if the folder had been moved.
 	here, elsewhere := []byte(r.Dir), bytes.Repeat([]byte("/"), len(r.Dir))
 	var archive bytes.Buffer
@@ -75,6 +103,7 @@ func packDataFolder(t *testing.T, r *berthtest.Rig) []byte {
 			err = packer.WriteHeader(&tar.Header{Name: name, Mode: 0o600, Size: int64(len(data))})
 		}
 		if err == nil {
+			data = bytes.ReplaceAll(data, hex.AppendEncode(nil, here), hex.AppendEncode(nil, elsewhere)) // as a dump has binary data
 			_, err = packer.Write(bytes.ReplaceAll(data, here, elsewhere))
 		}
 		return err
@@ -117,22 +146,37 @@ func TestTheDataFolderOfEveryReleaseCarriesOn(t *testing.T) {
 	require.NoError(t, err)
 	require.NotEmpty(t, releases)
 	for _, release := range releases {
-		t.Run(release.Name(), func(t *testing.T) {
-			r := newFixtureRig(t)
-			unpackDataFolder(t, r, filepath.Join(releasesDir, release.Name(), "data.tar.gz"))
-			r.Start()
-			require.Equal(t, "kept\n", r.Logs("finished"))
-			require.Contains(t, r.CLI("user", "list"), "viewer")
-
-			// The job that was running is gone, as after a power cut, and its run goes on to another attempt.
-			running, promoted, waiting := r.Reach("running", api.RunDone), r.Reach("promoted", api.RunDone), r.Reach("waiting", api.RunDone)
-			require.Equal(t, "attempt 2\n", r.Logs("running"))
-			require.Equal(t, "attempt 1\n", r.CLI("logs", "running", "--attempt", "1"))
-			require.True(t, slices.IsSortedFunc([]api.Run{running, promoted, waiting}, func(a, b api.Run) int {
-				return a.Jobs[0].CreatedAt.Compare(b.Jobs[0].CreatedAt)
-			}), "the queue's order has changed")
-			r.Submit(berthtest.Task("new", "true"))
-			r.Reach("new", api.RunDone)
-		})
+		for _, db := range databases {
+			t.Run(release.Name()+"/"+db.archive, func(t *testing.T) {
+				r := newFixtureRig(t, db)
+				unpackDataFolder(t, r, filepath.Join(releasesDir, release.Name(), db.archive))
+				if db.postgres {
+					runPostgres(t, r, "psql", "--quiet", "--set", "ON_ERROR_STOP=1")
+				}
+				carryOn(t, r)
+			})
+		}
 	}
+}
+
+func carryOn(t *testing.T, r *berthtest.Rig) {
+	r.Start()
+	require.Equal(t, "kept\n", r.Logs("finished"))
+	require.Contains(t, r.CLI("user", "list"), "viewer")
+
+	// The job that was running is gone, as after a power cut, and its run goes on to another attempt.
+	running, promoted, waiting := r.Reach("running", api.RunDone), r.Reach("promoted", api.RunDone), r.Reach("waiting", api.RunDone)
+	require.Equal(t, "attempt 2\n", r.Logs("running"))
+	require.Equal(t, "attempt 1\n", r.CLI("logs", "running", "--attempt", "1"))
+	require.True(t, slices.IsSortedFunc([]api.Run{running, promoted, waiting}, func(a, b api.Run) int {
+		return a.Jobs[0].CreatedAt.Compare(b.Jobs[0].CreatedAt)
+	}), "the queue's order has changed")
+
+	// A broker of this release is kept at the next start.
+	temporal := r.Temporal()
+	broker := describeWorkflow(t, temporal, mainBroker).GetExecution().GetRunId()
+	r.Restart()
+	r.Submit(berthtest.Task("new", "true"))
+	r.Reach("new", api.RunDone)
+	require.Equal(t, broker, describeWorkflow(t, temporal, mainBroker).GetExecution().GetRunId())
 }

@@ -26,6 +26,12 @@ func Database(t testing.TB) string {
 	return sharedServer(t).Database(t)
 }
 
+// Program returns the path of one of the shared server's programs, such as pg_dump.
+func Program(t testing.TB, name string) string {
+	t.Helper()
+	return sharedServer(t).Program(name)
+}
+
 func sharedServer(t testing.TB) *Server {
 	t.Helper()
 	shared.Lock()
@@ -68,7 +74,11 @@ func (s *Server) Database(t testing.TB) string {
 
 func mustStart(t testing.TB, opts Options) *Server {
 	t.Helper()
-	opts.BinDir = filepath.Dir(testkit.Need(t, "initdb", "postgresql"))
+	initdb, err := filepath.EvalSymlinks(testkit.Need(t, "initdb", "postgresql")) // a link on PATH may not have the others beside it
+	if err != nil {
+		t.Fatal(err)
+	}
+	opts.BinDir = filepath.Dir(initdb)
 	s, err := Start(opts)
 	if err != nil {
 		t.Fatal(err)

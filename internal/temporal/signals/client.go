@@ -25,7 +25,8 @@ var ErrNoWorkflow = errors.New("the workflow is not running")
 
 // Client reaches the workflows of one namespace.
 type Client struct {
-	Temporal client.Client
+	Temporal  client.Client
+	Namespace string
 	// Hooks are those of server.yml.
 	Hooks []wire.Hook
 	// Searchable says that the namespace has Berth's search attributes.

@@ -64,9 +64,21 @@ func (c *Client) Running(ctx context.Context, workflowID string) (bool, error) {
 
 // Aborted lists the workflows of Berth's that have closed since a time without completing.
 func (c *Client) Aborted(ctx context.Context, since time.Time) ([]string, error) {
-	request := &workflowservice.ListWorkflowExecutionsRequest{Query: fmt.Sprintf(
-		"TaskQueue = '%s' AND ExecutionStatus IN ('Terminated', 'Failed', 'Canceled', 'TimedOut') AND CloseTime > '%s'",
-		wire.TaskQueue, since.UTC().Format(time.RFC3339))}
+	return c.list(ctx, fmt.Sprintf("ExecutionStatus IN ('Terminated', 'Failed', 'Canceled', 'TimedOut') AND CloseTime > '%s'", since.UTC().Format(time.RFC3339)))
+}
+
+// ReportedFailing lists the open workflows of Berth's whose tasks Temporal itself has seen fail several times in a row.
+// A cluster that is too old to note that lists none.
+func (c *Client) ReportedFailing(ctx context.Context) ([]string, error) {
+	ids, err := c.list(ctx, "ExecutionStatus = 'Running' AND TemporalReportedProblems IS NOT NULL")
+	if _, unknown := errors.AsType[*serviceerror.InvalidArgument](err); unknown {
+		return nil, nil
+	}
+	return ids, err
+}
+
+func (c *Client) list(ctx context.Context, condition string) ([]string, error) {
+	request := &workflowservice.ListWorkflowExecutionsRequest{Query: "TaskQueue = '" + wire.TaskQueue + "' AND " + condition}
 	var ids []string
 	for {
 		page, err := c.Temporal.ListWorkflow(ctx, request)

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"strconv"
 	"time"
@@ -42,8 +43,8 @@ func (b *bench) local() error {
 	})
 }
 
-// withHosts is withBerth for a fleet of real sshd processes on loopback addresses.
-func (b *bench) withHosts(count, blocks int, measure func(*trial) error) error {
+// withHosts is withBerth for a fleet of real sshd processes on loopback addresses, with further keys.
+func (b *bench) withHosts(count, gpus int, keys berthtest.Config, measure func(*trial) error) error {
 	var hosts []*sshtest.Server
 	defer func() {
 		for _, host := range hosts {
@@ -57,13 +58,15 @@ func (b *bench) withHosts(count, blocks int, measure func(*trial) error) error {
 			if err := os.Mkdir(dir, 0o700); err != nil {
 				return err
 			}
-			host, err := sshtest.Launch(dir, sshtest.Config{Address: "127.0.0." + strconv.Itoa(i+2), PrivateKey: key})
+			host, err := sshtest.Launch(dir, sshtest.Config{Address: "127.0.0." + strconv.Itoa(i+2), PrivateKey: key, GPUs: gpus})
 			if err != nil {
 				return err
 			}
 			hosts = append(hosts, host)
 		}
-		fleet, err := json.Marshal(berthtest.SSHFleet("lab", hosts...).With("blocks", blocks))
+		config := berthtest.SSHFleet("lab", hosts...)
+		maps.Copy(config, keys)
+		fleet, err := json.Marshal(config)
 		if err != nil {
 			return err
 		}
@@ -78,12 +81,14 @@ func (b *bench) withHosts(count, blocks int, measure func(*trial) error) error {
 	})
 }
 
-func (b *bench) ssh() error { return b.withHosts(1, slots, (*trial).compare) }
+func (b *bench) ssh() error {
+	return b.withHosts(1, 0, berthtest.Config{"blocks": slots}, (*trial).compare)
+}
 
 // wide runs 500 jobs at once on 50 hosts.
 func (b *bench) wide() error {
 	const hosts, jobs = 50, 500
-	return b.withHosts(hosts, jobs/hosts, func(t *trial) error {
+	return b.withHosts(hosts, 0, berthtest.Config{"blocks": jobs / hosts}, func(t *trial) error {
 		began := time.Now()
 		release, err := t.hold("wide", jobs)
 		if err != nil {

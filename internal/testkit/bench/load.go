@@ -8,6 +8,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/control"
 	"github.com/berth-run/berth/internal/testkit/berthtest"
 )
 
@@ -126,4 +128,34 @@ func (t *trial) awaitLog(run string, size int) error {
 		return late
 	}
 	return err
+}
+
+// full fills the queue to its limit, and restarts berthd.
+func (b *bench) full() error {
+	return b.withBerth(1, func(t *trial) error {
+		release, err := t.hold("hold", 1)
+		if err != nil {
+			return err
+		}
+		if err := t.submit("next", t.Stamp(berthtest.Started, "next")+"; sleep 3600"); err != nil {
+			return err
+		}
+		if err := t.backlog(1, control.MaxWaiting); err != nil {
+			return err
+		}
+		refused := t.submit("one-more", "true")
+		if refused == nil {
+			return errors.New("a run past the limit was accepted")
+		}
+		report("one run past the limit", "%v", refused)
+		took, err := t.resume(func() error { return release(0) })
+		if err != nil {
+			return err
+		}
+		report("from a restart until a waiting run has started", "%.1f s", took.Seconds())
+		var queue api.Queue
+		err = t.Call("GET", "queue", nil, &queue)
+		report("still in the queue", "%d of %d", queue.Total, control.MaxWaiting-1)
+		return err
+	})
 }

@@ -17,12 +17,14 @@ import (
 )
 
 var scenarios = map[string]func(*bench) error{
-	"local": (*bench).local,
-	"slurm": (*bench).slurm,
-	"ssh":   (*bench).ssh,
-	"queue": (*bench).queue,
-	"wide":  (*bench).wide,
-	"log":   (*bench).log,
+	"local":   (*bench).local,
+	"slurm":   (*bench).slurm,
+	"ssh":     (*bench).ssh,
+	"queue":   (*bench).queue,
+	"wide":    (*bench).wide,
+	"restart": (*bench).restart,
+	"full":    (*bench).full,
+	"log":     (*bench).log,
 }
 
 // bench holds what every scenario starts from.

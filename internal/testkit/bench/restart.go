@@ -1,0 +1,76 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/berth-run/berth/internal/testkit/berthtest"
+)
+
+// restart kills a berthd whose broker is as costly to replay as can be, and measures how soon it schedules again.
+func (b *bench) restart() error {
+	const (
+		hosts, gpus     = 120, 8
+		waiting, shapes = 5000, 1000
+		rounds, between = 5, 100
+	)
+	policies := berthtest.Config{"blocks": 2, "reserve_after": "1s", "preemption": true, "max_gpus_per_user": hosts * gpus}
+	return b.withHosts(hosts, gpus, policies, func(t *trial) error {
+		release, err := t.hold("hold", 2*hosts)
+		if err != nil {
+			return err
+		}
+		submit := func(i int) error {
+			script := t.Stamp(berthtest.Started, "next") + "; sleep 3600"
+			task := berthtest.Task("waits-"+strconv.Itoa(i), script).Queued().GPUs(1<<(i%4)).With("max_duration", 3600+i%shapes)
+			return t.Call("POST", "runs", task.With("priority", i%2), nil)
+		}
+		var all errgroup.Group
+		all.SetLimit(4)
+		for i := range waiting {
+			all.Go(func() error { return submit(i) })
+		}
+		if err := all.Wait(); err != nil {
+			return err
+		}
+		for round := range rounds {
+			for i := range between { // one at a time, so that each is a pass of its own in the history
+				if err := submit(waiting + round*between + i); err != nil {
+					return err
+				}
+				time.Sleep(50 * time.Millisecond)
+			}
+			if err := t.awaitNone("submitted"); err != nil {
+				return err
+			}
+			took, err := t.resume(func() error { return errors.Join(release(2*round), release(2*round+1)) })
+			if err != nil {
+				return err
+			}
+			report("from a restart until a waiting run has started", "%.1f s", took.Seconds())
+		}
+		return nil
+	})
+}
+
+// resume kills berthd, ends some jobs while it is down, and returns the time from its start to that of the next job.
+func (t *trial) resume(free func() error) (time.Duration, error) {
+	t.Server.Kill()
+	before := len(t.Events(berthtest.Started, "next"))
+	if err := free(); err != nil {
+		return 0, err
+	}
+	began := time.Now()
+	if err := t.Launch(); err != nil {
+		return 0, fmt.Errorf("start berthd again: %w", err)
+	}
+	started, err := t.await(berthtest.Started, "next", before+1)
+	if err != nil {
+		return 0, err
+	}
+	return started[before].At.Sub(began), nil
+}

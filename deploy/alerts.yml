@@ -17,6 +17,21 @@ groups:
         annotations:
           summary: Runs of {{ $labels.project }} do not reach the queue. Check the workers, Temporal and any admit hook.
 
+      - alert: BerthBrokerStuck
+        expr: |
+          max by (project) (berth_stuck_workflows{kind="broker"}) > 0
+            or sum by (project) (increase(berth_broker_replacements_total[30m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: The broker of {{ $labels.project }} is stuck, or was and has been replaced. berthd's log has the cause.
+
+      - alert: BerthRunsStuck
+        expr: max by (project) (berth_stuck_workflows{kind="run"}) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Runs of {{ $labels.project }} are stuck, and keep their blocks. berthd's log names them, and `berth why` gives the cause.
+
       - alert: BerthStrayMachines
         expr: max by (project) (berth_stray_machines) > 0
         for: 15m

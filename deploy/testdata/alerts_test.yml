@@ -27,3 +27,24 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, job: berthd}
             exp_annotations: {summary: "berthd cannot be scraped. Jobs run on, but nothing starts and no idle machine is given back."}
+
+  - name: a broker is replaced between two scrapes, and a run stays stuck
+    interval: 1m
+    input_series:
+      - {series: 'berth_stuck_workflows{project="main", kind="broker", instance="web-1"}', values: 0x60}
+      - {series: 'berth_broker_replacements_total{project="main", instance="worker-1"}', values: 0x9 1x50}
+      - {series: 'berth_stuck_workflows{project="main", kind="run", instance="web-1"}', values: 0x9 2x50}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: BerthBrokerStuck}
+      - {eval_time: 50m, alertname: BerthBrokerStuck}
+      - {eval_time: 12m, alertname: BerthRunsStuck}
+      - eval_time: 12m
+        alertname: BerthBrokerStuck
+        exp_alerts:
+          - exp_labels: {severity: critical, project: main}
+            exp_annotations: {summary: "The broker of main is stuck, or was and has been replaced. berthd's log has the cause."}
+      - eval_time: 20m
+        alertname: BerthRunsStuck
+        exp_alerts:
+          - exp_labels: {severity: critical, project: main}
+            exp_annotations: {summary: "Runs of main are stuck, and keep their blocks. berthd's log names them, and `berth why` gives the cause."}

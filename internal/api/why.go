@@ -11,6 +11,7 @@ const (
 	WhyHook       WhyCode = "hook"
 	WhyScheduled  WhyCode = "scheduled"
 	WhySubmitted  WhyCode = "submitted"
+	WhyStuck      WhyCode = "stuck"
 	WhyNotWaiting WhyCode = "not_waiting"
 	// These three stand in place of no_offers while a backend's offers are unknown.
 	WhyThrottled      WhyCode = "throttled"

@@ -19,6 +19,11 @@ import (
 // Why explains what a run is waiting for, by running the planner on a snapshot of its broker.
 func (s *Service) Why(ctx context.Context, run store.Run) (api.Why, error) {
 	why := api.Why{Code: api.WhyNotWaiting, Message: "It is " + string(run.Status) + ".", BlockingRuns: []string{}, Hosts: []api.HostReason{}}
+	if cause, err := s.Store.WhyStuck(ctx, run); err != nil || cause != "" {
+		why.Code = api.WhyStuck
+		why.Message = "It is stuck, because " + cause + ". It carries on once that is mended. To end it instead, a server admin can terminate its workflow in Temporal UI."
+		return why, err
+	}
 	switch {
 	case run.Status.Final() || run.Status == api.RunTerminating:
 		return why, nil

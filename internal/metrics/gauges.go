@@ -20,6 +20,8 @@ type Project struct {
 	LongestWait time.Duration
 	Fleets      []api.Fleet
 	Strays      int
+	// StuckBrokers and StuckRuns count the workflows that keep failing.
+	StuckBrokers, StuckRuns int
 }
 
 // Gatherer returns the gauges of the projects, and what this process has observed of no other project.
@@ -44,7 +46,7 @@ func Gatherer(projects []Project) prometheus.Gatherer {
 }
 
 type gauges struct {
-	queueDepth, longestWait, runs, strays, instances, blocks, spend *prometheus.GaugeVec
+	queueDepth, longestWait, runs, stuck, strays, instances, blocks, spend *prometheus.GaugeVec
 }
 
 func newGauges(scrape *prometheus.Registry) gauges {
@@ -55,6 +57,7 @@ func newGauges(scrape *prometheus.Registry) gauges {
 		queueDepth:  gauge("berth_queue_depth", "Runs that are submitted or pending."),
 		longestWait: gauge("berth_queue_oldest_seconds", "Time since the oldest of them was submitted."),
 		runs:        gauge("berth_runs", "Unfinished runs.", "status"),
+		stuck:       gauge("berth_stuck_workflows", "Brokers and runs whose workflows keep failing at one point.", "kind"),
 		strays:      gauge("berth_stray_machines", "Machines that carry this installation's ID but that no instance records."),
 		instances:   gauge("berth_instances", "Instances that are not terminated.", "fleet", "status"),
 		blocks:      gauge("berth_blocks", "Blocks that are busy, free, or unavailable because their instance is drained or not ready.", "fleet", "state"),
@@ -66,6 +69,8 @@ func newGauges(scrape *prometheus.Registry) gauges {
 func (g gauges) setProject(project Project) {
 	g.queueDepth.WithLabelValues(project.Name).Set(float64(project.Runs[api.RunSubmitted] + project.Runs[api.RunPending]))
 	g.longestWait.WithLabelValues(project.Name).Set(project.LongestWait.Seconds())
+	g.stuck.WithLabelValues(project.Name, "broker").Set(float64(project.StuckBrokers))
+	g.stuck.WithLabelValues(project.Name, "run").Set(float64(project.StuckRuns))
 	g.strays.WithLabelValues(project.Name).Set(float64(project.Strays))
 	for _, status := range []api.RunStatus{api.RunSubmitted, api.RunPending, api.RunProvisioning, api.RunRunning, api.RunTerminating} {
 		g.runs.WithLabelValues(project.Name, string(status)).Set(float64(project.Runs[status]))

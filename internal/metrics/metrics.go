@@ -29,6 +29,11 @@ var (
 		Help: "Calls to a cloud provider that failed.",
 	}, []string{"backend", "kind"})
 
+	brokerReplacements = promauto.With(registry).NewCounterVec(prometheus.CounterOpts{
+		Name: "berth_broker_replacements_total",
+		Help: "Brokers that were stuck, and that this process replaced.",
+	}, []string{"project"})
+
 	requests = promauto.With(registry).NewHistogramVec(prometheus.HistogramOpts{
 		Name:    "berth_http_request_seconds",
 		Help:    "Time taken to answer an HTTP request, streams and long polls included.",
@@ -53,6 +58,11 @@ func ObserveHandOff(gap time.Duration) { handOffs.Observe(gap.Seconds()) }
 
 // ProviderError counts a failed call to a backend, by the kind of its error.
 func ProviderError(backend, kind string) { providerErrors.WithLabelValues(backend, kind).Inc() }
+
+// BrokerReplacements counts those of one project.
+func BrokerReplacements(project string) prometheus.Counter {
+	return brokerReplacements.WithLabelValues(project)
+}
 
 // ObserveRequest records an HTTP request. The route is its pattern, never its path, which bounds the labels.
 func ObserveRequest(route, code string, took time.Duration) {

@@ -1,5 +1,5 @@
 // Package reconcile brings workflows, brokers and clouds back in line with SQL, after a crash or after someone
-// has terminated a workflow. It also expires old data.
+// has terminated a workflow. It also notices workflows that are stuck, and expires old data.
 package reconcile
 
 import (
@@ -41,7 +41,7 @@ func (r *Reconciler) Run(ctx context.Context) {
 		slog.Warn("resuming after the start failed, and is tried again", "error", err)
 	}
 	every := cmp.Or(r.SweepEvery, DefaultSweepEvery)
-	sweep := &sweep{Reconciler: r, synced: map[string]versions{}}
+	sweep := &sweep{Reconciler: r, every: every, failing: map[string]bool{}, synced: map[string]versions{}}
 	var all sync.WaitGroup
 	all.Go(func() { repeat(ctx, every, "sweep", sweep.once) })
 	all.Go(func() { repeat(ctx, strayFactor*every, "look for stray machines", r.sweepMachines) })

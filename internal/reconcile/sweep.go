@@ -6,14 +6,19 @@ import (
 	"strings"
 	"time"
 
+	"github.com/berth-run/berth/internal/metrics"
+	"github.com/berth-run/berth/internal/refusal"
 	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/internal/temporal/signals"
 	"github.com/berth-run/berth/internal/wire"
 )
 
 const (
-	// auditBatch is how many active runs each sweep checks one by one, in case Temporal's list has missed one.
-	auditBatch = 10
+	// auditBatch is how many active runs each sweep checks one by one, in case Temporal's lists have missed one. At the
+	// default pause, a full queue takes an hour.
+	auditBatch = 50
+	// reportedEvery is how many sweeps pass between two looks at Temporal's list of failing workflows, which reads all open ones.
+	reportedEvery = 4
 	// listLag is how far Temporal's list of closed workflows may be behind.
 	listLag = time.Minute
 )
@@ -21,14 +26,19 @@ const (
 // sweep remembers how far the looks for lost workflows have come.
 type sweep struct {
 	*Reconciler
+	every   time.Duration
+	count   int
 	listed  time.Time
 	audited int64
+	// failing has the IDs of the workflows that recheckFailing follows.
+	failing map[string]bool
 	// synced is what each project's broker is known to have heard.
 	synced map[string]versions
 }
 
 func (s *sweep) once(ctx context.Context) error {
-	return errors.Join(s.reapAborted(ctx), s.auditRuns(ctx), s.eachProject(ctx, s.auditProject), s.eachProject(ctx, s.resync))
+	return errors.Join(s.recheckFailing(ctx), s.reapAborted(ctx), s.auditReported(ctx), s.auditRuns(ctx),
+		s.eachProject(ctx, s.auditProject), s.eachProject(ctx, s.resync))
 }
 
 // reapAborted finds the runs whose workflows were terminated or failed. Instances and brokers are auditProject's.
@@ -39,22 +49,49 @@ func (s *sweep) reapAborted(ctx context.Context) error {
 		since = s.listed.Add(-listLag)
 	}
 	ids, err := s.Workflows.Aborted(ctx, since)
+	if err == nil {
+		err = s.auditListed(ctx, ids)
+	}
+	if err == nil {
+		s.listed = began
+	}
+	return err
+}
+
+func (s *sweep) auditReported(ctx context.Context) error {
+	if s.count++; s.count%reportedEvery != 0 {
+		return nil
+	}
+	ids, err := s.Workflows.ReportedFailing(ctx)
 	if err != nil {
 		return err
 	}
-	for _, id := range ids {
+	return s.auditListed(ctx, ids)
+}
+
+// auditListed checks the active runs that some workflows belong to.
+func (s *sweep) auditListed(ctx context.Context, workflowIDs []string) (err error) {
+	for _, id := range workflowIDs {
 		// The ID is kind/project/name/short ID, and a name has one active run.
 		parts := strings.Split(id, "/")
 		if len(parts) != 4 || parts[0] != "run" && parts[0] != "reap" {
 			continue
 		}
-		if run, missing := s.Store.FindRun(ctx, parts[1], parts[2]); missing == nil && !run.Status.Final() {
-			_, failed := repairRun(ctx, s.Plant, run.ID)
+		run, failed := s.Store.FindRun(ctx, parts[1], parts[2])
+		if failed == nil && !run.Status.Final() {
+			failed = s.auditRun(ctx, run)
+		}
+		if refusal.KindOf(failed) != refusal.NotFound {
 			err = errors.Join(err, failed)
 		}
 	}
-	if err == nil {
-		s.listed = began
+	return err
+}
+
+func (s *sweep) auditRun(ctx context.Context, run store.Run) error {
+	running, err := s.check(ctx, store.FailingWorkflow{WorkflowID: run.WorkflowID, Project: run.Project, RunID: run.ID})
+	if err == nil && !running {
+		_, err = repairRun(ctx, s.Plant, run.ID)
 	}
 	return err
 }
@@ -70,15 +107,15 @@ func (s *sweep) auditRuns(ctx context.Context) error {
 	}
 	unstarted, err := s.Store.UnstartedRuns(ctx, store.At(time.Now().Add(-time.Second)))
 	for _, run := range append(runs, unstarted...) {
-		_, failed := repairRun(ctx, s.Plant, run.ID)
-		err = errors.Join(err, failed)
+		err = errors.Join(err, s.auditRun(ctx, run))
 	}
 	return err
 }
 
 // auditProject restarts a missing broker and missing instance workflows.
 func (s *sweep) auditProject(ctx context.Context, project string) error {
-	running, err := s.Workflows.Running(ctx, wire.BrokerID(project))
+	metrics.BrokerReplacements(project).Add(0) // an alert cannot see a counter rise to its first value
+	running, err := s.check(ctx, store.FailingWorkflow{WorkflowID: wire.BrokerID(project), Project: project})
 	if err == nil && !running {
 		err = signals.ToBroker(ctx, s.Workflows, project, wire.Capacity, wire.Holdings{})
 	}

@@ -20,7 +20,7 @@ import (
 
 // assemble makes the control service, which both roles work through.
 func (d *daemon) assemble(ctx context.Context) error {
-	messenger := &signals.Client{Temporal: d.temporal, Hooks: d.file.Hooks, Searchable: d.searchAttributes}
+	messenger := &signals.Client{Temporal: d.temporal, Namespace: d.endpoint.Namespace, Hooks: d.file.Hooks, Searchable: d.searchAttributes}
 	market, err := cloud.NewMarket(d.file.Backends, cloud.Options{
 		Custom: func(project string, config cloud.Config) (backend.Backend, error) {
 			return messenger.CustomBackend(project, config.BackendName(), config.TaskQueue, config.TimeoutOrDefault()), nil

@@ -10,6 +10,8 @@ import (
 	"go.temporal.io/sdk/client"
 
 	"github.com/berth-run/berth/internal/metrics"
+	"github.com/berth-run/berth/internal/reconcile"
+	"github.com/berth-run/berth/internal/refusal"
 	"github.com/berth-run/berth/internal/store"
 )
 
@@ -24,7 +26,12 @@ func (d *daemon) workerHandler() http.Handler {
 func (d *daemon) workerHealth(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithTimeout(r.Context(), 5*time.Second)
 	defer cancel()
-	if d.store.Ping(ctx) != nil {
+	notice, err := reconcile.StuckNotice(ctx, d.store)
+	if refusal.KindOf(err) != 0 {
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		return
+	}
+	if err != nil {
 		http.Error(w, "the database does not answer", http.StatusServiceUnavailable)
 		return
 	}
@@ -32,7 +39,7 @@ func (d *daemon) workerHealth(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "Temporal does not answer", http.StatusServiceUnavailable)
 		return
 	}
-	printf(w, "ok\n")
+	printf(w, "ok\n%s", notice)
 }
 
 // workerMetrics is for server admins, since the labels name every project. Failures are not

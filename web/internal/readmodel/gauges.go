@@ -25,6 +25,11 @@ func Gauges(ctx context.Context, s *store.Store, project string) (metrics.Projec
 	if state.Fleets, err = Fleets(ctx, s, project, ""); err != nil {
 		return state, err
 	}
+	stuck, err := s.CountStuck(ctx, project)
+	if err != nil {
+		return state, err
+	}
+	state.StuckBrokers, state.StuckRuns = stuck.Brokers, stuck.Runs
 	strays, err := s.ListStrays(ctx, project)
 	state.Strays = len(strays)
 	return state, err

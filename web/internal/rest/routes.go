@@ -25,7 +25,7 @@ const (
 
 // Mount adds the JSON API, /healthz and /metrics.
 func Mount(e *echo.Echo, a *app.App, gate *auth.Gate) {
-	e.GET("/healthz", health(a.Control))
+	e.GET("/healthz", health(a))
 	e.RouteNotFound("/api/*", func(echo.Context) error {
 		return echo.NewHTTPError(http.StatusNotFound, "the API has no such route; "+root+"/openapi.json lists them")
 	})

@@ -11,6 +11,7 @@ import (
 
 	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/metrics"
+	"github.com/berth-run/berth/internal/reconcile"
 	"github.com/berth-run/berth/internal/refusal"
 	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/schema"
@@ -19,13 +20,17 @@ import (
 )
 
 // health answers anybody, so only a refusal's text is shown: other errors may name hosts and users of the database.
-func health(control app.Control) echo.HandlerFunc {
+func health(a *app.App) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		ctx, cancel := context.WithTimeout(c.Request().Context(), 5*time.Second)
 		defer cancel()
-		switch err := control.Healthy(ctx); {
+		notice, err := reconcile.StuckNotice(ctx, a.Store)
+		if err == nil {
+			err = a.Control.Healthy(ctx)
+		}
+		switch {
 		case err == nil:
-			return c.String(http.StatusOK, "ok\n")
+			return c.String(http.StatusOK, "ok\n"+notice)
 		case refusal.KindOf(err) != 0:
 			return refusal.New(refusal.Unavailable, "%v", err)
 		default:

@@ -64,11 +64,11 @@ func (c *recordingControl) Submit(ctx context.Context, project string, actor con
 	}, config)
 }
 
-func (c *recordingControl) Update(_ context.Context, run store.Run, config *spec.Run) error {
+func (c *recordingControl) Update(_ context.Context, run store.Run, _ control.Actor, config *spec.Run) error {
 	return c.note("update %s as %s", run.Name, config.Name)
 }
 
-func (c *recordingControl) Stop(_ context.Context, run store.Run, abort bool) error {
+func (c *recordingControl) Stop(_ context.Context, run store.Run, _ control.Actor, abort bool) error {
 	return c.note("stop %s, abort %t", run.Name, abort)
 }
 
@@ -76,7 +76,7 @@ func (c *recordingControl) RetryNow(_ context.Context, run store.Run) error {
 	return c.note("retry %s", run.Name)
 }
 
-func (c *recordingControl) SetPriority(ctx context.Context, run store.Run, priority int) error {
+func (c *recordingControl) SetPriority(ctx context.Context, run store.Run, _ control.Actor, priority int) error {
 	_, err := c.store.SetPriority(ctx, run.ID, priority)
 	return cmp.Or(c.note("priority %s %d", run.Name, priority), err)
 }

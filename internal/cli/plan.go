@@ -13,9 +13,6 @@ import (
 	"github.com/berth-run/berth/spec"
 )
 
-// noRoom are the why-codes at which a run fails, unless it retries on no-capacity or can rent.
-var noRoom = []api.WhyCode{"busy", "fragmented", "reserved", "quota"}
-
 // facts is a table of labels and values, which leaves out those that are empty.
 type facts struct{ table }
 
@@ -56,9 +53,6 @@ func drawPlan(p *page, project string, submission *client.Submission, plan api.P
 	if why := plan.Why; why != nil && (plan.Action != api.ActionConflict || !slices.Contains(why.BlockingRuns, config.Name())) {
 		p.linef("")
 		drawWhy(p, *why, verbose)
-		if slices.Contains(noRoom, why.Code) && len(plan.Offers) == 0 && config.Run != nil && !config.Run.Retry.Has(spec.RetryNoCapacity) {
-			p.linef("It would fail at once. To wait in the queue instead, add --retry=no-capacity, or `retry: no-capacity` to the file.")
-		}
 	}
 	if len(plan.Offers) > 0 && len(plan.Instances) == 0 {
 		p.linef("")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -31,7 +32,7 @@ func (a *app) psCommand() *cobra.Command {
 			}
 			p.tableOr(runsTable(runs.Items, verbose, p.now), none)
 			if runs.NextCursor != "" && !cmd.Flags().Changed("last") {
-				p.notef("Shown the newest %d. Narrow them with --status running or --user, or see all with -n 0.", len(runs.Items))
+				p.notef("Shown %d, and there are more. Narrow them with --status running or --user, or see all with -n 0.", len(runs.Items))
 			}
 		})
 	cmd.Flags().BoolVarP(&all, "all", "a", false, "include finished runs")
@@ -44,9 +45,20 @@ func (a *app) psCommand() *cobra.Command {
 	return cmd
 }
 
+// currentRuns lists the active runs, newest first. If they do not all fit, those that hold blocks come first, so that a flood of submissions cannot hide them.
 func currentRuns(ctx context.Context, c *client.Client, filter client.RunFilter) (api.Page[api.Run], error) {
 	filter.Status = "active"
 	runs, err := c.Runs(ctx, filter)
+	if err == nil && runs.NextCursor != "" {
+		filter.Status = "provisioning,running,terminating"
+		placed, err := c.Runs(ctx, filter)
+		others := slices.DeleteFunc(runs.Items, func(run api.Run) bool {
+			return slices.ContainsFunc(placed.Items, func(other api.Run) bool { return other.ID == run.ID })
+		})
+		all := slices.Concat(placed.Items, others)
+		runs.Items = all[:min(len(all), filter.Limit)]
+		return runs, err
+	}
 	if err != nil || len(runs.Items) > 0 {
 		return runs, err
 	}

@@ -39,12 +39,13 @@ const (
 type cache struct {
 	mu      sync.Mutex
 	fetches map[string]*fetch
+	// last is the latest answer to any query, without its offers.
+	last answer
 }
 
 // fetch is one request for offers. Its answer is set before done closes.
 type fetch struct {
 	started time.Time
-	purpose purpose
 	turn    rest.Turn
 	done    chan struct{}
 	answer
@@ -73,7 +74,7 @@ func (f *fetch) serves(purpose purpose) bool {
 		return true
 	case f.err == nil:
 		return time.Since(f.at) < freshFor
-	case f.purpose == browsing && purpose == renting && errors.Is(f.err, rest.ErrThrottled):
+	case purpose == renting && errors.Is(f.err, rest.ErrGaveWay):
 		return false
 	}
 	return time.Since(f.at) < failedFor
@@ -121,7 +122,7 @@ func (c *cache) start(ctx context.Context, p *provider, query backend.Query, pur
 		c.fetches = map[string]*fetch{}
 	}
 	maps.DeleteFunc(c.fetches, func(_ string, f *fetch) bool { return f.finished() && time.Since(f.at) >= staleFor })
-	f := &fetch{started: time.Now(), purpose: purpose, done: make(chan struct{})}
+	f := &fetch{started: time.Now(), done: make(chan struct{})}
 	if purpose == browsing {
 		f.turn.Deadline = f.started.Add(patience)
 	}
@@ -135,6 +136,21 @@ func (c *cache) start(ctx context.Context, p *provider, query backend.Query, pur
 		defer close(f.done)
 		f.offers, f.err = p.Offers(rest.WithTurn(context.WithoutCancel(ctx), &f.turn), query)
 		f.at = time.Now()
+		if !errors.Is(f.err, rest.ErrGaveWay) {
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			c.last = answer{err: f.err, at: f.at}
+		}
 	}()
 	return f
+}
+
+// lastFailure returns the error of the latest search, unless that was long ago.
+func (c *cache) lastFailure() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if time.Since(c.last.at) >= staleFor {
+		return nil
+	}
+	return c.last.err
 }

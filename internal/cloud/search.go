@@ -12,6 +12,7 @@ import (
 	"github.com/berth-run/berth/internal/cloud/rest"
 	"github.com/berth-run/berth/internal/offers"
 	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/internal/placement/fit"
 )
 
 // Findings are the result of a search.
@@ -80,6 +81,19 @@ func (m *Market) search(ctx context.Context, project string, shape *placement.Sh
 		found.State = api.OffersEmpty
 	}
 	return found
+}
+
+// LastGap says why this process's latest search failed at a backend that a shape may use, and is empty if none did. It asks nobody.
+func (m *Market) LastGap(project string, shape *placement.Shape) api.OfferState {
+	for _, p := range m.providers {
+		if p.project != project || !fit.Allows(shape.Selector.Backends, p.name) {
+			continue
+		}
+		if err := p.cache.lastFailure(); err != nil {
+			return gapOf(err)
+		}
+	}
+	return ""
 }
 
 // soonestOver orders the reasons for which offers are missing. Of several, a search reports the first.

@@ -72,7 +72,7 @@ func TestBrowsingDoesNotQueueAheadOfRenting(t *testing.T) {
 		found := market.Browse(t.Context(), project, shape, anyFleet)
 		states[found.State]++
 		if found.State == api.OffersThrottled {
-			assert.Contains(t, fmt.Sprint(found.Warnings), "rate limit: the next request may go in")
+			assert.Contains(t, fmt.Sprint(found.Warnings), "rate limit: its turn is too far off")
 		}
 	}
 	assert.Equal(t, map[api.OfferState]int{api.OffersListed: 2, api.OffersEmpty: 3, api.OffersThrottled: 1}, states)

@@ -12,11 +12,11 @@ import (
 )
 
 // Stop ends a run, with time to checkpoint unless it is aborted. Stopping a finished run does nothing.
-func (s *Service) Stop(ctx context.Context, run store.Run, abort bool) error {
+func (s *Service) Stop(ctx context.Context, run store.Run, actor Actor, abort bool) error {
 	if run.Status.Final() {
 		return nil
 	}
-	stop := wire.StopRun{Reason: api.ReasonStoppedByUser}
+	stop := wire.StopRun{Reason: api.ReasonStoppedByUser, Message: "At the request of " + actor.User}
 	if abort {
 		stop.Reason = api.ReasonAbortedByUser
 	}
@@ -32,7 +32,7 @@ func (s *Service) RetryNow(ctx context.Context, run store.Run) error {
 }
 
 // SetPriority moves an active run within the queue, and sets what it may preempt or be preempted by.
-func (s *Service) SetPriority(ctx context.Context, run store.Run, priority int) error {
+func (s *Service) SetPriority(ctx context.Context, run store.Run, _ Actor, priority int) error {
 	run, err := s.Store.SetPriority(ctx, run.ID, priority)
 	if err != nil {
 		return err

@@ -42,7 +42,7 @@ func (c change) conflict(run store.Run) string {
 }
 
 // Update applies a configuration to the active run of its name. A service replaces its replicas one at a time if it must.
-func (s *Service) Update(ctx context.Context, run store.Run, config *spec.Run) error {
+func (s *Service) Update(ctx context.Context, run store.Run, actor Actor, config *spec.Run) error {
 	if run.Status.Final() {
 		return refusal.New(refusal.Conflict, "run %s has finished: submit it as a new run", run.Name)
 	}
@@ -57,7 +57,7 @@ func (s *Service) Update(ctx context.Context, run store.Run, config *spec.Run) e
 		return refusal.New(refusal.Conflict, "%s", conflict)
 	}
 	if config.Priority != run.Priority {
-		if err := s.SetPriority(ctx, run, config.Priority); err != nil {
+		if err := s.SetPriority(ctx, run, actor, config.Priority); err != nil {
 			return err
 		}
 	}

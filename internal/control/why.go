@@ -65,8 +65,16 @@ var offersUnknown = map[api.OfferState]api.WhyCode{
 	api.OffersFailed: api.WhyBackendFailed, api.OffersRefused: api.WhyBackendRefused,
 }
 
+// unlessOffersUnknown corrects the planner, which cannot tell a backend that has no offers from one that did not say.
+func unlessOffersUnknown(code planner.Code, message string, search api.OfferState) (api.WhyCode, string) {
+	if corrected, unknown := offersUnknown[search]; unknown && code == planner.CodeNoOffers {
+		return corrected, "It needs a rented machine. " + search.Explanation()
+	}
+	return api.WhyCode(code), message
+}
+
 // lacksRoom are the codes of a run that a rented machine would help.
-var lacksRoom = []planner.Code{planner.CodeNeverFits, planner.CodeBusy, planner.CodeFragmented, planner.CodeUnavailable}
+var lacksRoom = []planner.Code{planner.CodeNeverFits, planner.CodeBusy, planner.CodeFragmented, planner.CodePortInUse, planner.CodeUnavailable}
 
 // lacksCloudFleet reports whether a project has backends, whose offers it lists, but no fleet in which to rent them.
 func (s *Service) lacksCloudFleet(project string, state *state.State) bool {
@@ -86,18 +94,16 @@ func (s *Service) explain(ctx context.Context, project string, state *state.Stat
 			planned = explain.Preview(state, request, append([]placement.Quote{}, found.Offers.Quotes(len(found.Offers))...), time.Now())
 		}
 	}
-	why := api.Why{
-		Code: api.WhyCode(planned.Code), Message: planned.Message, Position: planned.Position,
-		BlockingRuns: []string{}, Hosts: []api.HostReason{},
-	}
-	if code, unknown := offersUnknown[found.State]; unknown && planned.Code == planner.CodeNoOffers {
-		why.Code, why.Message = code, "It needs a rented machine. "+found.State.Explanation()
-	}
+	why := api.Why{Position: planned.Position, BlockingRuns: []string{}, Hosts: []api.HostReason{}}
+	why.Code, why.Message = unlessOffersUnknown(planned.Code, planned.Message, found.State)
 	if len(found.Warnings) > 0 {
 		why.Message += " Some offers are missing: " + strings.Join(found.Warnings, "; ") + "."
 	}
 	if slices.Contains(lacksRoom, planned.Code) && s.lacksCloudFleet(project, state) {
 		why.Message += " Nothing is rented for it, whatever offers are listed, because the project has no cloud fleet: an admin applies a fleet with nodes."
+	}
+	if planned.Failure != "" && found.State != api.OffersLoading { // the broker waits for a slow backend
+		why.Message += " " + planned.Failure
 	}
 	if !planned.EstimatedStart.IsZero() {
 		why.EstimatedStart = &planned.EstimatedStart
@@ -146,9 +152,10 @@ func (s *Service) Queue(ctx context.Context, project string, offset, limit int) 
 	names, err := s.runNames(ctx, keys)
 	for i, waiter := range waiters {
 		request := waiter.Request
+		code, message := unlessOffersUnknown(waiter.Code, waiter.Message, s.Market.LastGap(project, request.Shape))
 		queue.Items = append(queue.Items, api.QueueEntry{
 			Position: offset + i + 1, RunID: request.Key.Run, Name: names[request.Key.Run], Replica: request.Key.Replica, User: request.User,
-			Priority: request.Priority, SubmittedAt: request.Submitted, Code: api.WhyCode(waiter.Code), Message: waiter.Message,
+			Priority: request.Priority, SubmittedAt: request.Submitted, Code: code, Message: message,
 		})
 	}
 	for _, hold := range holds {

@@ -47,6 +47,7 @@ func TestCLIManagesRuns(t *testing.T) {
 	events := r.Spawn("events", r.ClientCommand("event", "-w", "--json", "--run", "late"))
 	r.CLI("stop", "-y", "--wait", "early", "holder")
 	require.Equal(t, api.ReasonStoppedByUser, r.Run("holder").Reason)
+	require.Equal(t, "At the request of admin", r.Run("holder").Message)
 	r.Release("late")
 	code, err := follow.Wait()
 	require.NoError(t, err)

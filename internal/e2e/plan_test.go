@@ -51,6 +51,15 @@ func TestWhatIsSaidBeforeARunStarts(t *testing.T) {
 		require.Equal(t, api.ActionConflict, planOf(second, "plan", r.HoldTask("same")).Action)
 	})
 
+	t.Run("a run that can never fit is not advised to wait", func(t *testing.T) {
+		r, huge := rig.For(t), berthtest.Task("huge", "true").GPUs(64)
+		require.Regexp(t, `It would fail at once\.$`, planOf(r, "plan", huge).Why.Message)
+		r.Submit(huge)
+		failed := r.Reach("huge", api.RunFailed)
+		require.Contains(t, failed.Message, "even if all were idle")
+		require.NotContains(t, failed.Message, "retry")
+	})
+
 	t.Run("the queue has a run as soon as it is pending", func(t *testing.T) {
 		r := rig.For(t)
 		for _, name := range []string{"new-1", "new-2", "new-3"} {
@@ -84,6 +93,7 @@ func TestWhatIsSaidBeforeARunStarts(t *testing.T) {
 			p.applyFleet(cloudFleet("0..1"))
 			p.Submit(p.hold("task"))
 			require.NotContains(t, p.awaitWhy(p.own("task"), want.code, want.words).Message, "loosen")
+			p.Until("the queue to agree", func() bool { return berthtest.Get[api.Queue](p.Rig, "queue").Items[0].Code == want.code })
 			said := p.TryCLI("offer", "--gpu", "1").Stderr
 			require.Contains(t, said, want.words)
 			require.NotContains(t, said, "No offer matches")

@@ -70,7 +70,7 @@ func (d *daemon) startWeb(context.Context) error {
 		d.atExit(d.serveHTTP(d.listener, d.workerHandler(), d.tls))
 		return nil
 	}
-	ui, err := embedded.NewUI(d.endpoint)
+	ui, err := embedded.NewUI(d.endpoint, d.store.RunNames)
 	if err != nil {
 		return err
 	}

@@ -125,7 +125,7 @@ func (c *Client) Send(ctx context.Context, call Call) ([]byte, error) {
 		body, err := c.attempt(ctx, call)
 		kind := backend.KindOf(err)
 		repeatable := kind == backend.Unavailable || (kind == backend.Transient && !call.Once)
-		if !repeatable || errors.Is(err, errTooLate) || attempt == maxAttempts || sleep.For(ctx, c.options.Speed.Scale(time.Duration(attempt)*time.Second)) != nil {
+		if !repeatable || errors.Is(err, ErrGaveWay) || attempt == maxAttempts || sleep.For(ctx, c.options.Speed.Scale(time.Duration(attempt)*time.Second)) != nil {
 			return body, err
 		}
 	}

@@ -15,7 +15,8 @@ import (
 // ErrThrottled is in the error of a request that a rate limit stopped, whether the provider said so or Berth's own pacing did.
 var ErrThrottled = errors.New("held back by the provider's rate limit")
 
-var errTooLate = errors.New("the next request may go")
+// ErrGaveWay is in the error of a request whose turn would have come after its Turn's deadline.
+var ErrGaveWay = errors.New("its turn is too far off")
 
 // Turn lets the caller of a backend see and bound its requests' wait for a rate limit.
 type Turn struct {
@@ -44,7 +45,7 @@ func (c *Client) awaitTurn(ctx context.Context, limits []*rate.Limiter) error {
 	if turn, ok := ctx.Value(turnKey{}).(*Turn); ok {
 		wait := max(quiet, nextTurn(limits))
 		if !turn.Deadline.IsZero() && wait > 0 && time.Until(turn.Deadline) < wait {
-			return fmt.Errorf("%w in %s", errTooLate, wait.Round(time.Second))
+			return fmt.Errorf("%w (%s)", ErrGaveWay, wait.Round(time.Second))
 		}
 		turn.waiting.Add(1)
 		defer turn.waiting.Add(-1)

@@ -18,6 +18,8 @@ type Why struct {
 	Code planner.Code
 	// Message says what is in the way and what to change.
 	Message string
+	// Failure is set if the request would be denied, and says how to have it wait if that would help.
+	Failure string
 	// Position counts from 1.
 	Position int
 	// Blocking are the runs that have or hold what it needs, nearest first, at most MaxBlocking of them.
@@ -129,8 +131,13 @@ func explainWait(p *planner.Pass, c *planner.Cursor, e *state.Entry, out *planne
 	if why.EstimatedStart.IsZero() && out.Result == planner.GotReservation {
 		why.EstimatedStart = placement.TimeOf(out.Start)
 	}
-	if out.RentBarrier == planner.RentAtLimit && p.WouldReplace(c, e) {
+	switch {
+	case out.RentBarrier == planner.RentAtLimit && p.WouldReplace(c, e):
 		why.Code, why.Message = planner.CodeProvisioning, "Berth is giving back an idle machine to rent one that suits it."
+	case slices.ContainsFunc(p.Plan.Denied, func(denied planner.Denied) bool { return denied.Request.Key == e.Key }):
+		if why.Failure = "It would fail at once."; waitingHelps(c, d) {
+			why.Failure = sentences(why.Failure, howToWait)
+		}
 	}
 }
 

@@ -22,6 +22,37 @@ func Summary(p *planner.Pass, c *planner.Cursor, d planner.Diagnosis) string {
 	return verdictOf(p, c, d).summary
 }
 
+// Denial words the failure of a run that has no room and will not wait. Missing names the backends that did not list their offers.
+func Denial(p *planner.Pass, c *planner.Cursor, d planner.Diagnosis, missing string) string {
+	v := verdictOf(p, c, d)
+	if missing != "" {
+		if d.Code == planner.CodeNoOffers {
+			v.summary = "It needs a rented machine, and none could be found."
+		}
+		v.summary += " Some offers are missing: " + missing + "."
+	}
+	if !waitingHelps(c, d) {
+		return sentences(v.summary, v.advice)
+	}
+	return sentences(v.summary, howToWait)
+}
+
+const howToWait = "To wait in the queue instead, add `retry: no-capacity` or pass --retry=no-capacity."
+
+// waitingHelps is false for a run that could not start even if every other ended.
+func waitingHelps(c *planner.Cursor, d planner.Diagnosis) bool {
+	if d.Code == planner.CodeQuota {
+		return !aloneOverLimit(c, d.Limited)
+	}
+	return d.Code != planner.CodeNeverFits
+}
+
+func aloneOverLimit(c *planner.Cursor, f *planner.FleetView) bool {
+	tightest, _ := f.Limits.Tightest(c.Owner)
+	usage := tightest.Usage(c.Owner)
+	return c.Shape.LeastGPUs > usage.Max || usage.Used == 0
+}
+
 func verdictOf(p *planner.Pass, c *planner.Cursor, d planner.Diagnosis) verdict {
 	rental := rentalVerdict(c.Shape, d.RentBarrier)
 	switch d.Code {
@@ -34,6 +65,8 @@ func verdictOf(p *planner.Pass, c *planner.Cursor, d planner.Diagnosis) verdict 
 		return quotaVerdict(c, d.Limited)
 	case planner.CodeFragmented:
 		return fragmentedVerdict(c.Shape).and(rental)
+	case planner.CodePortInUse:
+		return portVerdict(c.Shape).and(rental)
 	case planner.CodeBusy:
 		return verdict{summary: "The hosts that suit it are busy."}.and(rental)
 	case planner.CodeUnavailable:
@@ -59,7 +92,7 @@ func quotaVerdict(c *planner.Cursor, f *planner.FleetView) verdict {
 	tightest, _ := f.Limits.Tightest(c.Owner)
 	usage := tightest.Usage(c.Owner)
 	limit := "fleet " + f.Name + " allows each " + usage.Subject + " " + phrase.Count(usage.Max, "GPU") + " (" + usage.Key + ")"
-	if c.Shape.LeastGPUs > usage.Max || usage.Used == 0 {
+	if aloneOverLimit(c, f) {
 		return verdict{summary: "It alone would have more GPUs than it may: " + limit + ".",
 			advice: "Ask for fewer GPUs, or have an admin raise the cap."}
 	}
@@ -73,6 +106,25 @@ func fragmentedVerdict(v *planner.ShapeView) verdict {
 	}
 	return verdict{summary: "Enough is free in total, but it needs room on " + phrase.Count(v.NodeCount, "host") + " at once, and fewer have it.",
 		advice: "More nodes with fewer GPUs each may fit sooner."}
+}
+
+// portVerdict names the ports that are in the way on hosts that suit the shape.
+func portVerdict(v *planner.ShapeView) verdict {
+	var ports []string
+	for _, f := range v.AllowedFleets {
+		for _, site := range f.Sites {
+			for _, suitable := range v.Candidates(site) {
+				for i := range suitable {
+					if port := suitable[i].Host.BoundPort(suitable[i].Ports); port != 0 && !slices.Contains(ports, strconv.Itoa(port)) {
+						ports = append(ports, strconv.Itoa(port))
+					}
+				}
+			}
+		}
+	}
+	const shown = 4
+	return verdict{summary: "There is room for it, but another run has port " + strings.Join(ports[:min(len(ports), shown)], " or ") + " there.",
+		advice: "Choose another port. A service that listens on $BERTH_PORT is given a free one."}
 }
 
 // rentalVerdict says why a shape does not rent. It is empty for one that never could.

@@ -17,6 +17,8 @@ const (
 	CodeFragmented Code = "fragmented"
 	// CodeBusy waits for other runs to end.
 	CodeBusy Code = "busy"
+	// CodePortInUse would fit but for a port that another run has.
+	CodePortInUse Code = "port_in_use"
 	// CodeReserved would fit but for room that is held for a run ahead of it.
 	CodeReserved Code = "reserved"
 	// CodeQuota is over max_gpus_per_user.

@@ -47,7 +47,7 @@ func (p *Pass) judge(c *Cursor, why RentBarrier) (Code, *FleetView) {
 			}
 			open = prospects{
 				unheld: open.unheld || at.unheld, booted: open.booted || at.booted, idle: open.idle || at.idle,
-				ever: open.ever || at.ever, scattered: open.scattered || at.scattered,
+				ever: open.ever || at.ever, scattered: open.scattered || at.scattered, butForPorts: open.butForPorts || at.butForPorts,
 			}
 		}
 	}
@@ -65,6 +65,8 @@ func (p *Pass) judge(c *Cursor, why RentBarrier) (Code, *FleetView) {
 		return CodeQuota, limited
 	case open.idle && open.scattered:
 		return CodeFragmented, nil
+	case open.butForPorts:
+		return CodePortInUse, nil
 	case open.idle:
 		return CodeBusy, nil
 	case why != RentNotAllowed:

@@ -3,6 +3,7 @@ package planner
 import (
 	"slices"
 
+	"github.com/berth-run/berth/internal/placement"
 	"github.com/berth-run/berth/internal/placement/fit"
 )
 
@@ -14,6 +15,8 @@ type prospects struct {
 	booted, idle, ever bool
 	// scattered means that enough is free in total.
 	scattered bool
+	// butForPorts means that enough blocks are free where they are needed, whatever ports are in use there.
+	butForPorts bool
 	// least is the fewest GPUs that it could see there.
 	least int
 }
@@ -36,6 +39,8 @@ func (p *Pass) prospectsAt(v *ShapeView, s *Site) prospects {
 	at.unheld = at.idle && could(func(s *Candidate) bool {
 		return s.Host.Usable && p.Unleased(s.Host) >= s.Blocks && s.Host.BoundPort(s.Ports) == 0
 	})
+	at.butForPorts = at.idle && !at.unheld && slices.ContainsFunc(v.Groups, func(g placement.Group) bool { return len(g.Ports) > 0 }) &&
+		could(func(s *Candidate) bool { return s.Host.Usable && p.Unleased(s.Host) >= s.Blocks })
 	at.now = at.unheld && could(func(s *Candidate) bool { return s.Host.Usable && v.canTake(s) })
 	at.scattered = at.idle && v.enoughInTotal(groups)
 	at.booted = p.booting > 0 && (v.awaitsCheck(s) ||

@@ -10,7 +10,7 @@ import (
 )
 
 // Connect returns a bare gRPC connection with the endpoint's credentials. It dials when first used.
-func (e Endpoint) Connect() (*grpc.ClientConn, error) {
+func (e Endpoint) Connect(interceptors ...grpc.UnaryClientInterceptor) (*grpc.ClientConn, error) {
 	tlsConfig, err := e.TLS.ClientConfig()
 	if err != nil {
 		return nil, err
@@ -20,7 +20,7 @@ func (e Endpoint) Connect() (*grpc.ClientConn, error) {
 		transport = credentials.NewTLS(tlsConfig)
 	}
 	return grpc.NewClient(e.Address, grpc.WithTransportCredentials(transport), reconnect(),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(64<<20)), grpc.WithUnaryInterceptor(e.sendAPIKey))
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(64<<20)), grpc.WithUnaryInterceptor(e.sendAPIKey), grpc.WithChainUnaryInterceptor(interceptors...))
 }
 
 func (e Endpoint) sendAPIKey(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {

@@ -32,8 +32,8 @@ type UI struct {
 }
 
 // NewUI builds the UI from its parts, because its own server opens a port that is open to all.
-func NewUI(endpoint connect.Endpoint) (*UI, error) {
-	conn, err := endpoint.Connect()
+func NewUI(endpoint connect.Endpoint, names RunNames) (*UI, error) {
+	conn, err := endpoint.Connect(names.intercept)
 	if err != nil {
 		return nil, err
 	}

@@ -21,7 +21,7 @@ import (
 )
 
 func newUI(t *testing.T, endpoint connect.Endpoint) *UI {
-	ui, err := NewUI(endpoint)
+	ui, err := NewUI(endpoint, func(context.Context, []string) (map[string]string, error) { return nil, nil })
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = ui.Close() })
 	return ui

@@ -28,10 +28,10 @@ var _ Control = (*control.Service)(nil)
 // Control is what the app uses of control.Service, which checks no rights.
 type Control interface {
 	Submit(ctx context.Context, project string, actor control.Actor, config *spec.Run, idempotencyKey string) (store.Run, error)
-	Update(ctx context.Context, run store.Run, config *spec.Run) error
-	Stop(ctx context.Context, run store.Run, abort bool) error
+	Update(ctx context.Context, run store.Run, actor control.Actor, config *spec.Run) error
+	Stop(ctx context.Context, run store.Run, actor control.Actor, abort bool) error
 	RetryNow(ctx context.Context, run store.Run) error
-	SetPriority(ctx context.Context, run store.Run, priority int) error
+	SetPriority(ctx context.Context, run store.Run, actor control.Actor, priority int) error
 	DeleteRun(ctx context.Context, run store.Run) error
 	Why(ctx context.Context, run store.Run) (api.Why, error)
 	Queue(ctx context.Context, project string, offset, limit int) (api.Queue, error)

@@ -74,7 +74,7 @@ func (p *Project) Update(ctx context.Context, run string, config spec.Config) (a
 	if next.Name = cmp.Or(next.Name, row.Name); next.Name != row.Name {
 		return api.Run{}, refusal.New(refusal.Invalid, "the configuration is named %s and the run %s: an update cannot rename a run", next.Name, row.Name)
 	}
-	if err := p.recorded(ctx, p.control.Update(ctx, row, &next), "run.update", row.Name, row.ID); err != nil {
+	if err := p.recorded(ctx, p.control.Update(ctx, row, p.actor(), &next), "run.update", row.Name, row.ID); err != nil {
 		return api.Run{}, err
 	}
 	return p.Run(ctx, row.ID)
@@ -87,7 +87,7 @@ func (p *Project) SetPriority(ctx context.Context, run string, priority int) (ap
 		return api.Run{}, err
 	}
 	detail := fmt.Sprintf("%s, from %d to %d", row.ID, row.Priority, priority)
-	if err := p.recorded(ctx, p.control.SetPriority(ctx, row, priority), "run.priority", row.Name, detail); err != nil {
+	if err := p.recorded(ctx, p.control.SetPriority(ctx, row, p.actor(), priority), "run.priority", row.Name, detail); err != nil {
 		return api.Run{}, err
 	}
 	return p.Run(ctx, row.ID)
@@ -103,7 +103,7 @@ func (p *Project) Stop(ctx context.Context, run string, abort bool) error {
 	if abort {
 		action = "run.abort"
 	}
-	return p.recorded(ctx, p.control.Stop(ctx, row, abort), action, row.Name, row.ID)
+	return p.recorded(ctx, p.control.Stop(ctx, row, p.actor(), abort), action, row.Name, row.ID)
 }
 
 // Retry cuts a run's backoff short.

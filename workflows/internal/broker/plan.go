@@ -38,11 +38,7 @@ func (b *broker) plan(room int) wire.Decision {
 }
 
 func (b *broker) wordDenial(p *planner.Pass, c *planner.Cursor, d planner.Diagnosis) string {
-	message := explain.Summary(p, c, d)
-	if failed, found := b.quotes.failures[c.Shape.Digest]; found {
-		message += " Some offers are missing: " + failed.missing + "."
-	}
-	return message + " To wait in the queue instead, add `retry: no-capacity` or pass --retry=no-capacity."
+	return explain.Denial(p, c, d, b.quotes.failures[c.Shape.Digest].missing)
 }
 
 // machinePrefix keeps two projects' machines apart, since their brokers may read the same time.

@@ -71,6 +71,8 @@ func (r accessRig) fill(text string, who standing) string {
 			r.admin.must(201, "POST P/runs", "type: service\ncommands: [ls]\nport: 8000\nname: "+fresh)
 		case "{member}":
 			r.user(fresh, api.RoleViewer)
+		case "{stranger}":
+			r.user(fresh, "")
 		case "{empty-project}":
 			r.admin.must(201, "POST V/projects", `{"name":"`+fresh+`"}`)
 			r.admin.must(200, "PUT V/projects/"+fresh+"/members/"+userNames[who], `{"role":"admin"}`)

@@ -50,6 +50,23 @@ func TestAnAttemptBeyondTheNewestThousandJobs(t *testing.T) {
 	r.admin.must(200, "GET P/runs?tag=team%3Dvision&tag=nightly", "")
 }
 
+func TestAFormThatIsSentTwiceActsOnce(t *testing.T) {
+	r := newRig(t)
+	browser, shown := r.admin.browser(), regexp.MustCompile(`berth_[a-z0-9]{26}`)
+	for line, form := range map[string]string{"POST /tokens/create": "name=laptop&once=a", "POST /members/create": "user=hasty&role=user&once=a"} {
+		first := shown.FindString(browser.must(200, line, form).text)
+		require.NotEmpty(t, first)
+		assert.Equal(t, first, shown.FindString(browser.must(200, line, form).text), line)
+		assert.NotContains(t, r.user(store.NewID(), api.RoleAdmin).browser().send(line, form).text, first, "another user is not shown it")
+	}
+	browser.must(200, "POST /tokens/create", "name=laptop&once=b")
+	assert.Len(t, decoded[api.List[api.Token]](r.admin.must(200, "GET V/users/admin/tokens", "")).Items, 3)
+
+	browser.must(404, "POST /members/add", "member=late&role=user&once=a")
+	r.user("late", "")
+	browser.must(303, "POST /members/add", "member=late&role=user&once=a")
+}
+
 func TestTheCostsDownload(t *testing.T) {
 	browser := newRig(t).admin.browser()
 	link := regexp.MustCompile(`href="(/costs\.csv[^"]*)"`).FindStringSubmatch(browser.must(200, "GET /costs?by=user", "").text)

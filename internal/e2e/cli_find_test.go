@@ -61,6 +61,13 @@ func TestTheCLILeadsToWhatMatters(t *testing.T) {
 		})
 	})
 
+	t.Run("adding a member again keeps their role", func(t *testing.T) {
+		r := r.For(t)
+		r.AddMember("lead", api.RoleAdmin)
+		require.Contains(t, r.CLI("project", "member", "add", "lead"), "already has the role admin")
+		require.Contains(t, r.CLI("project", "member", "add", "lead", "--role", "user"), "lead has the role user")
+	})
+
 	t.Run("tokens are named, and their limits are told", func(t *testing.T) {
 		r := r.For(t)
 		member := r.AddMember("user-1", api.RoleUser)

@@ -87,12 +87,22 @@ func (s *Store) Members(ctx context.Context, project string) ([]Member, error) {
 
 // SetMember adds a user to a project or changes their role.
 func (s *Store) SetMember(ctx context.Context, by, project string, member Member) error {
+	return s.putMember(ctx, by, project, member, `UPDATE SET role = excluded.role`)
+}
+
+// AddMember adds a user to a project, and refuses one who is in it.
+func (s *Store) AddMember(ctx context.Context, by, project string, member Member) error {
+	return s.putMember(ctx, by, project, member, `NOTHING`)
+}
+
+func (s *Store) putMember(ctx context.Context, by, project string, member Member, onConflict string) error {
 	return s.write(ctx, func(t *tx) error {
 		if _, err := t.user(member.User); err != nil {
 			return err
 		}
-		err := t.exec(`INSERT INTO members (project, user_name, role) VALUES (?, ?, ?)
-			ON CONFLICT (user_name, project) DO UPDATE SET role = excluded.role`, project, member.User, member.Role)
+		present := refusal.New(refusal.Conflict, "%s is already a member of project %s, and keeps their role: change it in the list of members", member.User, project)
+		err := t.mustChange(present, `INSERT INTO members (project, user_name, role) VALUES (?, ?, ?)
+			ON CONFLICT (user_name, project) DO `+onConflict, project, member.User, member.Role)
 		if err != nil {
 			return err
 		}

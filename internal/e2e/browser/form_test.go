@@ -24,7 +24,7 @@ func TestBrowserForm(t *testing.T) {
 	browser := signedInWindow(t, r)
 
 	t.Run("fields and YAML stay in step", func(t *testing.T) {
-		w := browser.in(t)
+		w := browser.in(t).another()
 		w.open("/runs/new")
 		w.fill("#yaml", "# nightly\ntype: task\ncommands: [make]\nstop_duration: 10m # to save\npriority: 5\n")
 		w.holds("#field-priority", "5")
@@ -48,7 +48,7 @@ func TestBrowserForm(t *testing.T) {
 	})
 
 	t.Run("a run is resubmitted with its private values, except those typed anew", func(t *testing.T) {
-		w, r := browser.in(t), r.For(t)
+		w, r := browser.in(t).another(), r.For(t)
 		r.Submit(berthtest.Task("again", `echo "$WORD $KEPT"`).With("env", []string{"WORD=first-value", "KEPT=kept-value"}).With("stop_duration", "90s"))
 		first := r.Reach("again", api.RunDone)
 		w.open("/runs/again")
@@ -64,7 +64,7 @@ func TestBrowserForm(t *testing.T) {
 	})
 
 	t.Run("a name in use is refused and nothing typed is lost", func(t *testing.T) {
-		w, r := browser.in(t), r.For(t)
+		w, r := browser.in(t).another(), r.For(t)
 		r.Hold("taken")
 		w.open("/runs/new")
 		w.fill("#field-name", "taken")
@@ -77,7 +77,7 @@ func TestBrowserForm(t *testing.T) {
 	})
 
 	t.Run("an active service is updated in place", func(t *testing.T) {
-		w, r := browser.in(t), r.For(t)
+		w, r := browser.in(t).another(), r.For(t)
 		id := r.Submit(berthtest.Task("served", "echo first", r.Gate("never")).With("type", "service").With("port", 8000)).ID
 		w.open("/runs/served")
 		w.see("#access", r.URL+"/proxy/services/main/served/")
@@ -92,7 +92,7 @@ func TestBrowserForm(t *testing.T) {
 	})
 
 	t.Run("Enter alone submits nothing, and Ctrl+Enter does", func(t *testing.T) {
-		w, r := browser.in(t), r.For(t)
+		w, r := browser.in(t).another(), r.For(t)
 		w.open("/runs/new")
 		w.fill("#field-name", "early")
 		w.do(chromedp.KeyEvent(kb.Enter))
@@ -141,8 +141,10 @@ func TestBrowserOffersAreInTheOrderOfTheAPI(t *testing.T) {
 
 	w.open("/offers")
 	w.fill("#gpu", "1")
+	w.press("#search")
 	w.lists("#offers td b", prices...)
 	w.fill("#max_price", "cheap")
+	w.press("#search")
 	w.see("#offers", "max_price")
 	require.Empty(t, provider.History(), "looking rents nothing")
 }

@@ -44,14 +44,29 @@ func (p *Project) Members(ctx context.Context) ([]api.Member, error) {
 
 // SetMember adds a user to the project or changes their role.
 func (p *Project) SetMember(ctx context.Context, user string, role api.Role) (api.Member, error) {
-	if err := cmp.Or(p.Need(api.RoleAdmin, "change members"), userName.check(user)); err != nil {
+	if err := p.checkMember(user, role); err != nil {
 		return api.Member{}, err
-	}
-	if !role.Covers(api.RoleViewer) {
-		return api.Member{}, refusal.New(refusal.Invalid, "%.64q is not a role: use admin, user or viewer", role)
 	}
 	member := api.Member{User: user, Role: role}
 	return member, p.store.SetMember(ctx, p.caller.Name(), p.name, store.Member(member))
+}
+
+// AddMember is SetMember for somebody new. It refuses to change a member's role.
+func (p *Project) AddMember(ctx context.Context, user string, role api.Role) error {
+	if err := p.checkMember(user, role); err != nil {
+		return err
+	}
+	return p.store.AddMember(ctx, p.caller.Name(), p.name, store.Member{User: user, Role: role})
+}
+
+func (p *Project) checkMember(user string, role api.Role) error {
+	if err := cmp.Or(p.Need(api.RoleAdmin, "change members"), userName.check(user)); err != nil {
+		return err
+	}
+	if !role.Covers(api.RoleViewer) {
+		return refusal.New(refusal.Invalid, "%.64q is not a role: use admin, user or viewer", role)
+	}
+	return nil
 }
 
 // RemoveMember takes a user out of the project. Their runs go on.

@@ -87,6 +87,9 @@ func (c *Caller) Tokens(ctx context.Context, user string) ([]api.Token, error) {
 	return convert(rows, tokenOf), err
 }
 
+// TokenLimit is when the caller's own token expires, which none that they create outlasts. It is zero for never.
+func (c *Caller) TokenLimit() time.Time { return c.bearer.APIExpiresAt.Time() }
+
 const maxTokenSeconds = 10 * 366 * 24 * 3600
 
 // CreateToken gives a user another token, whose text is returned this once.

@@ -118,10 +118,22 @@ func StripCookies(header http.Header) {
 // ToSignIn redirects a browser to the sign-in page, which sends it back afterwards.
 func ToSignIn(c echo.Context) error {
 	target := "/signin"
-	if c.Request().Method == http.MethodGet && c.Request().URL.RequestURI() != "/" {
-		target += "?next=" + url.QueryEscape(c.Request().URL.RequestURI())
+	if page := PageOf(c.Request()); page != "/" {
+		target += "?next=" + url.QueryEscape(page)
 	}
 	return c.Redirect(http.StatusSeeOther, target)
+}
+
+// PageOf returns the address of the page that a request asks for, or that its form was sent from.
+func PageOf(request *http.Request) string {
+	if request.Method == http.MethodGet {
+		return LocalPath(request.URL.RequestURI())
+	}
+	from, err := url.Parse(request.Referer())
+	if err != nil {
+		return "/"
+	}
+	return LocalPath(from.RequestURI())
 }
 
 // LocalPath returns next if it is a path on this server, and otherwise "/". Browsers read \ as /, and skip tabs and newlines.

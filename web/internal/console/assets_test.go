@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"regexp"
+	"slices"
 	"testing"
 
 	"github.com/labstack/echo/v4"
@@ -19,6 +20,21 @@ func TestTemplatesNeedNothingThatThePolicyForbids(t *testing.T) {
 		text, err := templates.ReadFile(name)
 		require.NoError(t, err)
 		require.Empty(t, inline.FindAllString(string(text), -1), name)
+	}
+}
+
+func TestEveryFormThatActsCanTellARepeat(t *testing.T) {
+	form := regexp.MustCompile(`(?s)<form [^>]*method="post".*?</form>`)
+	// Signing in sets a cookie, which is the same when done twice, and a run has a key of its own.
+	harmless := []string{"templates/pages/signin.html", "templates/pages/link.html", "templates/pages/form.html"}
+	names, err := fs.Glob(templates, "templates/pages/*.html")
+	require.NoError(t, err)
+	for _, name := range slices.DeleteFunc(names, func(name string) bool { return slices.Contains(harmless, name) }) {
+		text, err := templates.ReadFile(name)
+		require.NoError(t, err)
+		for _, markup := range form.FindAllString(string(text), -1) {
+			require.Contains(t, markup, `{{template "once"}}`, name)
+		}
 	}
 }
 

@@ -12,6 +12,7 @@ type console struct {
 	gate *auth.Gate
 	// namespace is the Temporal namespace that links to workflows lead to.
 	namespace string
+	outcomes  outcomes
 }
 
 // Mount adds the pages' routes. Errors that they return are for ShowError.
@@ -31,28 +32,30 @@ func Mount(e *echo.Echo, gate *auth.Gate, temporalNamespace string) {
 	e.POST("/runs/new/plan", s.inProject(planForm))
 	e.GET("/runs/:run", s.inProject(showRun))
 	e.GET("/runs/:run/log", s.inProject(sendLog))
-	e.POST("/runs/:run/stop", s.inProject(act(stopRun, showRun)))
-	e.POST("/runs/:run/retry", s.inProject(act(retryRun, showRun)))
-	e.POST("/runs/:run/priority", s.inProject(act(setPriority, showRun)))
+	e.POST("/runs/:run/stop", s.inProject(s.act(stopRun, showRun)))
+	e.POST("/runs/:run/retry", s.inProject(s.act(retryRun, showRun)))
+	e.POST("/runs/:run/priority", s.inProject(s.act(setPriority, showRun)))
 
 	e.GET("/fleets", s.inProject(showFleets))
-	e.POST("/fleets/drain", s.inProject(act(drain, showFleets)))
-	e.POST("/fleets/undrain", s.inProject(act(undrain, showFleets)))
+	e.POST("/fleets/drain", s.inProject(s.act(drain, showFleets)))
+	e.POST("/fleets/undrain", s.inProject(s.act(undrain, showFleets)))
 	e.GET("/timeline", s.inProject(showTimeline))
 	e.GET("/offers", s.inProject(showOffers))
 	e.GET("/costs", s.inProject(showCosts))
 	e.GET("/costs.csv", s.inProject(sendCosts))
 
 	e.GET("/secrets", s.inProject(showSecrets))
-	e.POST("/secrets/set", s.inProject(act(setSecret, showSecrets)))
-	e.POST("/secrets/delete", s.inProject(act(deleteSecret, showSecrets)))
+	e.POST("/secrets/set", s.inProject(s.act(setSecret, showSecrets)))
+	e.POST("/secrets/delete", s.inProject(s.act(deleteSecret, showSecrets)))
 	e.GET("/members", s.inProject(showMembers))
-	e.POST("/members/set", s.inProject(act(setMember, showMembers)))
-	e.POST("/members/remove", s.inProject(act(removeMember, showMembers)))
-	e.POST("/members/create", s.inProject(act(createMember, showMembers)))
-	e.POST("/members/project", s.inProject(act(createProject, showMembers)))
+	e.POST("/members/add", s.inProject(s.act(addMember, showMembers)))
+	e.POST("/members/set", s.inProject(s.act(setMember, showMembers)))
+	e.POST("/members/remove", s.inProject(s.act(removeMember, showMembers)))
+	e.POST("/members/create", s.inProject(s.act(createMember, showMembers)))
+	e.POST("/members/delete", s.inProject(s.act(deleteUser, showMembers)))
+	e.POST("/members/project", s.inProject(s.act(createProject, showMembers)))
 	e.GET("/audit", s.inProject(showAudit))
 	e.GET("/tokens", s.signedIn(showTokens))
-	e.POST("/tokens/create", s.signedIn(act(createToken, showTokens)))
-	e.POST("/tokens/revoke", s.signedIn(act(revokeToken, showTokens)))
+	e.POST("/tokens/create", s.signedIn(s.act(createToken, showTokens)))
+	e.POST("/tokens/revoke", s.signedIn(s.act(revokeToken, showTokens)))
 }

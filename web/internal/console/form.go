@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"net/url"
 	"strings"
 
 	"github.com/berth-run/berth/internal/api"
@@ -183,7 +184,8 @@ func submitForm(v *visit) error {
 		v.fail(err)
 		return renderForm(v, page)
 	}
-	return v.c.Redirect(http.StatusSeeOther, v.RunLink(run.ID))
+	// The fragment tells drafts.js which draft has become a run.
+	return v.c.Redirect(http.StatusSeeOther, v.RunLink(run.ID)+"#submitted-"+url.PathEscape(page.Key))
 }
 
 // apply does what the plan said: it submits a run, or updates the active one of that name.

@@ -2,6 +2,7 @@ package console
 
 import (
 	"cmp"
+	"crypto/rand"
 	"fmt"
 	"html/template"
 	"math"
@@ -20,6 +21,7 @@ var english = message.NewPrinter(language.English)
 // formats are the functions that templates call.
 var formats = template.FuncMap{
 	"asset":     assetAddress,
+	"nonce":     rand.Text,
 	"now":       time.Now,
 	"iso":       func(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") },
 	"elapsed":   elapsed,
@@ -32,6 +34,8 @@ var formats = template.FuncMap{
 	"price":     price,
 	"gigabytes": gigabytes,
 	"hardware":  hardware,
+	"searched":  searched,
+	"gravity":   gravity,
 	"summary":   summary,
 	"join":      func(items []string) string { return strings.Join(items, ", ") },
 }
@@ -73,6 +77,32 @@ func hardware(gpus int, name string, memoryGB float64) string {
 		return "No GPU"
 	}
 	return fmt.Sprintf("%d × %s %s", gpus, name, gigabytes(memoryGB))
+}
+
+// searched is the heading of a search for offers that did not give a whole list.
+func searched(state api.OfferState) string {
+	switch state {
+	case api.OffersLoading:
+		return "Still searching"
+	case api.OffersThrottled:
+		return "Held back by a rate limit"
+	case api.OffersRefused:
+		return "Refused by a backend"
+	case api.OffersFailed:
+		return "A backend failed"
+	case api.OffersNoBackend:
+		return "No backend"
+	default:
+		return "No offers"
+	}
+}
+
+// gravity tells a wait that somebody must end from one that may end by itself.
+func gravity(code api.WhyCode) string {
+	if code == "never_fits" || code == api.WhyBackendRefused {
+		return "error"
+	}
+	return "warning"
 }
 
 // summary is a run's line in a list: where it runs, or else what was last said of it.

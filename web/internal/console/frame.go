@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"time"
 
 	"github.com/berth-run/berth/internal/api"
 )
@@ -26,12 +27,25 @@ type frame struct {
 	// Issued is a token that the posted form has made.
 	Issued *issuedToken
 
-	path      string
+	path string
+	// deed is the last part of the path that Posted was sent to.
+	deed      string
 	status    int
 	namespace string
 }
 
-type issuedToken struct{ Owner, Token string }
+type issuedToken struct {
+	Owner, Token string
+	ExpiresAt    time.Time
+}
+
+// Typed returns what a control held in a deed's form, if that form was refused.
+func (f *frame) Typed(deed, control string) string {
+	if deed != f.deed {
+		return ""
+	}
+	return f.Posted.Get(control)
+}
 
 func (f *frame) httpStatus() int { return cmp.Or(f.status, http.StatusOK) }
 

@@ -10,16 +10,26 @@ type membersPage struct {
 	*frame
 	Members []api.Member
 	Roles   []api.Role
+	// Users are all of the server's, for a server admin.
+	Users []api.User
 }
 
-func showMembers(v *visit) error {
-	members, err := v.project.Members(v.ctx)
+func showMembers(v *visit) (err error) {
+	page := membersPage{frame: v.page("Members", "/members"), Roles: []api.Role{api.RoleUser, api.RoleViewer, api.RoleAdmin}}
+	if page.Members, err = v.project.Members(v.ctx); err == nil && v.Me.Admin {
+		page.Users, err = v.caller.Users(v.ctx)
+	}
 	if err != nil {
 		return err
 	}
-	roles := []api.Role{api.RoleUser, api.RoleViewer, api.RoleAdmin}
-	return render(v.c, "members", membersPage{v.page("Members", "/members"), members, roles})
+	return render(v.c, "members", page)
 }
+
+func addMember(v *visit) error {
+	return v.project.AddMember(v.ctx, strings.TrimSpace(v.Posted.Get("member")), api.Role(v.Posted.Get("role")))
+}
+
+func deleteUser(v *visit) error { return v.caller.DeleteUser(v.ctx, v.Posted.Get("user")) }
 
 func setMember(v *visit) error {
 	_, err := v.project.SetMember(v.ctx, strings.TrimSpace(v.Posted.Get("member")), api.Role(v.Posted.Get("role")))

@@ -122,10 +122,10 @@ func (v *visit) page(title, section string, pairs ...string) *frame {
 
 // act handles a form that is posted to a path under its page's. It leads back to the page, or shows it
 // at once if there is something to say that no later request could: a failure or a new token.
-func act(deed, show handler) handler {
+func (s *console) act(deed, show handler) handler {
 	return func(v *visit) error {
-		v.path = path.Dir(v.path)
-		err := deed(v)
+		v.path, v.deed = path.Dir(v.path), path.Base(v.path)
+		err := s.outcomes.once(v, deed)
 		if err == nil && v.Issued == nil {
 			return v.c.Redirect(http.StatusSeeOther, v.with())
 		}
@@ -161,6 +161,8 @@ func number(name, text string) (int, error) {
 type errorPage struct {
 	*frame
 	Detail string
+	// Recheck is the page's status, if it is to fetch itself until that changes.
+	Recheck int
 }
 
 // ShowError answers a request for a page with what the user may be told of an error.
@@ -170,6 +172,11 @@ func ShowError(c echo.Context, err error) error {
 		f = &frame{}
 	}
 	failure := problem.From(c.Request(), err)
-	f.status, f.Title, f.Failure, f.Address, f.Stream = failure.Status, failure.Title, "", "", ""
-	return render(c, "error", errorPage{f, failure.Detail})
+	f.status, f.Title, f.Failure, f.Address, f.Stream = failure.Status, failure.Title, "", auth.PageOf(c.Request()), ""
+	page := errorPage{frame: f, Detail: failure.Detail}
+	// A form's failure stays to be read, and an address that is wrong stays wrong.
+	if c.Request().Method == http.MethodGet && failure.Status != http.StatusBadRequest {
+		page.Recheck = failure.Status
+	}
+	return render(c, "error", page)
 }

@@ -1,8 +1,12 @@
 // The run form. After each edit the server merges the changed fields into the YAML, reads the fields
 // back from it and checks it, so that the configuration language has one parser.
-import { patch } from "./live.js";
+import { discardDraft, keepDraft, keptDraft } from "./drafts.js";
+import { dismissFailure, mayPass, patch } from "./live.js";
 import { paced } from "./pace.js";
 import { showTimes } from "./time.js";
+
+// A plan asks providers for offers, which counts against their rate limits. So it waits for a pause in the typing.
+const typingPause = 1000;
 
 export function keepInStep(form) {
   const { yaml, shown } = form.elements;
@@ -11,10 +15,14 @@ export function keepInStep(form) {
   const controls = [...form.querySelectorAll("[data-field] [name]")];
   let edits = 0;
   let faultyLines = [];
+  let typing;
+
+  const values = (some) => Object.fromEntries(some.map((control) => [control.name, control.value]));
+  const keep = () => keepDraft(values([form.elements.key, yaml, shown, ...controls]));
 
   const post = async (address) => {
     const reply = await fetch(address, { method: "POST", body: new URLSearchParams(new FormData(form)) });
-    if (reply.status >= 500) throw new Error(reply.statusText);
+    if (mayPass(reply)) throw new Error(reply.statusText);
     return reply.ok && !reply.redirected ? reply : undefined;
   };
 
@@ -29,13 +37,23 @@ export function keepInStep(form) {
     gutter.scrollTop = yaml.scrollTop;
   }
 
+  function setValue(control, value) {
+    if (control.options && ![...control.options].some((option) => option.value === value)) {
+      control.querySelector(".written")?.remove();
+      control.add(Object.assign(new Option(value, value), { className: "written" }));
+    }
+    control.value = value;
+  }
+
+  function restore(kept) {
+    const differs = [yaml, ...controls].some((control) => control.value !== kept[control.name]);
+    for (const control of form.elements) if (control.name in kept) setValue(control, kept[control.name]);
+    document.getElementById("restored").hidden = !differs;
+  }
+
   function showField(control, state) {
     const field = control.closest("[data-field]");
-    if (control.options && ![...control.options].some((option) => option.value === state.value)) {
-      control.querySelector(".written")?.remove();
-      control.add(Object.assign(new Option(state.value, state.value), { className: "written" }));
-    }
-    if (control !== document.activeElement) control.value = state.value;
+    if (control !== document.activeElement || control.options) setValue(control, state.value);
     control.disabled = state.locked;
     control.setAttribute("aria-invalid", Boolean(state.error));
     field.hidden = state.hidden;
@@ -44,11 +62,14 @@ export function keepInStep(form) {
   }
 
   const replan = paced(500, async () => {
+    if (typing) return;
     const asked = edits;
     const html = await (await post(form.dataset.plan))?.text();
     if (asked !== edits) return;
+    const wasRefused = plan.querySelector(".is-error");
     patch(plan, html ?? '<p class="empty">The plan could not be made. Submitting will say why.</p>', "innerHTML");
     plan.removeAttribute("aria-busy");
+    if (wasRefused && !plan.querySelector(".is-error")) dismissFailure();
     showTimes(plan);
   });
 
@@ -59,7 +80,8 @@ export function keepInStep(form) {
     if (!draft) return replan();
     if (document.activeElement !== yaml || yaml.value.trim() !== draft.yaml.trim()) yaml.value = draft.yaml;
     controls.forEach((control) => showField(control, draft.fields[control.name]));
-    shown.value = JSON.stringify(Object.fromEntries(controls.map((control) => [control.name, control.value])));
+    shown.value = JSON.stringify(values(controls));
+    if (edits) keep();
     document.getElementById("problems").innerHTML = draft.problems;
     faultyLines = draft.lines ?? [];
     showGutter();
@@ -71,9 +93,20 @@ export function keepInStep(form) {
     edits++;
     form.setAttribute("aria-busy", "true");
     plan.setAttribute("aria-busy", "true");
-    if (target === yaml) showGutter();
+    if (target === yaml) {
+      // The last edit wins: a field that has yet to reach the YAML must not be written over what was typed there since.
+      shown.value = JSON.stringify(values(controls));
+      showGutter();
+    }
+    keep();
+    clearTimeout(typing);
+    typing = setTimeout(() => {
+      typing = undefined;
+      replan();
+    }, typingPause);
     check();
   });
+  form.addEventListener("submit", keep);
   form.addEventListener("keydown", (event) => {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
   });
@@ -86,6 +119,13 @@ export function keepInStep(form) {
   });
   yaml.addEventListener("scroll", () => (gutter.scrollTop = yaml.scrollTop));
   document.addEventListener("berth:refreshed", replan);
+  document.querySelector("#restored button").addEventListener("click", () => {
+    discardDraft();
+    location.replace(document.body.dataset.address);
+  });
+  // A form that was refused comes back from the server as it was sent.
+  const kept = keptDraft();
+  if (kept && !document.getElementById("failure")) restore(kept);
   showGutter();
   check();
 }

@@ -19,17 +19,32 @@ export function patch(element, fresh, morphStyle = "outerHTML") {
   window.Idiomorph.morph(element, fresh, { morphStyle, ignoreActiveValue: true, callbacks: keepUserState });
 }
 
+// mayPass reports whether a reply's failure is one that asking again can end.
+export const mayPass = (reply) => reply.status >= 500 || reply.status === 429;
+
+// causeOf returns the server's own words for a failure. A proxy in its place has none.
+export const causeOf = (reply) => reply.json().then((problem) => problem.detail, () => undefined);
+
+// dismissFailure takes away what was said of a refused form, once that may no longer hold.
+export const dismissFailure = () => document.getElementById("failure")?.remove();
+
 export const refresh = paced(750, async () => {
   const address = document.body.dataset.address;
   const reply = await fetch(address, { headers: { "Berth-Refresh": "1" } }).catch(() => undefined);
-  const answered = reply !== undefined && reply.status < 500;
-  document.getElementById("offline").hidden = answered;
-  if (!answered) throw new Error("the server is not answering");
+  const notice = document.getElementById("offline");
+  if (!reply || mayPass(reply)) {
+    const cause = reply && (await causeOf(reply));
+    notice.textContent = cause ? `This page is out of date: ${cause}. Trying again…` : "The server is not answering. Reconnecting…";
+    notice.hidden = false;
+    throw new Error(notice.textContent);
+  }
+  notice.hidden = true;
   if (reply.redirected || !reply.ok) return location.assign(address);
   const page = new DOMParser().parseFromString(await reply.text(), "text/html");
   if (address !== document.body.dataset.address) return;
   showTimes(page);
   document.title = page.title;
+  if (page.getElementById("run-status")?.textContent !== document.getElementById("run-status")?.textContent) dismissFailure();
   for (const region of document.querySelectorAll("[data-live]")) {
     const fresh = page.getElementById(region.id);
     if (fresh) patch(region, fresh);
@@ -77,6 +92,16 @@ function watch(address) {
   if (address === streamAddress) return;
   streamAddress = address;
   connect();
+}
+
+// recover leaves a page of error once its address gives another answer.
+export function recover(page) {
+  const recheck = paced(0, async () => {
+    const reply = await fetch(location.href, { headers: { "Berth-Refresh": "1" } });
+    await reply.body?.cancel();
+    if (reply.status !== Number(page.dataset.recheck)) location.reload();
+  });
+  setInterval(() => document.hidden || recheck(), pollEvery);
 }
 
 export function goLive() {

@@ -1,13 +1,25 @@
+import { discardAllDrafts, tidyDrafts } from "./drafts.js";
 import { keepInStep } from "./form.js";
-import { goLive, refresh } from "./live.js";
-import { showLog } from "./log.js";
+import { dismissFailure, goLive, recover, refresh } from "./live.js";
 import { showTimes } from "./time.js";
 
 // show moves to another view of the same page, such as a filter, without loading it afresh.
 function show(address) {
   document.body.dataset.address = address;
   history.replaceState(null, "", address);
+  dismissFailure();
+  for (const region of document.querySelectorAll("[data-live]:is(.card, .stack)")) region.setAttribute("aria-busy", "true");
   refresh({ urgent: true });
+}
+
+function filter(controls) {
+  const address = new URL(document.body.dataset.address, location);
+  address.searchParams.delete("cursor");
+  for (const { name, value } of controls.filter((control) => control.name)) {
+    if (value) address.searchParams.set(name, value);
+    else address.searchParams.delete(name);
+  }
+  show(address.pathname + address.search);
 }
 
 function switchTheme() {
@@ -31,6 +43,7 @@ document.addEventListener("click", (event) => {
   for (const menu of document.querySelectorAll("details.menu[open]")) menu.open = menu.contains(target);
   if (target.closest("#theme")) switchTheme();
   if (target.closest(".copy button")) copy(target);
+  if (target.closest("#failure button")) dismissFailure();
   const view = target.closest("a[data-view]");
   if (view && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
     event.preventDefault();
@@ -39,17 +52,31 @@ document.addEventListener("click", (event) => {
 });
 
 document.addEventListener("input", ({ target }) => {
-  if (!target.form?.matches("[data-filter]")) return;
-  const address = new URL(document.body.dataset.address, location);
-  address.searchParams.delete("cursor");
-  if (target.value && (target.type !== "checkbox" || target.checked)) address.searchParams.set(target.name, target.value);
-  else address.searchParams.delete(target.name);
-  show(address.pathname + address.search);
+  dismissFailure();
+  const mode = target.form?.dataset.filter;
+  // A search for offers counts against a provider's rate limit, so none is made for half a word.
+  if (mode === "") filter([target]);
+  else if (mode === "on-submit" && target.options) target.form.requestSubmit();
 });
 
+// A form that is on its way is not sent again, unless that takes so long that its user may have stopped it.
+const sending = new Set();
+const sendingFor = 10_000;
+addEventListener("pageshow", () => sending.clear());
+
 document.addEventListener("submit", (event) => {
+  const form = event.target;
   const question = event.submitter?.dataset.confirm;
-  if (question && !confirm(question)) event.preventDefault();
+  if (form.matches("[data-filter]")) {
+    event.preventDefault();
+    filter([...form.elements].filter((control) => control.type !== "hidden"));
+  } else if (sending.has(form) || (question && !confirm(question))) {
+    event.preventDefault();
+  } else {
+    sending.add(form);
+    setTimeout(() => sending.delete(form), sendingFor);
+    if (form.matches("#sign-out")) discardAllDrafts();
+  }
 });
 
 document.addEventListener("keydown", (event) => {
@@ -66,6 +93,7 @@ document.addEventListener("keydown", (event) => {
   else shortcut.focus();
 });
 
+tidyDrafts();
 // A page that answers a POST takes its own address, so that reloading it repeats nothing.
 if (document.body.dataset.address) history.replaceState(null, "", document.body.dataset.address + location.hash);
 showTimes(document);
@@ -73,5 +101,7 @@ setInterval(() => document.hidden || showTimes(document), 1000);
 const current = document.querySelector(".pages [aria-current]");
 current?.parentElement.scrollTo(current.offsetLeft - (innerWidth - current.offsetWidth) / 2, 0);
 document.querySelectorAll("#run-form").forEach(keepInStep);
-document.querySelectorAll("#log").forEach(showLog);
+document.querySelectorAll("#log").forEach(async (panel) => (await import("./log.js")).showLog(panel));
+document.querySelectorAll("[data-recheck]").forEach(recover);
+document.querySelectorAll("#time-zone").forEach((note) => (note.textContent = `Times are in ${new Intl.DateTimeFormat().resolvedOptions().timeZone}`));
 goLive();

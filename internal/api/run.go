@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"encoding/json"
 	"time"
 
@@ -25,7 +26,10 @@ type Run struct {
 	SubmittedAt time.Time `json:"submitted_at"`
 	StartedAt   time.Time `json:"started_at,omitzero"`
 	FinishedAt  time.Time `json:"finished_at,omitzero"`
-	WorkflowID  string    `json:"workflow_id"`
+	// RanSeconds is how long the run had a command running, before RunningSince if that is set. Waits and backoffs do not count.
+	RanSeconds   float64   `json:"ran_seconds"`
+	RunningSince time.Time `json:"running_since,omitzero"`
+	WorkflowID   string    `json:"workflow_id"`
 	// ServicePath is where berthd serves a service's traffic.
 	ServicePath string `json:"service_path,omitempty"`
 	// Jobs are those of each replica's last attempt, without the replicas that an update has replaced.
@@ -52,6 +56,18 @@ func FirstFailure(jobs []Job) (first Job, found bool) {
 	return first, found
 }
 
+// Duration is how long the run has had a command running, up to now.
+func (r Run) Duration(now time.Time) time.Duration {
+	ran := time.Duration(r.RanSeconds * float64(time.Second))
+	if r.RunningSince.IsZero() {
+		return ran
+	}
+	return ran + max(0, now.Sub(r.RunningSince))
+}
+
+// UnbrokenStart is when a running run would have started had it never paused.
+func (r Run) UnbrokenStart() time.Time { return r.RunningSince.Add(-r.Duration(r.RunningSince)) }
+
 // Job is one node's part of an attempt.
 type Job struct {
 	ID       string    `json:"id"`
@@ -77,14 +93,19 @@ type Job struct {
 	CreatedAt  time.Time `json:"created_at"`
 	StartedAt  time.Time `json:"started_at,omitzero"`
 	FinishedAt time.Time `json:"finished_at,omitzero"`
+	// The run kept the blocks, and is charged for them, from KeptFrom to KeptUntil: through a backoff, or until its gang ended.
+	KeptFrom  time.Time `json:"kept_from,omitzero"`
+	KeptUntil time.Time `json:"kept_until,omitzero"`
+	// LogDropped is how many bytes of its output were dropped at the server's limit, or have expired.
+	LogDropped int64 `json:"log_dropped,omitempty"`
 }
 
-// Spend is what the job has used up to now.
+// Spend is what the job's blocks have cost its run up to now.
 func (j Job) Spend(now time.Time) Spend {
-	if !j.FinishedAt.IsZero() {
-		now = j.FinishedAt
+	hours := max(0, cmp.Or(j.FinishedAt, now).Sub(j.CreatedAt).Hours())
+	if !j.KeptFrom.IsZero() {
+		hours += max(0, cmp.Or(j.KeptUntil, now).Sub(j.KeptFrom).Hours())
 	}
-	hours := max(0, now.Sub(j.CreatedAt).Hours())
 	return Spend{Dollars: j.Price * hours, GPUHours: float64(j.GPUs) * hours}
 }
 

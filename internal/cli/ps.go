@@ -78,7 +78,7 @@ func runsTable(runs []api.Run, verbose bool, now time.Time) *table {
 		t.add(run.Name, onlyIf(verbose, run.ID), onlyIf(verbose, run.Type), run.User, runStatus(run),
 			onlyIf(run.Attempt > 1, strconv.Itoa(run.Attempt)), strconv.Itoa(run.Priority), onlyIf(placed, brief(instancesOf(run.Jobs), 1)),
 			onlyIf(placed, countIfAny(gpuCount)), onlyIf(placed, priceIfAny(dollars)),
-			elapsed(run.StartedAt, run.FinishedAt, now), ago(run.SubmittedAt, now), onlyIf(verbose, run.Message))
+			onlyIf(!run.StartedAt.IsZero(), span(run.Duration(now))), ago(run.SubmittedAt, now), onlyIf(verbose, run.Message))
 		if !verbose || len(run.Jobs) < 2 {
 			continue
 		}

@@ -96,7 +96,7 @@ L4:24GB    1      $0.80          1 of 1     aws          b
 // brokenGang is a run whose second rank failed, and whose first was stopped for it.
 var brokenGang = api.Run{
 	Name: "gang", User: "user-1", Status: api.RunFailed, Reason: api.ReasonJobFailed, Attempt: 2, Priority: 50,
-	SubmittedAt: noon.Add(-26 * time.Hour), StartedAt: noon.Add(-95 * time.Minute), FinishedAt: noon,
+	SubmittedAt: noon.Add(-26 * time.Hour), StartedAt: noon.Add(-95 * time.Minute), FinishedAt: noon, RanSeconds: 95 * 60,
 	Jobs: []api.Job{
 		{Rank: 0, Status: api.JobTerminated, ExitCode: new(130), Instance: "lab-0", GPUs: 4, Price: 1.5},
 		{Rank: 1, Status: api.JobFailed, ExitCode: new(3), Instance: "lab-1", GPUs: 4, Price: 1.5},

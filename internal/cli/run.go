@@ -46,6 +46,7 @@ func drawRun(p *page, run runDetails) {
 	f.add("Submitted", clock(run.SubmittedAt))
 	f.add("Started", clock(run.StartedAt))
 	f.add("Finished", clock(run.FinishedAt))
+	f.add("Ran for", onlyIf(!run.StartedAt.IsZero(), span(run.Duration(p.now))))
 	f.add("Service", onlyIf(run.ServicePath != "", run.server+run.ServicePath))
 	f.add("Workflow", run.WorkflowID)
 	p.table(&f.table)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"strconv"
 	"time"
@@ -21,24 +22,45 @@ type LogCursor struct {
 	Tail  int64
 }
 
-// CopyLog writes a log from the cursor on, and moves the cursor past each byte that was written. With follow it
-// returns once the job has ended, and outlasts any outage; without, it outlasts a restart of berthd.
+// CopyLog writes a log from the cursor on, with a notice for each gap, and moves the cursor past each byte that was written.
+// With follow it returns once the job has ended, and outlasts any outage; without, it outlasts a restart of berthd.
 func (c *Client) CopyLog(ctx context.Context, w io.Writer, runID string, at *LogCursor, follow bool) error {
-	for {
+	for wanted := int64(math.MaxInt64); ; {
+		var log logExtent
 		before := at.Offset
-		err := insist(ctx, func() error { return c.copyLogOnce(ctx, w, runID, at, follow) })
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
-		if !Transient(err) || !follow && at.Offset == before {
+		err := insist(ctx, func() (err error) {
+			log, err = c.copyLogOnce(ctx, w, runID, at, follow)
 			return err
+		})
+		switch {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case err != nil && (!Transient(err) || !follow && at.Offset == before):
+			return err
+		case err == nil && (log.ended || !follow):
+			// A reply stops at a gap, so it may not be the last.
+			if wanted = min(wanted, log.size); at.Offset >= wanted {
+				return nil
+			}
 		}
 	}
 }
 
-func (c *Client) copyLogOnce(ctx context.Context, w io.Writer, runID string, at *LogCursor, follow bool) error {
+// logExtent is how a log stood when a reply began.
+type logExtent struct {
+	size  int64
+	ended bool
+}
+
+// extentOf takes the reply of a server that does not say for the whole log.
+func extentOf(header http.Header) logExtent {
+	size, _ := strconv.ParseInt(header.Get(api.HeaderLogSize), 10, 64)
+	return logExtent{size: size, ended: header.Get(api.HeaderLogEnded) != "false"}
+}
+
+func (c *Client) copyLogOnce(ctx context.Context, w io.Writer, runID string, at *LogCursor, follow bool) (log logExtent, err error) {
 	r := c.projectRoute("runs", runID, "logs").withInt("replica", at.Replica).withInt("job", at.Rank).
-		with("follow", strconv.FormatBool(follow)).withTime("since", at.Since)
+		with("follow", strconv.FormatBool(follow)).withTime("since", at.Since).with("exact", "true")
 	if at.Attempt > 0 {
 		r = r.withInt("attempt", at.Attempt)
 	}
@@ -50,19 +72,28 @@ func (c *Client) copyLogOnce(ctx context.Context, w io.Writer, runID string, at 
 	}
 	request, err := c.newRequest(ctx, http.MethodGet, r, nil)
 	if err != nil {
-		return err
+		return log, err
 	}
 	response, err := c.send(request)
 	if err != nil {
-		return err
+		return log, err
 	}
 	defer func() { _ = response.Body.Close() }()
 	start, err := strconv.ParseInt(response.Header.Get(api.HeaderLogOffset), 10, 64)
 	if err != nil {
-		return fmt.Errorf("the log from %s came without %s; a proxy in between must pass that header on", c.entry.URL, api.HeaderLogOffset)
+		return log, fmt.Errorf("the log from %s came without %s; a proxy in between must pass that header on", c.entry.URL, api.HeaderLogOffset)
+	}
+	log = extentOf(response.Header)
+	if skipped, _ := strconv.ParseInt(response.Header.Get(api.HeaderLogSkipped), 10, 64); skipped > 0 {
+		if _, err := io.WriteString(w, api.GapNotice(skipped, log.ended && start >= log.size)); err != nil {
+			return log, err
+		}
+	}
+	if attempt, err := strconv.Atoi(response.Header.Get(api.HeaderLogAttempt)); err == nil {
+		at.Attempt = attempt // the offset means nothing in a later one
 	}
 	at.Offset, at.Since, at.Tail = start, time.Time{}, 0
-	return c.pump(w, response.Body, at)
+	return log, c.pump(w, response.Body, at)
 }
 
 // pump keeps failures to read, which are worth another try, apart from failures to write.

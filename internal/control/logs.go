@@ -2,9 +2,10 @@ package control
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"io"
 
+	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/refusal"
 	"github.com/berth-run/berth/internal/store"
 )
@@ -17,7 +18,11 @@ type LogQuery struct {
 	JobQuery
 	Follow bool
 	Offset int64
+	// Exact ends the output at a gap, so that it holds only the job's own bytes and a reader can count them.
+	Exact bool
 }
+
+var errGap = errors.New("the log has a gap here")
 
 // FindJob returns the job that a query picks, or a refusal while there is none.
 func (s *Service) FindJob(ctx context.Context, run store.Run, query JobQuery) (store.Job, error) {
@@ -31,7 +36,7 @@ func (s *Service) FindJob(ctx context.Context, run store.Run, query JobQuery) (s
 	return job, refusal.New(refusal.NotFound, "run %s has no such job; its last attempt is number %d", run.Name, run.Attempt)
 }
 
-// Logs writes a job's output. Where the middle of a long log was dropped, it writes a notice in its place.
+// Logs writes a job's output. Where the middle of a long log was dropped, it writes a notice in its place, or stops.
 func (s *Service) Logs(ctx context.Context, run store.Run, query LogQuery, w io.Writer) error {
 	job, found, err := s.awaitJob(ctx, run, query)
 	if err != nil || !found {
@@ -44,7 +49,11 @@ func (s *Service) Logs(ctx context.Context, run store.Run, query LogQuery, w io.
 		if job, err = s.Store.Job(ctx, job.ID); err != nil {
 			return err
 		}
-		if offset, err = s.copyLog(ctx, job, offset, w); err != nil || !query.Follow || job.FinishedAt != 0 {
+		offset, err = s.copyLog(ctx, job, offset, query.Exact, w)
+		if errors.Is(err, errGap) {
+			return nil
+		}
+		if err != nil || !query.Follow || job.FinishedAt != 0 {
 			return err
 		}
 		select {
@@ -76,19 +85,25 @@ func (s *Service) awaitJob(ctx context.Context, run store.Run, query LogQuery) (
 }
 
 // copyLog writes from an offset up to the job's size as it was read, and returns the offset that it reached.
-func (s *Service) copyLog(ctx context.Context, job store.Job, offset int64, w io.Writer) (int64, error) {
+func (s *Service) copyLog(ctx context.Context, job store.Job, offset int64, exact bool, w io.Writer) (int64, error) {
+	gap := func(bytes int64, atEnd bool) error {
+		if exact {
+			return errGap
+		}
+		_, err := io.WriteString(w, api.GapNotice(bytes, atEnd))
+		return err
+	}
 	for offset < job.LogSize {
 		chunks, err := s.Store.ReadLog(ctx, job.ID, offset)
 		if err != nil {
 			return offset, err
 		}
 		if len(chunks) == 0 {
-			_, err := fmt.Fprintf(w, "[berth: %d bytes of this log have expired]\n", job.LogSize-offset)
-			return job.LogSize, err
+			return job.LogSize, gap(job.LogSize-offset, true)
 		}
 		for _, chunk := range chunks {
 			if dropped := chunk.Offset - offset; dropped > 0 {
-				if _, err := fmt.Fprintf(w, "\n[berth: %d bytes were dropped here, to keep this log under the server's limit]\n", dropped); err != nil {
+				if err := gap(dropped, false); err != nil {
 					return offset, err
 				}
 				offset = chunk.Offset

@@ -40,7 +40,11 @@ func (t *tx) recordDemand(demand wire.Demand) error {
 	if err != nil || demand.Seq == 1 {
 		return err
 	}
-	return t.exec(`DELETE FROM leases WHERE run_id = ? AND replica = ? AND seq < ?`, demand.Key.Run, demand.Key.Replica, demand.Seq)
+	released, err := t.update(`DELETE FROM leases WHERE run_id = ? AND replica = ? AND seq < ?`, demand.Key.Run, demand.Key.Replica, demand.Seq)
+	if err != nil || !released {
+		return err
+	}
+	return t.endKeeping(demand.Key.Run, demand.Key.Replica)
 }
 
 // Replicas lists the replicas of a run that have ever asked for blocks.

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -39,10 +40,13 @@ type Job struct {
 	Outcome     JSON[wire.Outcome] `db:"outcome"`
 	SealedMasks []byte             `db:"sealed_masks"`
 	LogSize     int64              `db:"log_size"`
+	LogDropped  int64              `db:"log_dropped"`
 	AttachedAt  Micros             `db:"attached_at"`
 	CreatedAt   Micros             `db:"created_at"`
 	StartedAt   Micros             `db:"started_at"`
 	FinishedAt  Micros             `db:"finished_at"`
+	KeptFrom    Micros             `db:"kept_from"`
+	KeptUntil   Micros             `db:"kept_until"`
 }
 
 // Job returns a job by ID.
@@ -124,6 +128,9 @@ func (s *Store) BeginJob(ctx context.Context, project string, job Job, masks []s
 		if !leased {
 			return ErrNoLease
 		}
+		if err := t.takeOverKept(job); err != nil {
+			return err
+		}
 		t.touch(RunsTopic(project), RunTopic(job.RunID), FleetsTopic(project))
 		return t.exec(`INSERT INTO jobs (id, run_id, replica, attempt, node_rank, revision, lease_id, instance_id, blocks, gpus, price,
 			status, sealed_masks, created_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, job.ID, job.RunID, job.Replica, job.Attempt, job.Rank, job.Revision,
@@ -167,6 +174,7 @@ type JobEnd struct {
 }
 
 // EndJob records a job's end and returns its outcome. If two watchers disagree, the first one's stands.
+// The job ended now, unless its FinishedAt says earlier.
 func (s *Store) EndJob(ctx context.Context, project string, job Job, end JobEnd) (wire.Outcome, error) {
 	end.Outcome.Message = storable(end.Outcome.Message)
 	outcome, status := JSON[wire.Outcome]{end.Outcome}, api.JobFailed
@@ -176,13 +184,17 @@ func (s *Store) EndJob(ctx context.Context, project string, job Job, end JobEnd)
 		status = api.JobTerminated
 	}
 	err := s.write(ctx, func(t *tx) error {
+		at := max(cmp.Or(job.FinishedAt, Now()), job.CreatedAt, job.StartedAt)
+		releases := end.Release && end.Outcome.Succeeded()
 		first, err := t.update(`UPDATE jobs SET status = ?, ready = FALSE, exit_code = ?, message = ?, outcome = ?, finished_at = ?
-			WHERE id = ? AND finished_at = 0`, status, end.Outcome.ExitCode, end.Outcome.Message, outcome, Now(), job.ID)
+			WHERE id = ? AND finished_at = 0`, status, end.Outcome.ExitCode, end.Outcome.Message, outcome, at, job.ID)
 		switch {
 		case err != nil:
 		case first:
 			t.touch(RunsTopic(project), FleetsTopic(project), LogTopic(job.ID))
-			err = t.runEvent(project, job.RunID, end.Event)
+			if err = t.runEventAt(at, project, job.RunID, end.Event); err == nil && !releases {
+				err = t.beginKeeping(job.ID)
+			}
 		default:
 			err = t.get(&outcome, `SELECT outcome FROM jobs WHERE id = ?`, job.ID)
 		}

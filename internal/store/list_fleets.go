@@ -75,7 +75,7 @@ func (s *Store) ListLeased(ctx context.Context, project string) ([]Holding, erro
 	return holdings, err
 }
 
-// Charge is what one run's jobs used of one fleet.
+// Charge is what one run used of one fleet.
 type Charge struct {
 	RunID    string  `db:"run_id"`
 	Run      string  `db:"run"`
@@ -85,17 +85,25 @@ type Charge struct {
 	GPUHours float64 `db:"gpu_hours"`
 }
 
-// ListCharges sums the part of each job that lies inside a window, which must not reach past the present.
+// ListCharges sums the time inside a window for which runs held blocks, with a job or kept after one.
+// The window must not reach past the present.
 func (s *Store) ListCharges(ctx context.Context, window Window) ([]Charge, error) {
-	where := window.covers("j.created_at", "j.finished_at")
+	withJob, jobArgs := window.held("j.created_at", "j.finished_at")
+	kept, keptArgs := window.held("j.kept_from", "j.kept_until")
 	var charges []Charge
 	err := s.list(ctx, &charges, `SELECT run_id, run, user_name, fleet, SUM(price * hours) AS dollars, SUM(gpus * hours) AS gpu_hours
-		FROM (SELECT j.run_id, r.name AS run, r.user_name, i.fleet, j.price, j.gpus,
-			CAST(CASE WHEN j.finished_at = 0 OR j.finished_at > ? THEN ? ELSE j.finished_at END
-				- CASE WHEN j.created_at < ? THEN ? ELSE j.created_at END AS DOUBLE PRECISION) / 3600000000 AS hours`+
-		jobsWithRuns+where.sql()+`) AS held GROUP BY run_id, run, user_name, fleet ORDER BY run_id, fleet`,
-		append([]any{window.To, window.To, window.From, window.From}, where.args...)...)
+		FROM (`+withJob+` UNION ALL `+kept+`) AS held GROUP BY run_id, run, user_name, fleet ORDER BY run_id, fleet`, append(jobArgs, keptArgs...)...)
 	return charges, err
+}
+
+// held selects the hours of each job, from one of its times to another, that lie inside the window.
+func (w Window) held(start, end string) (query string, args []any) {
+	where := w.covers(start, end)
+	where.add(start + " > 0")
+	return `SELECT j.run_id, r.name AS run, r.user_name, i.fleet, j.price, j.gpus,
+		CAST(CASE WHEN ` + end + ` = 0 OR ` + end + ` > ? THEN ? ELSE ` + end + ` END
+			- CASE WHEN ` + start + ` < ? THEN ? ELSE ` + start + ` END AS DOUBLE PRECISION) / 3600000000 AS hours` + jobsWithRuns + where.sql(),
+		append([]any{w.To, w.To, w.From, w.From}, where.args...)
 }
 
 // ListStrays returns the unrecorded machines that the last sweep of a project's backends found.

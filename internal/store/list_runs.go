@@ -106,7 +106,9 @@ type ListedJob struct {
 }
 
 const selectListedJobs = `SELECT j.id, j.run_id, j.replica, j.attempt, j.node_rank, j.revision, j.status, j.message, j.ready,
-	j.exit_code, j.blocks, j.gpus, j.price, j.created_at, j.started_at, j.finished_at, i.fleet, i.name AS instance, i.backend, i.region
+	j.exit_code, j.blocks, j.gpus, j.price, j.created_at, j.started_at, j.finished_at, j.kept_from, j.kept_until,
+	CASE WHEN EXISTS (SELECT 1 FROM log_chunks c WHERE c.job_id = j.id) THEN j.log_dropped ELSE j.log_size END AS log_dropped,
+	i.fleet, i.name AS instance, i.backend, i.region
 	FROM jobs j JOIN instances i ON i.id = j.instance_id`
 
 // ListLastJobs returns the jobs of each replica's last attempt, for any number of runs in one query.

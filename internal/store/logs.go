@@ -33,16 +33,21 @@ func (s *Store) AppendLog(ctx context.Context, jobID string, chunk LogChunk, lim
 		if err != nil {
 			return err
 		}
+		var dropped int64
 		if head := limit / 4; chunk.End() > limit {
+			var lengths []int64
 			keepFrom := chunk.End() - (limit - head)
-			err := t.exec(`DELETE FROM log_chunks WHERE job_id = ? AND byte_offset >= ? AND byte_offset <
-				(SELECT MAX(byte_offset) FROM log_chunks WHERE job_id = ? AND byte_offset <= ?)`, jobID, head, jobID, keepFrom)
+			err := t.list(&lengths, `DELETE FROM log_chunks WHERE job_id = ? AND byte_offset >= ? AND byte_offset <
+				(SELECT MAX(byte_offset) FROM log_chunks WHERE job_id = ? AND byte_offset <= ?) RETURNING LENGTH(data)`, jobID, head, jobID, keepFrom)
 			if err != nil {
 				return err
 			}
+			for _, length := range lengths {
+				dropped += length
+			}
 		}
 		t.touch(LogTopic(jobID))
-		return t.exec(`UPDATE jobs SET log_size = ? WHERE id = ?`, chunk.End(), jobID)
+		return t.exec(`UPDATE jobs SET log_size = ?, log_dropped = log_dropped + ? WHERE id = ?`, chunk.End(), dropped, jobID)
 	})
 }
 
@@ -64,4 +69,25 @@ func (s *Store) LogOffsetAt(ctx context.Context, job Job, since Micros) (int64, 
 	var offset int64
 	err := s.get(ctx, &offset, `SELECT COALESCE(MIN(byte_offset), ?) FROM log_chunks WHERE job_id = ? AND written_at >= ?`, job.LogSize, job.ID, since)
 	return offset, err
+}
+
+// fromChunkAt selects a job's chunks from the last that begins at or before an offset. It takes the job's ID twice, and the offset.
+const fromChunkAt = ` FROM log_chunks WHERE job_id = ?
+	AND byte_offset >= COALESCE((SELECT MAX(byte_offset) FROM log_chunks WHERE job_id = ? AND byte_offset <= ?), 0)`
+
+// LogKeptFrom returns the offset itself if that byte is kept or is yet to come, and otherwise the end of its gap.
+func (s *Store) LogKeptFrom(ctx context.Context, job Job, offset int64) (int64, error) {
+	var kept int64
+	err := s.get(ctx, &kept, `SELECT COALESCE((SELECT byte_offset`+fromChunkAt+` AND byte_offset + LENGTH(data) > ? ORDER BY byte_offset LIMIT 1), ?)`,
+		job.ID, job.ID, offset, offset, job.LogSize)
+	return max(kept, offset), err
+}
+
+// LogWholeFrom returns the first offset, from the given one on, that no gap follows. It reads every chunk's length from there.
+func (s *Store) LogWholeFrom(ctx context.Context, job Job, offset int64) (int64, error) {
+	var whole int64
+	err := s.get(ctx, &whole, `SELECT COALESCE(MAX(byte_offset), 0) FROM (SELECT byte_offset,
+		LAG(byte_offset + LENGTH(data)) OVER (ORDER BY byte_offset) AS previous_end`+fromChunkAt+`) AS chunks WHERE previous_end < byte_offset`,
+		job.ID, job.ID, offset)
+	return max(whole, offset), err
 }

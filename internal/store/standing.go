@@ -52,7 +52,10 @@ func (s *Store) RecordReport(ctx context.Context, report wire.RunReport) error {
 func (t *tx) setStanding(report wire.RunReport) (bool, error) {
 	standing, finished := report.Standing, Micros(0)
 	if standing.Status.Final() {
-		finished = Now()
+		var err error
+		if finished, err = t.endOfRun(report); err != nil {
+			return false, err
+		}
 	}
 	// The version stops a late retry from overwriting a newer status.
 	applied, err := t.update(`UPDATE runs SET status = ?, reason = ?, message = ?, waiting_on = ?, finished_at = ?, version = ?

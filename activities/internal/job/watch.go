@@ -25,6 +25,9 @@ const (
 	steadyWatch = 5 * time.Second
 )
 
+// clockSlack is how far the times in two hosts' records may disagree. Within it, the order in which ends arrive is the better guide.
+const clockSlack = time.Second
+
 // errMilestone ends a watch that has seen what it was asked to wait for.
 var errMilestone = errors.New("the job has reached its milestone")
 
@@ -145,6 +148,9 @@ func (w *watch) attach(ctx context.Context, machine *host.Host) (wire.Outcome, e
 	}
 	began := time.Now()
 	exit, err := w.observe(ctx, machine)
+	if err == nil && time.Since(exit.EndedAt) > clockSlack {
+		w.job.FinishedAt = store.At(exit.EndedAt) // as when it ended while berthd was down
+	}
 	w.watched = time.Since(began)
 	switch {
 	case errors.Is(err, host.ErrUnknownJob):

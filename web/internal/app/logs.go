@@ -21,6 +21,8 @@ type LogRequest struct {
 	Offset int64
 	Since  time.Time
 	Tail   int64
+	// Exact gives only the job's own bytes: the part starts after a gap and ends before one, with no notice.
+	Exact bool
 }
 
 // Log is a part of a log that is ready to be read.
@@ -28,6 +30,11 @@ type Log struct {
 	// Replica and Attempt name the job, which may not exist yet. Offset is the first byte's.
 	Replica, Attempt int
 	Offset           int64
+	// Skipped is how far an exact part starts after where it was asked to.
+	Skipped int64
+	// Size is how much the job has written so far, and Ended says that it will write no more.
+	Size  int64
+	Ended bool
 
 	project *Project
 	run     store.Run
@@ -40,13 +47,17 @@ func (p *Project) OpenLog(ctx context.Context, run string, request LogRequest) (
 	if err != nil {
 		return nil, err
 	}
-	log := &Log{Attempt: 1, Offset: request.Offset, project: p, run: row}
-	log.query = control.LogQuery{JobQuery: control.JobQuery{Replica: request.Replica, Attempt: request.Attempt, Rank: request.Rank}, Follow: request.Follow}
+	log := &Log{Attempt: 1, Offset: request.Offset, Ended: row.Status.Final(), project: p, run: row}
+	log.query = control.LogQuery{JobQuery: control.JobQuery{Replica: request.Replica, Attempt: request.Attempt, Rank: request.Rank}, Follow: request.Follow, Exact: request.Exact}
 	job, err := p.control.FindJob(ctx, row, log.query.JobQuery)
 	switch {
 	case err == nil:
 		log.query.Replica, log.query.Attempt = &job.Replica, &job.Attempt
-		if log.Offset, err = p.startOf(ctx, job, request); err != nil {
+		log.Size, log.Ended = job.LogSize, job.FinishedAt != 0
+		if log.Offset, err = p.startOf(ctx, job, request); err == nil && request.Exact {
+			err = log.skipGap(ctx, job, request.Tail > 0)
+		}
+		if err != nil {
 			return nil, err
 		}
 	case refusal.KindOf(err) != refusal.NotFound || !mayBeEmpty(row, request):
@@ -81,6 +92,16 @@ func (p *Project) startOf(ctx context.Context, job store.Job, request LogRequest
 	}
 	since, err := p.store.LogOffsetAt(ctx, job, store.At(request.Since))
 	return max(start, since), err
+}
+
+// skipGap moves the start out of a gap. A tail must reach the end, so it also moves past any gap that is ahead.
+func (l *Log) skipGap(ctx context.Context, job store.Job, tail bool) error {
+	start, err := l.project.store.LogKeptFrom(ctx, job, l.Offset)
+	if err == nil && tail && job.LogDropped > 0 {
+		start, err = l.project.store.LogWholeFrom(ctx, job, start)
+	}
+	l.Offset, l.Skipped = start, start-l.Offset
+	return err
 }
 
 // Copy writes the bytes to w. If the log is followed, it returns once the job has ended or the caller has lost access.

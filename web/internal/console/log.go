@@ -113,7 +113,7 @@ func sendLog(v *visit) error {
 		request.Replica, request.Attempt = &replica, &attempt
 	}
 	if v.Query.Has("tail") {
-		request.Tail = logTail
+		request.Tail, request.Exact = logTail, true
 	}
 	log, err := v.project.OpenLog(v.ctx, v.c.Param("run"), request)
 	if err != nil {

@@ -13,7 +13,7 @@ import (
 )
 
 // Cost returns what a project spent between two times, of which the second must not be in the future.
-// A fleet's idle part is its machines' whole time less what jobs held, so it includes booting and teardown.
+// A fleet's idle part is its machines' whole time less what runs held, so it includes booting and teardown.
 func Cost(ctx context.Context, s *store.Store, project string, by api.CostGroup, from, to time.Time) (api.Cost, error) {
 	window := store.Window{Project: project, From: store.At(from), To: store.At(to)}
 	charges, err := s.ListCharges(ctx, window)
@@ -24,8 +24,12 @@ func Cost(ctx context.Context, s *store.Store, project string, by api.CostGroup,
 	if err != nil {
 		return api.Cost{}, err
 	}
+	formerCounts, err := s.ListFormerGPUCounts(ctx, project, window.From)
+	if err != nil {
+		return api.Cost{}, err
+	}
 	lines := sumCharges(charges, api.CostByFleet)
-	addIdle(lines, instances, window)
+	addIdle(lines, instances, formerCounts, window)
 	cost := api.Cost{From: window.From.Time(), To: window.To.Time(), By: by, Items: dearestFirst(lines)}
 	for _, line := range cost.Items {
 		cost.Used, cost.Idle = cost.Used.Plus(line.Used), cost.Idle.Plus(line.Idle)
@@ -53,10 +57,14 @@ func sumCharges(charges []store.Charge, by api.CostGroup) map[string]api.CostLin
 	return lines
 }
 
-func addIdle(fleets map[string]api.CostLine, instances []store.Instance, window store.Window) {
+func addIdle(fleets map[string]api.CostLine, instances []store.Instance, formerCounts []store.FormerGPUCount, window store.Window) {
+	former := map[string][]store.FormerGPUCount{}
+	for _, count := range formerCounts {
+		former[count.InstanceID] = append(former[count.InstanceID], count)
+	}
 	whole := map[string]api.Spend{}
 	for _, instance := range instances {
-		whole[instance.Fleet] = whole[instance.Fleet].Plus(billOf(instance, window))
+		whole[instance.Fleet] = whole[instance.Fleet].Plus(billOf(instance, former[instance.ID], window))
 	}
 	for name, bill := range whole {
 		line := fleets[name]
@@ -67,7 +75,7 @@ func addIdle(fleets map[string]api.CostLine, instances []store.Instance, window 
 }
 
 // billOf is an instance's whole time in the window. The team's own machines cost no dollars, but their GPUs can idle.
-func billOf(instance store.Instance, window store.Window) api.Spend {
+func billOf(instance store.Instance, former []store.FormerGPUCount, window store.Window) api.Spend {
 	start := instance.CreatedAt
 	if instance.Rented() {
 		start = instance.RentedAt
@@ -76,8 +84,15 @@ func billOf(instance store.Instance, window store.Window) api.Spend {
 		return api.Spend{}
 	}
 	end := min(cmp.Or(instance.TerminatedAt, window.To), window.To)
-	hours := max(0, end.Time().Sub(max(start, window.From).Time()).Hours())
-	return api.Spend{Dollars: instance.Price * hours, GPUHours: float64(inventory.Hardware(instance).GPUs) * hours}
+	var bill api.Spend
+	start = max(start, window.From)
+	for _, count := range append(former, store.FormerGPUCount{GPUs: inventory.Hardware(instance).GPUs, EndedAt: end}) {
+		if until := min(count.EndedAt, end); until > start {
+			hours := until.Time().Sub(start.Time()).Hours()
+			bill, start = bill.Plus(api.Spend{Dollars: instance.Price * hours, GPUHours: float64(count.GPUs) * hours}), until
+		}
+	}
+	return bill
 }
 
 func dearestFirst(lines map[string]api.CostLine) []api.CostLine {

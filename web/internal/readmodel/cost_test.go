@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/internal/testkit/storetest"
 )
 
@@ -59,4 +60,18 @@ func TestCSVAddsUpAndHoldsNoFormula(t *testing.T) {
 "a,""b""",'-1,a-b@c,0.000000,0.000000,0.000000,0.000000
 (idle),,,0.000000,0.000000,3.000000,4.000000
 `, out.String())
+}
+
+func TestBlocksThatARunKeepsAreItsToPayFor(t *testing.T) {
+	storetest.EachDatabase(t, func(t *testing.T, database storetest.Database) {
+		s, day := database.Open(t), aDay()
+		day.Jobs[3].KeptFrom, day.Jobs[3].KeptUntil = hour(7), hour(7.5)
+		day.Jobs[0].KeptFrom = hour(9)
+		database.Seed(t, day)
+		cost, err := Cost(t.Context(), s, "main", api.CostByRun, midnight, hour(10).Time())
+		require.NoError(t, err)
+		assert.Equal(t, []api.Spend{spend(8, 10), spend(3, 1.5)}, []api.Spend{cost.Items[0].Used, cost.Items[1].Used})
+		assert.Equal(t, spend(24, 52), cost.Total)
+		assert.Equal(t, spend(3, 1.5), jobOf(store.ListedJob{Job: day.Jobs[3]}).Spend(hour(10).Time()))
+	})
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/berth-run/berth/spec"
 )
 
-// Runs returns a page of runs with their jobs, in two queries.
+// Runs returns a page of runs with their jobs, in three queries.
 func Runs(ctx context.Context, s *store.Store, filter store.RunFilter) (api.Page[api.Run], error) {
 	limit := filter.Limit
 	filter.Limit++
@@ -68,7 +68,16 @@ func withJobs(ctx context.Context, s *store.Store, rows []store.Run) ([]api.Run,
 	for _, job := range jobs {
 		byRun[job.RunID] = append(byRun[job.RunID], job)
 	}
-	return convert(rows, func(row store.Run) api.Run { return runOf(row, withoutReplaced(byRun[row.ID])) }), nil
+	times, err := s.ListJobTimes(ctx, ids)
+	if err != nil {
+		return nil, err
+	}
+	durations := durationsOf(times)
+	return convert(rows, func(row store.Run) api.Run {
+		run, duration := runOf(row, withoutReplaced(byRun[row.ID])), durations[row.ID]
+		run.RanSeconds, run.RunningSince = duration.ran.Seconds(), duration.runningSince.Time()
+		return run
+	}), nil
 }
 
 // withoutReplaced drops the jobs that have ended and belong to an older revision than some other job.
@@ -100,6 +109,7 @@ func jobOf(row store.ListedJob) api.Job {
 		Fleet: row.Fleet, Instance: row.Instance, Backend: row.Backend, Region: row.Region,
 		Blocks: append([]int{}, row.Blocks.V...), GPUs: row.GPUs, Price: row.Price,
 		CreatedAt: row.CreatedAt.Time(), StartedAt: row.StartedAt.Time(), FinishedAt: row.FinishedAt.Time(),
+		KeptFrom: row.KeptFrom.Time(), KeptUntil: row.KeptUntil.Time(), LogDropped: row.LogDropped,
 	}
 }
 

@@ -18,7 +18,7 @@ const quietStart = 500 * time.Millisecond
 func getLogs(c *call, p *app.Project) error {
 	request := app.LogRequest{
 		Replica: c.optionalInt("replica"), Attempt: c.optionalInt("attempt"), Rank: c.int("job"),
-		Follow: c.bool("follow"), Offset: c.int64("offset"), Since: c.time("since"), Tail: c.int64("tail"),
+		Follow: c.bool("follow"), Offset: c.int64("offset"), Since: c.time("since"), Tail: c.int64("tail"), Exact: c.bool("exact"),
 	}
 	if c.bad != nil {
 		return c.bad
@@ -33,6 +33,9 @@ func getLogs(c *call, p *app.Project) error {
 	header.Set(api.HeaderLogReplica, strconv.Itoa(log.Replica))
 	header.Set(api.HeaderLogAttempt, strconv.Itoa(log.Attempt))
 	header.Set(api.HeaderLogOffset, strconv.FormatInt(log.Offset, 10))
+	header.Set(api.HeaderLogSkipped, strconv.FormatInt(log.Skipped, 10))
+	header.Set(api.HeaderLogSize, strconv.FormatInt(log.Size, 10))
+	header.Set(api.HeaderLogEnded, strconv.FormatBool(log.Ended))
 
 	out := &stream{response: c.Response()}
 	defer out.close()

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"go.temporal.io/api/enums/v1"
@@ -31,6 +32,9 @@ type Client struct {
 	Hooks []wire.Hook
 	// Searchable says that the namespace has Berth's search attributes.
 	Searchable bool
+
+	// announcers has an *announcer for each project.
+	announcers sync.Map
 }
 
 func (c *Client) options(id, project, summary string, attributes ...temporal.SearchAttributeUpdate) client.StartWorkflowOptions {

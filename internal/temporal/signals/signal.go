@@ -7,7 +7,6 @@ import (
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/temporal"
 
-	"github.com/berth-run/berth/internal/inventory"
 	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/internal/wire"
 )
@@ -57,11 +56,6 @@ func (c *Client) SignalDemand(ctx context.Context, project string, demand wire.D
 		signal = wire.Request
 	}
 	return ToBroker(ctx, c, project, signal, demand)
-}
-
-// Announce tells the broker how an instance stands.
-func (c *Client) Announce(ctx context.Context, instance store.Instance) error {
-	return ToBroker(ctx, c, instance.Project, wire.Capacity, wire.Holdings{Hosts: []wire.HostUpdate{inventory.Host(instance)}})
 }
 
 // ToInstance signals an instance, and starts its workflow if there is none.

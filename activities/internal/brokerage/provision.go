@@ -20,8 +20,9 @@ import (
 )
 
 const (
-	// claimDeadline is how long a lease's hosts have to answer.
+	// claimDeadline is how long a lease's hosts have to answer. Each of a gang's adds claimPerNode, since one process asks them all.
 	claimDeadline = 20 * time.Second
+	claimPerNode  = 50 * time.Millisecond
 	// wakeAfter is when a claim is slow enough to wake the run ahead of its grant.
 	wakeAfter = 250 * time.Millisecond
 )
@@ -66,7 +67,10 @@ func (a Activities) Provision(ctx context.Context, in wire.Provisioning) (wire.P
 	}
 	grant := wire.Granted{LeaseRef: ref}
 	for rank, node := range lease.Nodes {
-		grant.Nodes = append(grant.Nodes, wire.Node{InstanceID: node.Host, Instance: claims[rank].instance.Name, Blocks: node.Blocks, GPUs: node.GPUs})
+		grant.Nodes = append(grant.Nodes, wire.Node{InstanceID: node.Host, Instance: claims[rank].instance.Name})
+	}
+	if len(lease.Nodes) == 1 { // a gang's jobs read theirs from SQL, since all of them might not fit in a signal
+		grant.Nodes[0].Blocks, grant.Nodes[0].GPUs = lease.Nodes[0].Blocks, lease.Nodes[0].GPUs
 	}
 	metrics.ObserveWait(in.Project, time.Since(lease.Request.Queued))
 	defer handoff.DelayResult(ctx)
@@ -75,7 +79,7 @@ func (a Activities) Provision(ctx context.Context, in wire.Provisioning) (wire.P
 
 // claimAll reports whether every host accepted. A claim that is not used needs no undoing: a later lease takes it over.
 func (a Activities) claimAll(ctx context.Context, lease placement.Lease, claims []claim) bool {
-	ctx, cancel := context.WithTimeout(ctx, claimDeadline)
+	ctx, cancel := context.WithTimeout(ctx, claimDeadline+claimPerNode*time.Duration(len(lease.Nodes)-1))
 	defer cancel()
 	var all sync.WaitGroup
 	for rank, node := range lease.Nodes {

@@ -32,6 +32,7 @@ func Register(registry worker.ActivityRegistry, p *plant.Plant) {
 	register(registry, wire.Provision, broker.Provision)
 	register(registry, wire.FindOffers, broker.FindOffers)
 	register(registry, wire.Dispatch, broker.Dispatch)
+	register(registry, wire.ShouldMove, (&brokerage.Mover{Plant: p}).ShouldMove)
 
 	jobs := job.NewActivities(p)
 	register(registry, wire.RunJob, jobs.Run)

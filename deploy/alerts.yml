@@ -60,6 +60,20 @@ groups:
         annotations:
           summary: Fleet {{ $labels.fleet }} of {{ $labels.project }} has hosts that do not answer.
 
+      - alert: BerthHostFailed
+        expr: max by (project, fleet) (berth_instances{status="failed"}) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Fleet {{ $labels.fleet }} of {{ $labels.project }} has hosts that answer but cannot be used. `berth fleet` says why.
+
+      - alert: BerthHostNotHealthy
+        expr: max by (project, fleet, health) (berth_instance_health{health!="healthy"}) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Fleet {{ $labels.fleet }} of {{ $labels.project }} has {{ $labels.health }} hosts. `berth fleet` names the findings.
+
       - alert: BerthLongWait
         expr: max by (project) (berth_queue_oldest_seconds) > 6 * 3600
         labels: {severity: warning}

@@ -20,6 +20,8 @@ type Fleet struct {
 	MaxGPUsPerUser  int       `json:"max_gpus_per_user,omitempty"` // 0 is no cap
 	DefaultImage    string    `json:"default_image,omitempty"`
 	AllowHostAccess *bool     `json:"allow_host_access,omitempty"`
+	// HealthCheck is a shell command that must succeed on a host for it to take jobs.
+	HealthCheck string `json:"health_check,omitempty"`
 
 	SSHConfig *SSHConfig `json:"ssh_config,omitempty"`
 

@@ -73,6 +73,7 @@ func (f *Fleet) keys() []key {
 		field("max_gpus_per_user", &f.MaxGPUsPerUser, integer(1, maxCount), "The most GPUs that one user holds at once."),
 		field("default_image", &f.DefaultImage, image, "The image of jobs that would otherwise run directly on the host."),
 		field("allow_host_access", &f.AllowHostAccess, optional(boolean), "false forbids jobs on the host itself, privileged ones and host mounts."),
+		field("health_check", &f.HealthCheck, exactText, "A shell command that must succeed on a host for it to take jobs."),
 		field("env", &f.Env, envForm, "Variables for every job of an SSH fleet."),
 		field("ssh_config", &f.SSHConfig, sshConfig, "Your own hosts. This makes it an SSH fleet."),
 	}, f.cloudKeys())

@@ -169,6 +169,9 @@ func checkRun(v value, r *Run) {
 	} else if r.NVCC && r.Image != "" {
 		v.get("nvcc").key().warn("nvcc has no effect beside image", "choose an image that has the compiler")
 	}
+	if r.IgnoreDrain {
+		v.require("instances", "name the hosts that ignore_drain is for")
+	}
 	if setup := v.get("setup"); setup.stated() && r.Type == TypeDevEnvironment {
 		r.Init = append(commands.read(setup), r.Init...)
 		setup.key().warn("setup is obsolete, and runs before init", "move its commands to init")

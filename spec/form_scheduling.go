@@ -141,6 +141,8 @@ func (r *Run) profileKeys() []key {
 	return slices.Concat([]key{
 		field("fleets", &r.Fleets, fleetNames, "The fleets that the run may use. The default is all."),
 		field("instances", &r.Instances, instances, "The existing hosts that the run may use."),
+		field("exclude_instances", &r.ExcludeInstances, instances, "Existing hosts that the run must not use."),
+		field("ignore_drain", &r.IgnoreDrain, boolean, "Lets an admin's run use the drained or unhealthy hosts that instances names."),
 		field("retry", &r.Retry, retryForm, "true, always, no-capacity, never, or the events to retry."),
 		legacyRetryKey,
 		field("max_duration", &r.MaxDuration, positiveLimit, "How long an attempt may run. The default is off."),

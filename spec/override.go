@@ -20,7 +20,7 @@ type Override struct {
 	Value string
 }
 
-var listKeys = strings.Fields(`backends regions availability_zones instance_types fleets instances commands init
+var listKeys = strings.Fields(`backends regions availability_zones instance_types fleets instances exclude_instances commands init
 	volumes files repos retry.on_events resources.gpu.name schedule.cron ssh_config.hosts`)
 
 // override edits the document, so that an override is checked just as the file's own value is.

@@ -53,6 +53,8 @@ type Run struct {
 	// Fleets holds names, or project/name as written.
 	Fleets            []string           `json:"fleets,omitempty"`
 	Instances         []InstanceSelector `json:"instances,omitempty"`
+	ExcludeInstances  []InstanceSelector `json:"exclude_instances,omitempty"`
+	IgnoreDrain       bool               `json:"ignore_drain,omitempty"`
 	Retry             *Retry             `json:"retry,omitempty"`
 	MaxDuration       *Duration          `json:"max_duration,omitempty"`
 	StopDuration      *Duration          `json:"stop_duration,omitempty"`

@@ -50,6 +50,7 @@ var rules = []rule{
 	{"DELETE P/fleets/lab", "", projectAdmin, 202},
 	{"POST P/fleets/lab/drain", `{"evict":true}`, projectAdmin, 202},
 	{"POST P/fleets/lab/undrain", "", projectAdmin, 202},
+	{"POST P/fleets/lab/accept", `{"instance":"lab-0"}`, projectAdmin, 202},
 	{"POST P/fleets/lab/trust", `{"instance":"lab-0"}`, projectAdmin, 202},
 	{"GET P/timeline", "", viewer, 200},
 	{"GET P/cost", "", viewer, 200},

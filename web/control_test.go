@@ -129,12 +129,16 @@ func (c *recordingControl) DeleteFleet(_ context.Context, _, name string, number
 	return c.note("delete fleet %s %v", name, numbers)
 }
 
-func (c *recordingControl) Drain(_ context.Context, _, fleet, instance string, evict bool) error {
-	return c.note("drain %s %q, evict %t", fleet, instance, evict)
+func (c *recordingControl) Drain(_ context.Context, _, fleet string, request api.InstanceRequest) error {
+	return c.note("drain %s %q, evict %t", fleet, request.Instance, request.Evict)
 }
 
-func (c *recordingControl) Undrain(_ context.Context, _, fleet, instance string) error {
-	return c.note("undrain %s %q", fleet, instance)
+func (c *recordingControl) Undrain(_ context.Context, _, fleet string, request api.InstanceRequest) error {
+	return c.note("undrain %s %q", fleet, request.Instance)
+}
+
+func (c *recordingControl) Accept(_ context.Context, _, fleet, instance string) error {
+	return c.note("accept %s %q", fleet, instance)
 }
 
 func (c *recordingControl) TrustHostKey(_ context.Context, _, fleet, instance string) error {

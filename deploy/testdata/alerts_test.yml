@@ -19,6 +19,19 @@ tests:
           - exp_labels: {severity: warning, project: main, fleet: idle}
             exp_annotations: {summary: Fleet idle of main costs 12 dollars an hour and runs nothing.}
 
+  - name: one host has had a bad GPU for a while, and another was unhealthy for a moment
+    interval: 1m
+    input_series:
+      - {series: 'berth_instance_health{project="main", fleet="lab", health="healthy"}', values: 3x20}
+      - {series: 'berth_instance_health{project="main", fleet="lab", health="degraded"}', values: 1x20}
+      - {series: 'berth_instance_health{project="main", fleet="lab", health="unhealthy"}', values: 0x10 1x10}
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: BerthHostNotHealthy
+        exp_alerts:
+          - exp_labels: {severity: warning, project: main, fleet: lab, health: degraded}
+            exp_annotations: {summary: "Fleet lab of main has degraded hosts. `berth fleet` names the findings."}
+
   - name: nothing is scraped at all
     interval: 1m
     alert_rule_test:

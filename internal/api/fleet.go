@@ -39,15 +39,17 @@ type Instance struct {
 	Message string         `json:"message"`
 	Drained bool           `json:"drained"`
 	// Evicting is set from a drain that interrupts the instance's runs until the last has let go.
-	Evicting    bool    `json:"evicting,omitempty"`
-	Hostname    string  `json:"hostname"`
-	InternalIP  string  `json:"internal_ip,omitempty"`
-	CPUs        int     `json:"cpus"`
-	MemoryGB    float64 `json:"memory"`
-	DiskGB      float64 `json:"disk"`
-	GPUName     string  `json:"gpu_name"`
-	GPUCount    int     `json:"gpu_count"`
-	GPUMemoryGB float64 `json:"gpu_memory"`
+	Evicting    bool        `json:"evicting,omitempty"`
+	Health      Health      `json:"health"`
+	Maintenance Maintenance `json:"maintenance,omitzero"`
+	Hostname    string      `json:"hostname"`
+	InternalIP  string      `json:"internal_ip,omitempty"`
+	CPUs        int         `json:"cpus"`
+	MemoryGB    float64     `json:"memory"`
+	DiskGB      float64     `json:"disk"`
+	GPUName     string      `json:"gpu_name"`
+	GPUCount    int         `json:"gpu_count"`
+	GPUMemoryGB float64     `json:"gpu_memory"`
 	// Blocks is empty until the machine has been inspected.
 	Blocks []Block `json:"blocks"`
 	// Backend, Region, InstanceType, Spot and Price describe a rented machine.
@@ -71,6 +73,12 @@ func (i Instance) BusyBlocks() int {
 	return busy
 }
 
+// InService reports whether a block can take jobs.
+func (i Instance) InService(block int) bool {
+	return (i.Status == InstanceIdle || i.Status == InstanceBusy) && !i.Drained &&
+		i.Health.Status != Unhealthy && !slices.Contains(i.Health.BadBlocks, block)
+}
+
 // RunIDs lists the runs that hold blocks, each once.
 func (i Instance) RunIDs() (ids []string) {
 	for _, block := range i.Blocks {
@@ -89,12 +97,18 @@ type Block struct {
 	User   string `json:"user,omitempty"`
 }
 
-// InstanceRequest is the optional body of drain, undrain and trust.
+// InstanceRequest is the optional body of drain, undrain, trust and accept.
 type InstanceRequest struct {
 	// Instance is an instance's name; empty means every instance of the fleet.
 	Instance string `json:"instance,omitempty"`
 	// Evict makes a drain interrupt the jobs that are running.
 	Evict bool `json:"evict,omitempty"`
+	// GPU limits a drain or an undrain to one GPU of the instance, counted from 0.
+	GPU    *int   `json:"gpu,omitempty"`
+	Reason string `json:"reason,omitempty"`
+	// At and Until make a drain a maintenance window. Without At it begins now, and without Until it does not end.
+	At    time.Time `json:"at,omitzero"`
+	Until time.Time `json:"until,omitzero"`
 }
 
 // Timeline shows which run held which blocks between two times.
@@ -121,16 +135,20 @@ type DowntimeKind string
 
 // The kinds of downtime. In an outage the instance was unreachable or had failed.
 const (
-	DowntimeOutage  DowntimeKind = "outage"
-	DowntimeDrained DowntimeKind = "drained"
+	DowntimeOutage    DowntimeKind = "outage"
+	DowntimeDrained   DowntimeKind = "drained"
+	DowntimeDegraded  DowntimeKind = "degraded"
+	DowntimeUnhealthy DowntimeKind = "unhealthy"
 )
 
 // Downtime is a stretch of time in which an instance took no new jobs. End is zero while it lasts.
 type Downtime struct {
 	Kind    DowntimeKind `json:"kind"`
 	Message string       `json:"message"`
-	Start   time.Time    `json:"start"`
-	End     time.Time    `json:"end,omitzero"`
+	// Blocks are those that a degraded instance had set aside.
+	Blocks []int     `json:"blocks,omitempty"`
+	Start  time.Time `json:"start"`
+	End    time.Time `json:"end,omitzero"`
 }
 
 // Span is one job's hold on blocks. End is zero while it lasts.

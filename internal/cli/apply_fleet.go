@@ -99,6 +99,9 @@ func fleetShortfall(fleet api.Fleet, wanted int) error {
 		if instance.Status == api.InstanceFailed || instance.Status == api.InstanceUnreachable {
 			faults += fmt.Sprintf("\n  %s: %s", instanceLabel(instance), joinNonEmpty(": ", string(instance.Status), instance.Message))
 			failed++
+		} else if instance.Health.Status == api.Unhealthy {
+			faults += fmt.Sprintf("\n  %s: unhealthy: %s", instanceLabel(instance), plain(instance.Health.Message))
+			failed++
 		}
 	}
 	switch {
@@ -112,8 +115,8 @@ func fleetShortfall(fleet api.Fleet, wanted int) error {
 	return nil
 }
 
-// awaitTrusted says whether the instance, or with no name all of them, works with its new host key.
-func (a *app) awaitTrusted(ctx context.Context, c *client.Client, name, instance string) error {
+// awaitInspected says whether the instance, or with no name all of them, works after its inspection.
+func (a *app) awaitInspected(ctx context.Context, c *client.Client, name, instance string) error {
 	watcher := c.WatchFleet(name)
 	watcher.OnOutage = a.noteOutage
 	for {

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -37,9 +36,7 @@ func (a *app) fleetCommand() *cobra.Command {
 			return c.Strays(ctx)
 		}, drawStrays)
 	cmd := group("fleet", "List and manage fleets", list, get, a.fleetDeleteCommand(),
-		a.instanceCommand(client.Drain, "Place no new jobs on a fleet or one instance", "%s takes no new jobs."),
-		a.instanceCommand(client.Undrain, "Let a drained fleet or instance take jobs again", "%s takes jobs again."),
-		a.instanceCommand(client.Trust, "Accept the changed SSH host key of a fleet's hosts, or of one", "Trusting the host key that %s shows next."),
+		a.drainCommand(), a.undrainCommand(), a.acceptCommand(), a.trustCommand(),
 		strays)
 	cmd.Aliases = []string{"fleets"}
 	return cmd
@@ -74,10 +71,12 @@ func drawInstanceMessages(p *page, fleets []api.Fleet) {
 	names := map[string][]string{}
 	for _, fleet := range fleets {
 		for _, i := range fleet.Instances {
-			if i.Message != "" && names[i.Message] == nil {
-				messages = append(messages, i.Message)
+			for _, message := range []string{i.Message, i.Health.Message, maintenance(i.Maintenance)} {
+				if message != "" && names[message] == nil {
+					messages = append(messages, message)
+				}
+				names[message] = append(names[message], i.Name)
 			}
-			names[i.Message] = append(names[i.Message], i.Name)
 		}
 	}
 	for n, message := range messages {
@@ -93,10 +92,16 @@ func instanceHost(i api.Instance, verbose bool) string {
 }
 
 func instanceStatus(i api.Instance) string {
-	if i.Evicting {
-		return string(i.Status) + " (evicting)"
+	remarks := joinNonEmpty(", ", onlyIf(i.Evicting, "evicting"), onlyIf(i.Drained && !i.Evicting, "drained"),
+		onlyIf(i.Health.Status != api.Healthy, string(i.Health.Status)))
+	return string(i.Status) + onlyIf(remarks != "", " ("+remarks+")")
+}
+
+func maintenance(m api.Maintenance) string {
+	if m == (api.Maintenance{}) {
+		return ""
 	}
-	return string(i.Status) + onlyIf(i.Drained, " (drained)")
+	return joinNonEmpty(": ", "maintenance"+onlyIf(!m.At.IsZero(), " from "+clock(m.At))+onlyIf(!m.Until.IsZero(), " until "+clock(m.Until)), m.Reason)
 }
 
 func drawStrays(p *page, strays api.List[api.Stray]) {
@@ -123,76 +128,6 @@ func findInstance(fleet api.Fleet, which string) (api.Instance, error) {
 			which, plural(len(found), "instance"), fleet.Name, cmp.Or(brief(names, 20), "(it has none)"))
 	}
 	return found[0], nil
-}
-
-func (a *app) instanceCommand(action client.InstanceAction, short, done string) *cobra.Command {
-	var which api.InstanceRequest
-	var yes bool
-	cmd := a.remote(string(action)+" FLEET [INSTANCE]", short, func(ctx context.Context, c *client.Client, args []string) error {
-		subject := args[0]
-		if len(args) > 1 {
-			which.Instance = args[1]
-		}
-		if which.Instance != "" {
-			fleet, err := c.Fleet(ctx, args[0])
-			if err != nil {
-				return err
-			}
-			instance, err := findInstance(fleet, which.Instance)
-			if err != nil {
-				return err
-			}
-			subject, which.Instance = instance.Name, instance.Name
-		}
-		if which.Evict {
-			if err := a.warnOfEviction(ctx, c, args[0], which.Instance); err != nil {
-				return err
-			}
-		}
-		if err := c.ChangeInstances(ctx, args[0], action, which); err != nil {
-			return err
-		}
-		a.printf(done+onlyIf(which.Evict, " Its running jobs are being interrupted."), subject)
-		if action == client.Trust {
-			return a.awaitTrusted(ctx, c, args[0], which.Instance)
-		}
-		return nil
-	})
-	cmd.ValidArgsFunction = a.completeFleets
-	cmd.Flags().StringVarP(&which.Instance, "instance", "i", "", "only the `INSTANCE` with this name, number or hostname")
-	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "")
-	_ = cmd.Flags().MarkHidden("yes") // nothing is asked, but scripts add it to every fleet command
-	if action == client.Drain {
-		cmd.Flags().BoolVar(&which.Evict, "evict", false, "also interrupt the jobs that are running there")
-	}
-	return cmd
-}
-
-// warnOfEviction names the runs that an eviction from a fleet, or from one of its instances, ends for good.
-func (a *app) warnOfEviction(ctx context.Context, c *client.Client, name, instance string) error {
-	fleet, err := c.Fleet(ctx, name)
-	if err != nil {
-		return err
-	}
-	var failing []string
-	for _, i := range fleet.Instances {
-		if instance != "" && instance != i.Name {
-			continue
-		}
-		for _, id := range i.RunIDs() {
-			run, err := c.Run(ctx, id)
-			if err != nil {
-				return err
-			}
-			if !run.SurvivesInterruption() && !slices.Contains(failing, run.Name) {
-				failing = append(failing, run.Name)
-			}
-		}
-	}
-	if len(failing) > 0 {
-		a.notef("Runs that do not retry on interruption will fail: %s.", strings.Join(failing, ", "))
-	}
-	return nil
 }
 
 func (a *app) fleetDeleteCommand() *cobra.Command {

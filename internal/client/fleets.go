@@ -47,9 +47,10 @@ const (
 	Drain   InstanceAction = "drain"
 	Undrain InstanceAction = "undrain"
 	Trust   InstanceAction = "trust"
+	Accept  InstanceAction = "accept"
 )
 
-// ChangeInstances drains, undrains or trusts one instance or all.
+// ChangeInstances does something to one instance or all.
 func (c *Client) ChangeInstances(ctx context.Context, fleet string, action InstanceAction, which api.InstanceRequest) error {
 	return do(ctx, c, http.MethodPost, c.projectRoute("fleets", fleet, string(action)), which)
 }

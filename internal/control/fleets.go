@@ -117,17 +117,26 @@ func (s *Service) ApplyFleet(ctx context.Context, project string, config *spec.F
 	})
 }
 
-// editInstances changes the named instance of an existing fleet, or all of them.
+// choose returns the named instance of an existing fleet, or all of them.
+func choose(e *store.FleetEdit, project, fleet, instance string) ([]store.Instance, error) {
+	if !e.Exists() {
+		return nil, refusal.New(refusal.NotFound, "project %s has no fleet %q", project, fleet)
+	}
+	chosen := slices.DeleteFunc(e.Instances, func(i store.Instance) bool {
+		return i.Leaving() || instance != "" && instance != i.Name && instance != i.Hostname
+	})
+	if instance != "" && len(chosen) == 0 {
+		return nil, refusal.New(refusal.NotFound, "fleet %s has no instance %q", fleet, instance)
+	}
+	return chosen, nil
+}
+
+// editInstances changes the chosen instances.
 func (s *Service) editInstances(ctx context.Context, project, fleet, instance string, edit func(*store.Instance) (event string, err error)) error {
 	return s.editFleet(ctx, project, fleet, func(e *store.FleetEdit) error {
-		if !e.Exists() {
-			return refusal.New(refusal.NotFound, "project %s has no fleet %q", project, fleet)
-		}
-		chosen := slices.DeleteFunc(e.Instances, func(i store.Instance) bool {
-			return i.Leaving() || instance != "" && instance != i.Name && instance != i.Hostname
-		})
-		if instance != "" && len(chosen) == 0 {
-			return refusal.New(refusal.NotFound, "fleet %s has no instance %q", fleet, instance)
+		chosen, err := choose(e, project, fleet, instance)
+		if err != nil {
+			return err
 		}
 		for _, i := range chosen {
 			event, err := edit(&i)
@@ -139,24 +148,6 @@ func (s *Service) editInstances(ctx context.Context, project, fleet, instance st
 			}
 		}
 		return nil
-	})
-}
-
-// Drain stops new placements on an instance, or on all of a fleet's. With evict it also interrupts their runs.
-func (s *Service) Drain(ctx context.Context, project, fleet, instance string, evict bool) error {
-	return s.editInstances(ctx, project, fleet, instance, func(i *store.Instance) (string, error) {
-		if i.Drained, i.Evicting = true, evict; evict {
-			return "Drained, and its runs are interrupted", nil
-		}
-		return "Drained", nil
-	})
-}
-
-// Undrain opens drained instances to new runs again.
-func (s *Service) Undrain(ctx context.Context, project, fleet, instance string) error {
-	return s.editInstances(ctx, project, fleet, instance, func(i *store.Instance) (string, error) {
-		i.Drained, i.Evicting = false, false
-		return "Open to new runs", nil
 	})
 }
 

@@ -83,10 +83,9 @@ func hostKeepsItsGPUs(t *testing.T, r *berthtest.Rig) {
 	breakDriver()
 	require.NoError(t, f.hosts[0].Reboot())
 	f.Reach("driver-first", api.RunFailed)
-	f.Until("the loss to be seen", func() bool { return strings.Contains(f.instances()[0].Message, "it shows 0 of its 2 GPUs") })
-	require.Equal(t, api.InstanceUnreachable, f.instances()[0].Status)
+	require.Contains(t, f.awaitHealth(0, api.Unhealthy, 0, 1).Message, "no driver yet")
 	require.NoError(t, f.hosts[0].SetGPUs(2, false))
-	require.Len(t, f.awaitInstance(0, api.InstanceIdle).Blocks, 2)
+	require.Len(t, f.applied().awaitInstance(0, api.InstanceIdle).Blocks, 2)
 
 	f.occupy("driver-held", 1)
 	require.NoError(t, f.hosts[0].SetGPUs(4, false))
@@ -96,7 +95,8 @@ func hostKeepsItsGPUs(t *testing.T, r *berthtest.Rig) {
 	require.Equal(t, 1, f.Reach("driver-held", api.RunDone).Attempt)
 
 	breakDriver()
-	require.Zero(t, f.applied().awaitInstance(0, api.InstanceIdle).GPUCount, "applying accepts fewer")
+	f.CLI("fleet", "accept", "driver", "driver-0")
+	require.Zero(t, f.awaitInstance(0, api.InstanceIdle).GPUCount)
 }
 
 func entrypointOnTheHost(t *testing.T, r *berthtest.Rig) {
@@ -284,11 +284,11 @@ func TestAnUnfitRentedMachineIsKeptWhileItRunsAJob(t *testing.T) {
 		_, err := db.Exec(db.Rebind(`UPDATE instances SET status = 'unreachable', version = version + 1 WHERE id = ?`), instance.ID)
 		require.NoError(t, err)
 		p.Start()
-		p.awaitInstance(api.InstanceUnreachable, "0 of the 1 GPUs")
+		p.Until("the loss to be seen", func() bool { return p.instances()[0].Health.Status == api.Unhealthy })
 		time.Sleep(6 * lostAfter) // an idle machine gets five
 		p.finish("task")
 		p.awaitReturned(1)
-		require.Contains(t, p.said("fleet=cloud"), "it failed its check for 10s: it shows 0 of the 1 GPUs")
+		require.Contains(t, p.said("fleet=cloud"), "it is unhealthy")
 	}}}, "--lost-after", lostAfter.String())
 }
 

@@ -67,7 +67,7 @@ func TestFaultsFillTheDataFolder(t *testing.T) {
 
 func TestFaultsFillAHostsDisk(t *testing.T) {
 	t.Parallel()
-	r := berthtest.New(t, berthtest.Options{})
+	r := berthtest.New(t, berthtest.Options{Args: []string{"--health-interval", "1s"}})
 	s := newStorm(t, r)
 	s.harmsJobs, s.harmsLogs = true, true
 	var disks []smallDisk

@@ -40,6 +40,8 @@ type storm struct {
 	random *rand.Rand
 	// harmsJobs allows attempts to be lost, and harmsLogs their output. Other faults may cost neither.
 	harmsJobs, harmsLogs bool
+	// onlyInterruptions makes jobs use their GPUs, and leaves errors without a retry.
+	onlyInterruptions bool
 
 	runs       []*stormRun
 	submitting sync.WaitGroup
@@ -70,11 +72,16 @@ func (s *storm) upTo(limit time.Duration) time.Duration {
 func (s *storm) task(run *stormRun, lasts time.Duration) berthtest.Config {
 	s.runs = append(s.runs, run)
 	job := run.name + ".$BERTH_ATTEMPT.$BERTH_NODE_RANK"
+	lock, use, retry := lockGPUs, "true", "always"
+	if s.onlyInterruptions { // a host with a bad GPU names the others by UUID
+		lock = strings.Replace(lock, "${CUDA_VISIBLE_DEVICES//,/ }", `$(nvidia-smi --query-gpu=uuid --format=csv,noheader -i "$CUDA_VISIBLE_DEVICES" | grep ^GPU-)`, 1)
+		use, retry, run.attempts = useGPUs, "no-capacity", 1
+	}
 	return berthtest.Task(run.name,
-		strings.Replace(lockGPUs, "exit 99", s.Stamp(shared, job), 1), s.Stamp(berthtest.Started, job),
-		"echo before", fmt.Sprintf("sleep %.2f", lasts.Seconds()), "echo after",
+		strings.Replace(lock, "exit 99", s.Stamp(shared, job), 1), s.Stamp(berthtest.Started, job),
+		"echo before", fmt.Sprintf("sleep %.2f", lasts.Seconds()), use, "echo after",
 		fmt.Sprintf("[ $BERTH_ATTEMPT -ge %d ]", run.attempts), s.Stamp(berthtest.Ended, job),
-	).GPUs(1).With("nodes", run.nodes).With("retry", "always").With("fleets", []string{s.name})
+	).GPUs(1).With("nodes", run.nodes).With("retry", retry).With("fleets", []string{s.name})
 }
 
 func (s *storm) newRun() *stormRun {

@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"strconv"
+	"strings"
 
 	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/placement"
@@ -42,19 +43,36 @@ func Host(i store.Instance) wire.HostUpdate {
 		h.Bridge, h.Pythons, h.NVCC = facts.DockerBridge, facts.Pythons, facts.NVCC
 	}
 	h.ID, h.Version, h.Name, h.Hostname, h.Fleet, h.Index = i.ID, i.Version, i.Name, i.Hostname, i.Fleet, i.Number
+	health := i.Health()
+	if h.ClosesAt = i.Maintenance.V.At; health.Status != api.Healthy {
+		h.Health = placement.Health{
+			Message: shorten(health.Message), BadBlocks: health.BadBlocks, StopGPUs: health.StopGPUs, DockerDown: health.DockerDown, OnTrial: health.OnTrial,
+		}
+	}
 	switch {
 	case i.Leaving():
 		h.Status = placement.Retiring
-	case i.Status == api.InstanceFailed:
+	case i.Status == api.InstanceFailed, i.ShownStatus() == api.InstanceFailed && !i.Rented():
 		h.Status = placement.Failed
 	case i.Status == api.InstanceUnreachable:
 		h.Status = placement.Unreachable
-	case i.Drained:
-		h.Status = placement.Draining
 	case i.Status == api.InstanceProvisioning:
 		h.Status = placement.Booting
+	case i.Drained:
+		h.Status = placement.Draining
+	case health.Status == api.Unhealthy:
+		h.Status = placement.Unhealthy
 	default:
 		h.Status = placement.Ready
 	}
 	return update
+}
+
+// shorten bounds a message, since the broker's state could hold one for every host.
+func shorten(message string) string {
+	const limit = 200
+	if len(message) <= limit {
+		return message
+	}
+	return strings.ToValidUTF8(message[:limit], "") + "…"
 }

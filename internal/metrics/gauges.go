@@ -46,7 +46,7 @@ func Gatherer(projects []Project) prometheus.Gatherer {
 }
 
 type gauges struct {
-	queueDepth, longestWait, runs, stuck, strays, instances, blocks, spend *prometheus.GaugeVec
+	queueDepth, longestWait, runs, stuck, strays, instances, health, blocks, spend *prometheus.GaugeVec
 }
 
 func newGauges(scrape *prometheus.Registry) gauges {
@@ -60,7 +60,8 @@ func newGauges(scrape *prometheus.Registry) gauges {
 		stuck:       gauge("berth_stuck_workflows", "Brokers and runs whose workflows keep failing at one point.", "kind"),
 		strays:      gauge("berth_stray_machines", "Machines that carry this installation's ID but that no instance records."),
 		instances:   gauge("berth_instances", "Instances that are not terminated.", "fleet", "status"),
-		blocks:      gauge("berth_blocks", "Blocks that are busy, free, or unavailable because their instance is drained or not ready.", "fleet", "state"),
+		health:      gauge("berth_instance_health", "Instances that are healthy, degraded or unhealthy.", "fleet", "health"),
+		blocks:      gauge("berth_blocks", "Blocks that are busy, free, or unavailable because they are drained, unhealthy or not ready.", "fleet", "state"),
 		spend:       gauge("berth_spend_dollars_per_hour", "The sum of the prices of rented instances.", "fleet"),
 	}
 }
@@ -85,15 +86,24 @@ func (g gauges) setFleet(project string, fleet api.Fleet) {
 	instances := map[api.InstanceStatus]int{
 		api.InstanceProvisioning: 0, api.InstanceIdle: 0, api.InstanceBusy: 0, api.InstanceUnreachable: 0, api.InstanceFailed: 0, api.InstanceTerminating: 0,
 	}
+	health := map[api.HealthStatus]int{api.Healthy: 0, api.Degraded: 0, api.Unhealthy: 0}
 	for _, instance := range fleet.Instances {
+		health[instance.Health.Status]++
 		instances[instance.Status]++
 		spend += instance.Price
-		rest := "unavailable"
-		if !instance.Drained && (instance.Status == api.InstanceIdle || instance.Status == api.InstanceBusy) {
-			rest = "free"
+		for _, block := range instance.Blocks {
+			switch {
+			case block.RunID != "":
+				blocks["busy"]++
+			case instance.InService(block.Number):
+				blocks["free"]++
+			default:
+				blocks["unavailable"]++
+			}
 		}
-		blocks["busy"] += instance.BusyBlocks()
-		blocks[rest] += len(instance.Blocks) - instance.BusyBlocks()
+	}
+	for status, count := range health {
+		g.health.WithLabelValues(project, fleet.Name, string(status)).Set(float64(count))
 	}
 	g.spend.WithLabelValues(project, fleet.Name).Set(spend)
 	for state, count := range blocks {

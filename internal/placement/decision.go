@@ -63,6 +63,7 @@ const (
 	RetireOverLimit RetireReason = "over_limit"
 	RetireReplaced  RetireReason = "replaced"
 	RetireGangShort RetireReason = "gang_short"
+	RetireUnhealthy RetireReason = "unhealthy"
 	RetireNoFleet   RetireReason = "fleet_removed"
 )
 

@@ -3,6 +3,7 @@ package placement
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"strconv"
 	"time"
 
@@ -18,6 +19,8 @@ const (
 	Ready       Status = "ready"
 	Unreachable Status = "unreachable"
 	Draining    Status = "draining"
+	// Unhealthy answers, but has a finding that keeps every job off it.
+	Unhealthy Status = "unhealthy"
 	// Failed is a host that did not pass its check.
 	Failed Status = "failed"
 	// Retiring is being given back, and counts against its fleet's limits until it is removed.
@@ -39,6 +42,26 @@ type Hardware struct {
 	GPUMemoryGB float64 `json:"gpu_memory,omitempty"`
 	// ComputeCapability is zero where unknown, which meets no minimum.
 	ComputeCapability float64 `json:"compute_capability,omitempty"`
+}
+
+// Health is what keeps some jobs off a host. The zero value keeps none off.
+type Health struct {
+	// Message names the findings.
+	Message   string `json:"message,omitempty"`
+	BadBlocks []int  `json:"bad_blocks,omitempty"`
+	// StopGPUs are those whose jobs must be interrupted.
+	StopGPUs   []int `json:"stop_gpus,omitempty"`
+	DockerDown bool  `json:"docker_down,omitempty"`
+	// OnTrial means that it takes one lease at a time.
+	OnTrial bool `json:"on_trial,omitempty"`
+}
+
+// IsBad reports whether a block is set aside.
+func (h *Health) IsBad(block int) bool { return slices.Contains(h.BadBlocks, block) }
+
+// Stops reports whether a node has a GPU whose job must be interrupted.
+func (h *Health) Stops(n Node) bool {
+	return slices.ContainsFunc(n.GPUs, func(gpu int) bool { return slices.Contains(h.StopGPUs, gpu) })
 }
 
 // Host is one machine of a fleet.
@@ -65,6 +88,10 @@ type Host struct {
 	// Pythons are the versions, such as "3.12", for which it can make a virtual environment.
 	Pythons []string `json:"pythons,omitempty"`
 	NVCC    bool     `json:"nvcc,omitempty"`
+
+	Health Health `json:"health,omitzero"`
+	// ClosesAt is when its maintenance window begins.
+	ClosesAt time.Time `json:"closes_at,omitzero"`
 
 	Rented       bool   `json:"rented,omitempty"`
 	Backend      string `json:"backend,omitempty"`

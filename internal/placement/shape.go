@@ -18,6 +18,11 @@ type Shape struct {
 	Groups    []Group                 `json:"groups"`
 	Fleets    []string                `json:"fleets,omitempty"`
 	Instances []spec.InstanceSelector `json:"instances,omitempty"`
+	Exclude   []spec.InstanceSelector `json:"exclude,omitempty"`
+	// IgnoreDrain lets it have hosts and blocks that are drained or unhealthy, and keep them.
+	IgnoreDrain bool `json:"ignore_drain,omitempty"`
+	// Avoid is the ID of a host that it takes only if no other has room.
+	Avoid string `json:"avoid,omitempty"`
 	// Local means that the owner is a server admin, who may use the local fleet.
 	Local   bool    `json:"local,omitempty"`
 	Runtime Runtime `json:"runtime,omitzero"`
@@ -76,6 +81,19 @@ func (s *Shape) Key() string { return digest(encode(s)) }
 // EncodedSize is the length of its JSON.
 func (s *Shape) EncodedSize() int { return len(encode(s)) }
 
+// Avoiding is the shape with another Avoid.
+func (s *Shape) Avoiding(host string) *Shape {
+	if s.Avoid == host {
+		return s
+	}
+	other := *s
+	other.Avoid = host
+	return &other
+}
+
+// NamesHosts reports whether it tells apart hosts that differ only in their names.
+func (s *Shape) NamesHosts() bool { return len(s.Instances) > 0 || len(s.Exclude) > 0 || s.Avoid != "" }
+
 // Nodes is the number of ranks.
 func (s *Shape) Nodes() int {
 	nodes := 0
@@ -125,6 +143,8 @@ func (g *Group) MinGPUs() int {
 func ShapeOf(run *spec.Run, ownerIsServerAdmin bool) *Shape {
 	s := &Shape{
 		Instances:    slices.Clone(run.Instances),
+		Exclude:      slices.Clone(run.ExcludeInstances),
+		IgnoreDrain:  run.IgnoreDrain,
 		Local:        ownerIsServerAdmin,
 		Runtime:      runtimeOf(run),
 		Selector:     run.CloudSelector,
@@ -146,6 +166,9 @@ func ShapeOf(run *spec.Run, ownerIsServerAdmin bool) *Shape {
 	s.Fleets = slices.Compact(s.Fleets)
 	for i := range s.Instances {
 		s.Instances[i].Fleet = withoutProject(s.Instances[i].Fleet)
+	}
+	for i := range s.Exclude {
+		s.Exclude[i].Fleet = withoutProject(s.Exclude[i].Fleet)
 	}
 	for _, g := range run.NodeGroups() {
 		s.Groups = append(s.Groups, Group{Nodes: g.Nodes, Resources: g.Resources, Ports: portsOf(run, g)})

@@ -25,10 +25,13 @@ type Plant struct {
 	LogLimit int64
 	// LostAfter is how long a host may be unreachable before its jobs count as lost.
 	LostAfter time.Duration
+	// HealthInterval is the pause between two checks of a host.
+	HealthInterval time.Duration
 }
 
 // The defaults of a Plant's settings.
 const (
-	DefaultLogLimit  = 128 << 20
-	DefaultLostAfter = 2 * time.Minute
+	DefaultLogLimit       = 128 << 20
+	DefaultLostAfter      = 2 * time.Minute
+	DefaultHealthInterval = time.Minute
 )

@@ -36,7 +36,7 @@ func (d *daemon) assemble(ctx context.Context) error {
 	d.control = control.New(control.Config{
 		Plant: &plant.Plant{
 			Store: d.store, Workflows: messenger, Hosts: hosts, Market: market, LocalDir: d.dir.Path("local"),
-			Images: d.flags.Images, LogLimit: int64(d.flags.LogLimit), LostAfter: d.flags.LostAfter,
+			Images: d.flags.Images, LogLimit: int64(d.flags.LogLimit), LostAfter: d.flags.LostAfter, HealthInterval: d.flags.HealthInterval,
 		},
 		LocalBlocks: int(d.flags.LocalBlocks),
 	})

@@ -67,7 +67,7 @@ type LeaseFate struct {
 }
 
 // SettleLease records a lease as granted or withdrawn, and returns its fate. The first word on a lease
-// stands, so attempts of one Provision cannot disagree. A lease on an instance that is no longer ready is withdrawn.
+// stands, so attempts of one Provision cannot disagree. A lease on blocks that are no longer in service is withdrawn.
 func (s *Store) SettleLease(ctx context.Context, broker wire.BrokerEpoch, lease placement.Lease, grant bool) (LeaseFate, error) {
 	var fate LeaseFate
 	err := s.write(ctx, func(t *tx) (err error) {
@@ -78,9 +78,8 @@ func (s *Store) SettleLease(ctx context.Context, broker wire.BrokerEpoch, lease 
 			return err
 		}
 		for _, node := range lease.Nodes {
-			var open bool
-			err := t.get(&open, t.forShare(`SELECT status = 'ready' AND NOT drained FROM instances WHERE id = ?`), node.Host)
-			if err != nil && !errors.Is(err, sql.ErrNoRows) {
+			open, err := t.admits(lease.Request.Key, node)
+			if err != nil {
 				return err
 			}
 			grant = grant && open
@@ -96,6 +95,22 @@ func (s *Store) SettleLease(ctx context.Context, broker wire.BrokerEpoch, lease 
 			broker.Project, lease.ID, key.Run, key.Replica, lease.Request.Seq, string(body))
 	})
 	return fate, err
+}
+
+func (t *tx) admits(key placement.Key, node placement.Node) (bool, error) {
+	var instance Instance
+	err := t.get(&instance, t.forShare(`SELECT * FROM instances WHERE id = ?`), node.Host)
+	if err == nil && instance.Admits(node.Blocks, false) {
+		return true, nil
+	}
+	var request JSON[*placement.Request]
+	if err == nil {
+		err = t.get(&request, `SELECT body FROM requests WHERE run_id = ? AND replica = ?`, key.Run, key.Replica)
+	}
+	if errors.Is(err, sql.ErrNoRows) {
+		return false, nil
+	}
+	return request.V != nil && request.V.Shape != nil && instance.Admits(node.Blocks, request.V.Shape.IgnoreDrain), err
 }
 
 func (t *tx) leaseFate(project string, lease placement.Lease) (LeaseFate, error) {

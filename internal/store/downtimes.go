@@ -7,41 +7,53 @@ import (
 	"github.com/berth-run/berth/internal/api"
 )
 
-// Downtime is a stretch of time in which an instance took no new jobs.
+// Downtime is a stretch of time in which an instance, or some of its blocks, took no new jobs.
 type Downtime struct {
 	InstanceID string           `db:"instance_id"`
 	Kind       api.DowntimeKind `db:"kind"`
 	Message    string           `db:"message"`
+	Blocks     JSON[[]int]      `db:"blocks"`
 	StartedAt  Micros           `db:"started_at"`
 	EndedAt    Micros           `db:"ended_at"`
 }
 
 // downtimes returns those that the instance is in now.
 func (i Instance) downtimes() (current []Downtime) {
-	if i.Status == api.InstanceUnreachable || i.Status == api.InstanceFailed {
+	if i.Status == api.InstanceTerminated {
+		return nil
+	}
+	if status := i.ShownStatus(); status == api.InstanceUnreachable || status == api.InstanceFailed {
 		current = append(current, Downtime{Kind: api.DowntimeOutage, Message: i.Message})
 	}
-	if i.Drained && i.Status != api.InstanceTerminated {
-		current = append(current, Downtime{Kind: api.DowntimeDrained})
+	if i.Drained {
+		current = append(current, Downtime{Kind: api.DowntimeDrained, Message: i.Maintenance.V.Reason})
+	}
+	switch health := i.Health(); health.Status {
+	case api.Unhealthy:
+		current = append(current, Downtime{Kind: api.DowntimeUnhealthy, Message: health.Message})
+	case api.Degraded:
+		current = append(current, Downtime{Kind: api.DowntimeDegraded, Message: health.Message, Blocks: JSON[[]int]{V: health.BadBlocks}})
 	}
 	return current
 }
 
 // recordDowntimes begins those that an instance has entered, and ends those that it has left.
 func (t *tx) recordDowntimes(i Instance) error {
-	var open []api.DowntimeKind
-	if err := t.list(&open, `SELECT kind FROM downtimes WHERE instance_id = ? AND ended_at = 0`, i.ID); err != nil {
+	var open []Downtime
+	if err := t.list(&open, `SELECT kind, blocks FROM downtimes WHERE instance_id = ? AND ended_at = 0`, i.ID); err != nil {
 		return err
 	}
-	for _, d := range i.downtimes() {
-		if at := slices.Index(open, d.Kind); at >= 0 {
-			open = slices.Delete(open, at, at+1)
-		} else if err := t.exec(`INSERT INTO downtimes (instance_id, kind, message, started_at) VALUES (?, ?, ?, ?)`, i.ID, d.Kind, d.Message, Now()); err != nil {
+	current := i.downtimes()
+	for _, old := range open {
+		if at := slices.IndexFunc(current, func(d Downtime) bool { return d.Kind == old.Kind && slices.Equal(d.Blocks.V, old.Blocks.V) }); at >= 0 {
+			current = slices.Delete(current, at, at+1)
+		} else if err := t.exec(`UPDATE downtimes SET ended_at = ? WHERE instance_id = ? AND kind = ? AND ended_at = 0`, Now(), i.ID, old.Kind); err != nil {
 			return err
 		}
 	}
-	for _, kind := range open {
-		if err := t.exec(`UPDATE downtimes SET ended_at = ? WHERE instance_id = ? AND kind = ? AND ended_at = 0`, Now(), i.ID, kind); err != nil {
+	for _, d := range current {
+		if err := t.exec(`INSERT INTO downtimes (instance_id, kind, message, blocks, started_at) VALUES (?, ?, ?, ?, ?)`,
+			i.ID, d.Kind, storable(d.Message), d.Blocks, Now()); err != nil {
 			return err
 		}
 	}
@@ -52,7 +64,7 @@ func (t *tx) recordDowntimes(i Instance) error {
 func (s *Store) ListDowntimes(ctx context.Context, window Window, limit int) ([]Downtime, error) {
 	where := window.covers("d.started_at", "d.ended_at")
 	var downtimes []Downtime
-	err := s.list(ctx, &downtimes, `SELECT d.instance_id, d.kind, d.message, d.started_at, d.ended_at
+	err := s.list(ctx, &downtimes, `SELECT d.instance_id, d.kind, d.message, d.blocks, d.started_at, d.ended_at
 		FROM instances i JOIN downtimes d ON d.instance_id = i.id`+where.sql()+` ORDER BY d.ended_at = 0 DESC, d.ended_at DESC, d.id LIMIT ?`,
 		append(where.args, limit)...)
 	return downtimes, err

@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/health/condition"
 	"github.com/berth-run/berth/internal/host"
 	"github.com/berth-run/berth/internal/wire"
 )
@@ -40,6 +41,13 @@ type Instance struct {
 	RentedAt     Micros             `db:"rented_at"`
 	CreatedAt    Micros             `db:"created_at"`
 	TerminatedAt Micros             `db:"terminated_at"`
+
+	Condition   JSON[condition.Condition] `db:"health"`
+	Maintenance JSON[api.Maintenance]     `db:"maintenance"`
+	// ShownAs is read through ShownStatus.
+	ShownAs api.InstanceStatus `db:"shown_status"`
+	// Accepting lets the next inspection find less than the host had.
+	Accepting bool `db:"accepting"`
 }
 
 // Rental is the broker's order for a machine, and what came of it.
@@ -111,18 +119,6 @@ func (t *tx) editInstance(instance *Instance, id string, edit func(*Instance) (s
 	return t.saveInstance(instance, event)
 }
 
-// SuspectInstance keeps new jobs off a host until it has been cleared of stale ones, and returns the row.
-// It always raises the version, so a clearing that began earlier does not count.
-func (s *Store) SuspectInstance(ctx context.Context, id, why string) (Instance, error) {
-	return s.EditInstance(ctx, id, func(i *Instance) (string, error) {
-		if i.Status != api.InstanceReady {
-			return "", nil
-		}
-		i.Status, i.Message = api.InstanceUnreachable, why
-		return "Unreachable: " + why, nil
-	})
-}
-
 // RecordRental stores a machine that a broker has ordered, unless it is stored already, and returns the row.
 func (s *Store) RecordRental(ctx context.Context, broker wire.BrokerEpoch, instance Instance, event string) (Instance, error) {
 	err := s.write(ctx, func(t *tx) error {
@@ -167,14 +163,15 @@ func (t *tx) saveInstance(i *Instance, event string) error {
 	t.touch(FleetsTopic(i.Project), InstanceTopic(i.ID))
 	_, err := t.sql.NamedExecContext(t.ctx, `INSERT INTO instances (id, project, fleet, number, name, version, status, message, drained,
 			evicting, hostname, internal_ip, blocks_wanted, blocks, sealed_target, facts, workflow_id, backend, region, instance_type, spot,
-			price, rental, machine_name, rented_at, created_at, terminated_at)
+			price, rental, machine_name, rented_at, created_at, terminated_at, health, maintenance, shown_status, accepting)
 		VALUES (:id, :project, :fleet, :number, :name, :version, :status, :message, :drained,
 			:evicting, :hostname, :internal_ip, :blocks_wanted, :blocks, :sealed_target, :facts, :workflow_id, :backend, :region, :instance_type, :spot,
-			:price, :rental, :machine_name, :rented_at, :created_at, :terminated_at)
+			:price, :rental, :machine_name, :rented_at, :created_at, :terminated_at, :health, :maintenance, :shown_status, :accepting)
 		ON CONFLICT (id) DO UPDATE SET version = excluded.version, status = excluded.status, message = excluded.message,
 			drained = excluded.drained, evicting = excluded.evicting, hostname = excluded.hostname, internal_ip = excluded.internal_ip,
 			blocks_wanted = excluded.blocks_wanted, blocks = excluded.blocks, sealed_target = excluded.sealed_target, facts = excluded.facts,
-			price = excluded.price, rental = excluded.rental, rented_at = excluded.rented_at, terminated_at = excluded.terminated_at`, i)
+			price = excluded.price, rental = excluded.rental, rented_at = excluded.rented_at, terminated_at = excluded.terminated_at,
+			health = excluded.health, maintenance = excluded.maintenance, shown_status = excluded.shown_status, accepting = excluded.accepting`, i)
 	if err == nil {
 		err = t.recordDowntimes(*i)
 	}

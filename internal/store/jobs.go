@@ -32,6 +32,7 @@ type Job struct {
 	Blocks      JSON[[]int]        `db:"blocks"`
 	GPUs        int                `db:"gpus"`
 	Price       float64            `db:"price"`
+	Work        string             `db:"work"`
 	Status      api.JobStatus      `db:"status"`
 	Ready       bool               `db:"ready"`
 	Stopping    bool               `db:"stopping"`
@@ -133,8 +134,8 @@ func (s *Store) BeginJob(ctx context.Context, project string, job Job, masks []s
 		}
 		t.touch(RunsTopic(project), RunTopic(job.RunID), FleetsTopic(project))
 		return t.exec(`INSERT INTO jobs (id, run_id, replica, attempt, node_rank, revision, lease_id, instance_id, blocks, gpus, price,
-			status, sealed_masks, created_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, job.ID, job.RunID, job.Replica, job.Attempt, job.Rank, job.Revision,
-			job.LeaseID, job.InstanceID, job.Blocks, job.GPUs, job.Price, job.Status, job.SealedMasks, job.CreatedAt)
+			status, sealed_masks, created_at, work) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, job.ID, job.RunID, job.Replica, job.Attempt, job.Rank, job.Revision,
+			job.LeaseID, job.InstanceID, job.Blocks, job.GPUs, job.Price, job.Status, job.SealedMasks, job.CreatedAt, job.Work)
 	})
 	return job, err
 }

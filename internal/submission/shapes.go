@@ -27,7 +27,7 @@ func AddShapes(ctx context.Context, db *store.Store, report wire.RunReport) erro
 			}
 			shapes[number] = placement.ShapeOf(revision.Config, run.ByAdmin)
 		}
-		demand.Request.Shape = shapes[number]
+		demand.Request.Shape = shapes[number].Avoiding(report.Avoid[demand.Key.Replica])
 	}
 	return nil
 }

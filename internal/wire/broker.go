@@ -138,6 +138,8 @@ type Provisioned struct {
 	// Withdrawn says that the lease will never be granted. Failed are the hosts to blame, as they now stand.
 	Withdrawn bool         `json:"withdrawn,omitempty"`
 	Failed    []HostUpdate `json:"failed,omitempty"`
+	// Unwell are the hosts whose health is why, as they now stand.
+	Unwell []HostUpdate `json:"unwell,omitempty"`
 }
 
 // FoundOffers is the result of FindOffers.

@@ -81,6 +81,10 @@ type Outcome struct {
 	// Ran says that the job's command was started.
 	Ran     bool   `json:"ran,omitempty"`
 	Message string `json:"message,omitempty"`
+	// Fault is the kind of finding on its host that explains the end.
+	Fault string `json:"fault,omitempty"`
+	// HostSound says that the job failed, and that nothing was found against its host.
+	HostSound bool `json:"host_sound,omitempty"`
 }
 
 // Succeeded reports whether the job exited by itself with 0.

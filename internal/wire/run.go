@@ -115,6 +115,8 @@ type LeaseRef struct {
 type Notice struct {
 	LeaseRef
 	Message string `json:"message"`
+	// HostFault says that the lease is lost to a host's health, so that the run waits for another whatever its retry.
+	HostFault bool `json:"host_fault,omitempty"`
 }
 
 // Granted hands a run a lease whose blocks are claimed on their hosts.
@@ -144,9 +146,19 @@ const (
 	// Report passes demands to the broker and then updates the read model.
 	Report      Activity[RunReport, None] = "Report"
 	RecordEvent Activity[RunEvent, None]  = "RecordEvent"
+	// ShouldMove reports whether a replica that is about to try again should give up its lease for another.
+	ShouldMove Activity[MoveQuestion, bool] = "ShouldMove"
 	// ReapRun kills the jobs of a run that has lost its workflow, frees its leases, and returns its attempt count.
 	ReapRun Activity[ReapInput, int] = "ReapRun"
 )
+
+// MoveQuestion is the input of ShouldMove.
+type MoveQuestion struct {
+	Project string `json:"project"`
+	Lease   int64  `json:"lease"`
+	// From is the instance on which the replica failed.
+	From string `json:"from"`
+}
 
 // RunReport is all that changed in a run since its last report.
 type RunReport struct {
@@ -157,6 +169,8 @@ type RunReport struct {
 	// Demands have requests without shapes. Shapes has, by replica, the revision whose shape it asks for.
 	Demands []Demand    `json:"demands,omitempty"`
 	Shapes  map[int]int `json:"shapes,omitempty"`
+	// Avoid has, by replica, an instance that it would rather not have.
+	Avoid map[int]string `json:"avoid,omitempty"`
 	// Priority is set when the broker must be told of a new one.
 	Priority *Priority `json:"priority,omitempty"`
 	// Restarted are the leases on which a further attempt is about to begin.

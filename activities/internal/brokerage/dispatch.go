@@ -72,6 +72,7 @@ var retirements = map[placement.RetireReason]string{
 	placement.RetireOverLimit: "its fleet is over its limit",
 	placement.RetireReplaced:  "a waiting run needs another kind of machine in its place",
 	placement.RetireGangShort: "the other machines of its gang could not be rented",
+	placement.RetireUnhealthy: "it is unhealthy",
 	placement.RetireNoFleet:   "its fleet was deleted",
 }
 

@@ -30,6 +30,8 @@ type plan struct {
 	config *spec.Run
 	masks  []string
 	job    host.Job
+	// work is of the configuration as it was written.
+	work string
 	// problem is why the job cannot be started.
 	problem error
 }
@@ -48,7 +50,7 @@ func (p *plan) row() store.Job {
 		ID: order.ID(), RunID: order.RunID, Replica: order.Replica, Attempt: order.Attempt, Rank: order.Rank, Revision: order.Revision,
 		LeaseID: order.Lease, InstanceID: instance.ID, Blocks: store.JSON[[]int]{V: p.node().Blocks},
 		GPUs:  inventory.Hardware(instance).GPUs * len(p.node().Blocks) / max(instance.Blocks, 1),
-		Price: instance.Price * p.share(),
+		Price: instance.Price * p.share(), Work: p.work,
 	}
 }
 
@@ -89,7 +91,7 @@ func (a *Activities) load(ctx context.Context, order wire.JobOrder) (*plan, erro
 	if err != nil {
 		return nil, err
 	}
-	p := &plan{order: order, run: run, config: revision.Config}
+	p := &plan{order: order, run: run, config: revision.Config, work: workOf(run.Project, revision.Config, order.Rank)}
 	if err := a.loadNodes(ctx, p); err != nil {
 		return nil, err
 	}
@@ -145,6 +147,7 @@ func (a *Activities) describe(p *plan, context spec.JobContext) error {
 		ID: p.order.ID(), Lease: host.Lease{ID: p.order.Lease, Blocks: p.node().Blocks},
 		Commands: group.Commands, Shell: config.Shell, WorkingDir: config.WorkingDir, Env: p.environment(), Hostfile: p.hostfile(),
 		KeepAlive: config.Type == spec.TypeDevEnvironment, ImageEnv: machine.Container, Confined: fleet.NoHostAccess,
+		GPUsByID: p.instance().Health().LostGPU,
 	}
 	for _, port := range group.Ports {
 		p.job.Ports = append(p.job.Ports, port.ContainerPort)

@@ -65,10 +65,16 @@ func (a *Activities) Run(ctx context.Context, order wire.JobOrder) (wire.JobResu
 	return w.end(ctx, outcome, order.ReleaseOnSuccess)
 }
 
-// end records a job's outcome. A lost job's host is taken out of service before its blocks can be released.
-func (w *watch) end(ctx context.Context, outcome wire.Outcome, release bool) (wire.JobResult, error) {
+// end records a job's outcome. A host that is at fault is taken out of service before the job's blocks can be released.
+func (w *watch) end(ctx context.Context, outcome wire.Outcome, release bool) (_ wire.JobResult, err error) {
+	answered := false
+	if !outcome.Succeeded() && w.plan != nil && w.job.FinishedAt == 0 {
+		if outcome, answered, err = w.blame(ctx, outcome); err != nil {
+			return wire.JobResult{}, err
+		}
+	}
 	event := fmt.Sprintf("%s ended on %s. %s", w.title(), w.instance.Name, outcome.Message)
-	outcome, err := w.Store.EndJob(ctx, w.run.Project, w.job, store.JobEnd{Outcome: outcome, Event: event, Release: release})
+	outcome, err = w.Store.EndJob(ctx, w.run.Project, w.job, store.JobEnd{Outcome: outcome, Event: event, Release: release})
 	if err != nil {
 		return wire.JobResult{}, err
 	}
@@ -77,8 +83,11 @@ func (w *watch) end(ctx context.Context, outcome wire.Outcome, release bool) (wi
 		result.Lasted = cmp.Or(w.job.FinishedAt, store.Now()).Time().Sub(w.job.StartedAt.Time())
 	}
 	if outcome.Ending == wire.Lost || outcome.Ending == wire.Reclaimed {
-		_, err := health.Suspect(ctx, w.Plant, w.instance.ID, "a job was lost on it")
+		_, err := health.Suspect(ctx, w.Plant, w.instance.ID, "a job was lost on it", answered)
 		return result, err
+	}
+	if err := w.protectQueue(ctx, outcome); err != nil {
+		return wire.JobResult{}, err
 	}
 	w.handOffs.ended(w.job)
 	if result.Released {

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/berth-run/berth/internal/api"
-	"github.com/berth-run/berth/internal/health"
 	"github.com/berth-run/berth/internal/host"
 	"github.com/berth-run/berth/internal/sleep"
 	"github.com/berth-run/berth/internal/store"
@@ -22,25 +21,6 @@ const (
 	// abandonFactor times LostAfter is how long a rented machine that is of no use is paid for.
 	abandonFactor = 5
 )
-
-// Monitor probes a ready host, and returns when it has failed twice in a row or has left that stage.
-func (a Activities) Monitor(ctx context.Context, in wire.InstanceInput) (wire.Stage, error) {
-	return a.during(ctx, in, func(ctx context.Context, instance store.Instance) error {
-		for {
-			if err := sleep.For(ctx, min(probeEvery, a.LostAfter/4)); err != nil {
-				return err
-			}
-			why := health.Probe(ctx, a.Plant, instance)
-			if why != nil {
-				why = health.Probe(ctx, a.Plant, instance) // on a fresh connection
-			}
-			if why != nil && ctx.Err() == nil {
-				_, err := a.Store.SuspectInstance(ctx, instance.ID, why.Error())
-				return err
-			}
-		}
-	}, api.InstanceReady)
-}
 
 // Revive waits for an unreachable host. It takes no job until it has been detected again and cleared
 // of stale ones. A rented machine is given back if its provider has ended it, or if it stays unfit and runs no job.
@@ -79,7 +59,7 @@ func (a Activities) giveUpIfDead(ctx context.Context, instance store.Instance, s
 			return false, err
 		}
 		why = fmt.Sprintf("it did not answer for %s", spec.Duration(limit))
-		if !errors.Is(fault, host.ErrUnreachable) || health.Probe(ctx, a.Plant, instance) == nil { // a hung check counts as unreachable
+		if !errors.Is(fault, host.ErrUnreachable) {
 			why = fmt.Sprintf("it failed its check for %s: %v", spec.Duration(limit), fault)
 		}
 	}

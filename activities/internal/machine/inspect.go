@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/health"
+	"github.com/berth-run/berth/internal/health/condition"
 	"github.com/berth-run/berth/internal/host"
 	"github.com/berth-run/berth/internal/inventory"
 	"github.com/berth-run/berth/internal/placement"
@@ -19,6 +21,9 @@ import (
 
 // inspectDeadline bounds one look at a host, so that applying a fleet with a hung one returns.
 const inspectDeadline = 30 * time.Second
+
+// errHung is the fault of a host that answers, but on which an inspection does not end.
+var errHung = fmt.Errorf("it answers, but its inspection did not end within %s", inspectDeadline)
 
 // unfit is a host's own fault, in words for whoever runs it.
 type unfit struct{ error }
@@ -37,7 +42,7 @@ func (k Activities) Inspect(ctx context.Context, in wire.InstanceInput) (wire.St
 			return err
 		}
 		status := api.InstanceFailed
-		if errors.Is(fault, host.ErrUnreachable) && instance.Blocks > 0 {
+		if (errors.Is(fault, host.ErrUnreachable) || errors.Is(fault, errHung)) && instance.Blocks > 0 {
 			status = api.InstanceUnreachable // it has worked before, so keep trying
 		}
 		return k.recordFault(ctx, instance, status, fault)
@@ -49,11 +54,15 @@ func (a Activities) recordFault(ctx context.Context, read store.Instance, status
 	if errors.Is(fault, host.ErrHostKeyChanged) {
 		message += fmt.Sprintf("; if the host was reinstalled, run `berth fleet trust %s %s`", read.Fleet, read.Name)
 	}
+	shownAs := api.InstanceFailed
+	if errors.Is(fault, host.ErrUnreachable) {
+		shownAs = ""
+	}
 	_, err := a.edit(ctx, read, func(i *store.Instance) (string, error) {
 		if i.Version != read.Version || i.Status == status && i.Message == message {
 			return "", store.Unchanged
 		}
-		i.Status, i.Message = status, message
+		i.Status, i.ShownAs, i.Message = status, shownAs, message
 		return "Its check failed: " + message, nil
 	})
 	return err
@@ -68,45 +77,77 @@ func (a Activities) check(ctx context.Context, instance store.Instance) error {
 	if instance.Rented() && instance.Rental.V.Host.Container { // the run's image is the machine, so it needs no Docker
 		facts.Missing = slices.DeleteFunc(facts.Missing, func(m host.Missing) bool { return m.Name == "docker" })
 	}
-	if err := checkNothingLost(instance, facts); err != nil {
+	if facts, err = reconcile(instance, facts); err != nil {
 		return err
 	}
 	found := instance
-	found.Facts.V, found.Status, found.Message = facts, api.InstanceReady, lacks(facts, false)
+	found.Facts.V, found.Status, found.Message, found.ShownAs, found.Accepting = facts, api.InstanceReady, remarks(facts), "", false
 	if err := a.settle(ctx, &found); err != nil {
 		return err
 	}
 	if err := a.checkSplitKept(ctx, instance, found); err != nil {
 		return err
 	}
+	if err := a.examine(ctx, &found); err != nil {
+		return err
+	}
+	event := fmt.Sprintf("Ready: %s, in %d blocks", describe(inventory.Hardware(found)), found.Blocks)
+	if state := found.Health(); state.Status != api.Healthy {
+		if instance.Rented() && instance.Status == api.InstanceProvisioning {
+			return unfit{errors.New(state.Message)}
+		}
+		event += fmt.Sprintf(". It is %s: %s", state.Status, state.Message)
+	}
 	_, err = a.edit(ctx, instance, func(i *store.Instance) (string, error) {
 		if i.Version != instance.Version {
 			return "", store.Unchanged
 		}
 		*i = found
-		return fmt.Sprintf("Ready: %s, in %d blocks", describe(inventory.Hardware(found)), found.Blocks), nil
+		return event, nil
 	})
 	return err
 }
 
-// checkNothingLost keeps one of the team's hosts out of service if it comes back with less than it had,
-// as it does while its driver or Docker is still starting. Nothing would look at it again once it is ready.
-func checkNothingLost(instance store.Instance, facts host.Facts) error {
-	var loss string
+// reconcile keeps a host from silently becoming a smaller one, as it would while its driver or Docker is still starting.
+func reconcile(instance store.Instance, facts host.Facts) (host.Facts, error) {
 	switch had := instance.Facts.V; {
-	case instance.Rented() || instance.Status != api.InstanceUnreachable:
-		return nil
-	case len(facts.GPUs) < len(had.GPUs):
-		loss = fmt.Sprintf("it shows %d of its %d GPUs", len(facts.GPUs), len(had.GPUs))
-	case had.Docker && !facts.Docker:
-		loss = "its Docker no longer answers"
+	case instance.Accepting:
+		return facts.Accepted(), nil
+	case facts.GPUToolHung && had.CPUs == 0:
+		return facts, unfit{fmt.Errorf("its GPUs are unknown: %s", lacks(facts, false))}
 	default:
-		return nil
+		return facts.Keeping(had), nil
 	}
-	if missing := lacks(facts, false); missing != "" {
-		loss += " (" + missing + ")"
+}
+
+// remarks names what a ready host lacks, and what it has in vain.
+func remarks(facts host.Facts) string {
+	var unused []string
+	for _, gpu := range facts.UnusedGPUs {
+		unused = append(unused, fmt.Sprintf("%s (%s)", gpu.Name, gpu.ID))
 	}
-	return unfit{errors.New(loss + "; mend it, or apply the fleet again to use it as it is")}
+	if len(unused) == 0 {
+		return lacks(facts, false)
+	}
+	return strings.TrimPrefix(lacks(facts, false)+"; unused, since its blocks must be equal: "+strings.Join(unused, ", "), "; ")
+}
+
+// examine records a check of a host that has been inspected. If a finding is one clean check from clearing, it makes that too.
+func (a Activities) examine(ctx context.Context, found *store.Instance) error {
+	for range 2 {
+		checkup, err := health.Examine(ctx, a.Plant, *found)
+		if errors.As(err, &health.NoAnswer{}) {
+			return unfit{err}
+		}
+		if err != nil {
+			return err
+		}
+		health.Record(found, checkup)
+		if !slices.ContainsFunc(found.Condition.V.Findings, func(f condition.Finding) bool { return f.Clean > 0 }) {
+			break
+		}
+	}
+	return nil
 }
 
 // checkSplitKept refuses to change what a block is while a lease names some. None is granted during a check.
@@ -151,6 +192,8 @@ func (a Activities) detect(ctx context.Context, instance store.Instance) (host.F
 	switch {
 	case err == nil || errors.As(err, &unread{}) || ctx.Err() != nil:
 		return facts, err
+	case bounded.Err() != nil && health.Probe(ctx, a.Plant, instance) == nil:
+		return facts, unfit{errHung}
 	case bounded.Err() != nil:
 		return facts, unfit{fmt.Errorf("%w: its check did not end within %s", host.ErrUnreachable, inspectDeadline)}
 	default:

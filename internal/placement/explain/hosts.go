@@ -64,17 +64,17 @@ func rejectHost(p *planner.Pass, c *planner.Cursor, e *state.Entry, h *planner.H
 		out.Reason, out.distance = why.Describe(c.Shape.Shape, group, h.Host), distanceUnsuited-int(why)
 		return out
 	}
-	if !h.Usable || h.Retired {
-		out.Reason, out.distance = describeStatus(h), distanceUnavailable
+	s, _ := planner.CandidateOn(c.Shape.Shape, group, h)
+	if !s.Usable() || h.Retired {
+		out.Reason, out.distance = describeUnusable(&s), distanceUnavailable
 		return out
 	}
-	s, _ := planner.CandidateOn(c.Shape.Shape, group, h)
-	free := p.Unleased(h)
+	free := p.FreeFor(h, &s.Share)
 	out.distance = max(s.Blocks-free, 0)
 	limit, remaining := f.Limits.Tightest(c.Owner)
 	switch port := h.BoundPort(s.Ports); {
 	case free < s.Blocks:
-		out.Reason = describeShortage(h, free, s.Blocks)
+		out.Reason = describeShortage(h, free, "free", s.Blocks)
 		out.blocking = runsOn(h, func(*state.Allocation) bool { return true })
 	case port != 0:
 		out.Reason = "has port " + strconv.Itoa(port) + " in use"
@@ -99,6 +99,27 @@ func rejectHost(p *planner.Pass, c *planner.Cursor, e *state.Entry, h *planner.H
 	return out
 }
 
+func describeUnusable(s *planner.Candidate) string {
+	switch h := s.Host; {
+	case !h.Usable || h.Retired:
+		return describeStatus(h)
+	case s.Bar == planner.BarBlocks:
+		return describeShortage(h, h.Blocks-len(h.Health.BadBlocks), "in service", s.Blocks)
+	case s.Bar == planner.BarDocker:
+		return "cannot start the container that the run needs" + findingsOf(h)
+	default:
+		return "closes for maintenance on " + h.ClosesAt.UTC().Format("2 Jan 2006 at 15:04 UTC") +
+			", and until then takes only runs whose max_duration ends in time or that retry on interruption"
+	}
+}
+
+func findingsOf(h *planner.HostView) string {
+	if h.Health.Message == "" {
+		return ""
+	}
+	return " (" + h.Health.Message + ")"
+}
+
 func describeStatus(h *planner.HostView) string {
 	switch {
 	case h.Retired:
@@ -108,15 +129,16 @@ func describeStatus(h *planner.HostView) string {
 	case h.Status == placement.Failed:
 		return "did not pass its check"
 	}
-	return "is " + string(h.Status)
+	return "is " + string(h.Status) + findingsOf(h)
 }
 
-func describeShortage(h *planner.HostView, free, need int) string {
+func describeShortage(h *planner.HostView, have int, state string, need int) string {
 	each, unit := h.GPUsPerBlock(), "GPU"
 	if each == 0 {
 		each, unit = 1, "block"
 	}
-	return "has " + strconv.Itoa(free*each) + " of " + phrase.Count(h.Blocks*each, unit) + " free, and the run takes " + strconv.Itoa(need*each)
+	return "has " + strconv.Itoa(have*each) + " of " + phrase.Count(h.Blocks*each, unit) + " " + state +
+		", and the run takes " + strconv.Itoa(need*each) + findingsOf(h)
 }
 
 func runsOn(h *planner.HostView, keep func(*state.Allocation) bool) []placement.Key {

@@ -70,7 +70,7 @@ func verdictOf(p *planner.Pass, c *planner.Cursor, d planner.Diagnosis) verdict 
 	case planner.CodeBusy:
 		return verdict{summary: "The hosts that suit it are busy."}.and(rental)
 	case planner.CodeUnavailable:
-		return verdict{summary: "It needs hosts that are unreachable, draining or set aside after a failure.",
+		return verdict{summary: "It needs hosts that are unreachable, draining, unhealthy, about to close or set aside after a failure.",
 			advice: "See berth fleet for their state."}
 	case planner.CodeNeverFits:
 		return neverFitsVerdict(p, c.Shape)

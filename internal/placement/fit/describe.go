@@ -36,6 +36,8 @@ func (m Misfit) describeChoice(h *placement.Host) string {
 		return "is in fleet " + h.Fleet + ", which lacks placement: cluster"
 	case HostNotNamed:
 		return "is not among the run's instances"
+	case excluded:
+		return "is among the run's exclude_instances"
 	}
 	return "has not passed its check"
 }
@@ -89,6 +91,8 @@ func (m Misfit) describeHardware(r *spec.Resources, h *placement.Host) string {
 			return short("GPUs of unknown compute capability", phrase.Number(r.GPU.ComputeCapability))
 		}
 		return short("GPUs of compute capability "+phrase.Number(h.ComputeCapability), phrase.Number(r.GPU.ComputeCapability))
+	case severalSlices:
+		return "has MIG slices, of which a run gets several only if it names their model, " + h.GPUName
 	case fewCPUs:
 		return short(phrase.Count(h.CPUs, "CPU"), strconv.Itoa(r.CPU.Count.MinOr(0)))
 	case littleMemory:

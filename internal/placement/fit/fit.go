@@ -27,6 +27,7 @@ const (
 	NotCluster
 
 	HostNotNamed
+	excluded
 	Unchecked
 	wrongBackend
 	wrongRegion
@@ -41,6 +42,7 @@ const (
 	wrongGPU
 	smallGPU
 	oldGPU
+	severalSlices
 	fewCPUs
 	littleMemory
 	smallDisk
@@ -59,6 +61,8 @@ type Share struct {
 	GPUs int
 	// Ports are those that it has to itself.
 	Ports []int
+	// AnyBlock means that it may take blocks that are set aside.
+	AnyBlock bool
 }
 
 // Fleet is why a shape may not use a fleet at all.
@@ -82,6 +86,9 @@ func Node(s *placement.Shape, g *placement.Group, h *placement.Host, f *placemen
 	if len(s.Instances) > 0 && !slices.ContainsFunc(s.Instances, func(sel spec.InstanceSelector) bool { return isNamedBy(h, sel) }) {
 		return Share{}, HostNotNamed
 	}
+	if slices.ContainsFunc(s.Exclude, func(sel spec.InstanceSelector) bool { return isNamedBy(h, sel) }) {
+		return Share{}, excluded
+	}
 	if why := selectorMisfit(s, h, f); why != None {
 		return Share{}, why
 	}
@@ -92,6 +99,7 @@ func Node(s *placement.Shape, g *placement.Group, h *placement.Host, f *placemen
 	if why != None {
 		return Share{}, why
 	}
+	taken.AnyBlock = s.IgnoreDrain
 	mode, obstacle := launch.ModeOn(s, h, f)
 	if obstacle == launch.NoObstacle && h.Container && h.Image != launch.ImageIn(&s.Runtime, f) {
 		obstacle = launch.OtherImage
@@ -232,6 +240,11 @@ func gpusNeeded(g *spec.GPU, h *placement.Host) (least, most int, why Misfit) {
 		return 0, 0, oldGPU
 	case total > 0 && h.GPUMemoryGB > 0:
 		least = max(least, int(math.Ceil(total/h.GPUMemoryGB-Slack)))
+	}
+	if len(g.Name) == 0 && strings.Contains(h.GPUName, "-MIG-") { // CUDA gives a process only one slice
+		if most = 1; least > 1 {
+			return 0, 0, severalSlices
+		}
 	}
 	return least, most, None
 }

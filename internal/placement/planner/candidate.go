@@ -11,6 +11,9 @@ import (
 type Candidate struct {
 	Host *HostView
 	fit.Share
+	Bar Bar
+	// avoided means that the request would rather have any other host.
+	avoided bool
 	// tiedUp is how many GPUs the node's blocks have, whether it uses them or not.
 	tiedUp int
 	// evictions are the ways to make room there, once asked for. The second prefers victims that are gangs.
@@ -20,7 +23,9 @@ type Candidate struct {
 // CandidateOn is what a node of a group would take of a host, and whether the host suits it at all.
 func CandidateOn(shape *placement.Shape, group *placement.Group, h *HostView) (Candidate, bool) {
 	taken, why := fit.Node(shape, group, h.Host, &h.Site.Fleet.Fleet)
-	return Candidate{Host: h, Share: taken, tiedUp: taken.Blocks * h.GPUsPerBlock()}, why == fit.None
+	return Candidate{
+		Host: h, Share: taken, Bar: barOn(shape, h, &taken), avoided: shape.Avoid != "" && shape.Avoid == h.ID, tiedUp: taken.Blocks * h.GPUsPerBlock(),
+	}, why == fit.None
 }
 
 // Assignment has a candidate for each rank of a request. A rank that has none yet is nil.
@@ -69,7 +74,7 @@ func appendCandidates(suitable []Candidate, shape *placement.Shape, group *place
 	var found Candidate
 	var known, suits bool
 	for i, h := range hosts {
-		known = known && h.likePrevious && len(shape.Instances) == 0
+		known = known && h.likePrevious && !shape.NamesHosts()
 		if !worthTrying(h, 1) {
 			continue
 		}

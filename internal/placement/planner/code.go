@@ -23,7 +23,7 @@ const (
 	CodeReserved Code = "reserved"
 	// CodeQuota is over max_gpus_per_user.
 	CodeQuota Code = "quota"
-	// CodeUnavailable needs hosts that are unreachable, draining or set aside.
+	// CodeUnavailable needs hosts that are unreachable, draining, unhealthy, about to close or set aside.
 	CodeUnavailable Code = "unavailable"
 	// CodeQuoting waits for the backends to list their offers.
 	CodeQuoting Code = "searching"

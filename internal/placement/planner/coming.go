@@ -3,7 +3,7 @@ package planner
 // comingCandidates are those that have room on rented hosts that are ready or booting.
 func (v *ShapeView) comingCandidates(s *Site) CandidateSet {
 	groups := v.coming.at(v.Shape, s, func(h *HostView, blocks int) bool {
-		return h.Rented && (h.Usable || h.Booting) && h.free >= blocks
+		return h.Rented && !v.IgnoreDrain && (h.Usable || h.Booting) && h.free >= blocks
 	})
 	v.dropTaken(groups)
 	return groups

@@ -2,6 +2,7 @@ package planner
 
 import (
 	"slices"
+	"time"
 
 	"github.com/berth-run/berth/internal/launch"
 	"github.com/berth-run/berth/internal/placement"
@@ -18,6 +19,10 @@ type HostView struct {
 	Allocations []state.Allocation
 	// free blocks are neither leased nor held. Freeing ones belong to evicted leases and are not yet promised.
 	free, freeing int
+	// aside are the blocks that would be free but for the host's health.
+	aside int
+	// openFor is the time until its ClosesAt.
+	openFor time.Duration
 	// room measures what is free: its GPUs, or its CPUs if it has no GPU. Any free GPU counts for more than all CPUs.
 	room int64
 	// likePrevious means that it has the same hardware and software as the host before it at its site. A shape that does not
@@ -29,6 +34,8 @@ type HostView struct {
 	Reservation *reservation
 	// Usable hosts take leases now, and Booting ones will.
 	Usable, Booting bool
+	// testable hosts take the leases of runs with ignore_drain.
+	testable bool
 	// Planned hosts do not exist yet, and Retired ones are being given back.
 	Planned, Retired bool
 	// changes counts this pass's changes to it, so that what was worked out about it can be kept.
@@ -60,6 +67,8 @@ func (p *Pass) countBlocks(h *HostView) {
 			h.free++
 		case ownedByEvicted:
 			h.freeing++
+		case setAside:
+			h.aside++
 		}
 	}
 }
@@ -67,6 +76,7 @@ func (p *Pass) countBlocks(h *HostView) {
 const (
 	ownedByEvicted = 1 << iota
 	ownedByRunning
+	setAside
 )
 
 // blockOwners says who has each block. The result is good until the next call.
@@ -83,6 +93,7 @@ func (p *Pass) blockOwners(h *HostView) []uint8 {
 			}
 		}
 	}
+	h.setBlocksAside(p.scratch)
 	return p.scratch
 }
 
@@ -150,7 +161,7 @@ func (h *HostView) portClaimed(ports []int) bool {
 
 // HasRoom reports whether a share is there for the taking, reservations aside.
 func (h *HostView) HasRoom(s *fit.Share) bool {
-	return h.free >= s.Blocks && (len(s.Ports) == 0 || h.BoundPort(s.Ports) == 0 && !h.portClaimed(s.Ports))
+	return (h.free >= s.Blocks || s.AnyBlock && h.free+h.aside >= s.Blocks) && (len(s.Ports) == 0 || h.BoundPort(s.Ports) == 0 && !h.portClaimed(s.Ports))
 }
 
 // Admits reports whether the host's reservation, if any, lets in a run that would end at a time.

@@ -15,11 +15,11 @@ func (p *Pass) nominatedRoom(c *Cursor, e *state.Entry) Assignment {
 	var chosen Assignment
 	for rank, id := range hosts {
 		h := p.host(id)
-		if h == nil || !h.isOpen() || rank > 0 && h.Site != chosen[0].Host.Site {
+		if h == nil || rank > 0 && h.Site != chosen[0].Host.Site {
 			return nil
 		}
 		s, suits := CandidateOn(c.Shape.Shape, c.Shape.GroupOf(rank), h)
-		if !suits || !p.roomWithout(&s, nil) {
+		if !suits || !s.isOpen() || !p.roomWithout(&s, nil) {
 			return nil
 		}
 		chosen = append(chosen, &s)

@@ -1,6 +1,8 @@
 package planner
 
 import (
+	"slices"
+
 	"github.com/berth-run/berth/internal/placement"
 	"github.com/berth-run/berth/internal/placement/fit"
 	"github.com/berth-run/berth/internal/placement/state"
@@ -14,7 +16,7 @@ func (p *Pass) findRoom(c *Cursor) Assignment {
 	var best choice[packing]
 	try := &search{Cursor: c}
 	for s := range try.sites {
-		groups := c.Shape.open.at(c.Shape.Shape, s, func(h *HostView, blocks int) bool { return h.Usable && h.free >= blocks })
+		groups := c.Shape.open.at(c.Shape.Shape, s, c.Shape.couldTake)
 		allowed := try.allowanceIn(s.Fleet)
 		if chosen := complete(c.Shape, c.Shape.tightest(groups, allowed), allowed); chosen.beats(best) {
 			best = chosen
@@ -55,9 +57,14 @@ func (v *ShapeView) tightest(groups CandidateSet, allowed allowance) []shortlist
 	return lists
 }
 
+// couldTake is the hostFilter for hosts with room now.
+func (v *ShapeView) couldTake(h *HostView, blocks int) bool {
+	return h.Usable && h.free >= blocks || v.IgnoreDrain && h.testable && h.free+h.aside >= blocks
+}
+
 // canTake reports whether the shape could have a candidate this moment, were its host ready.
 func (v *ShapeView) canTake(s *Candidate) bool {
-	return s.Host.HasRoom(&s.Share) && s.Host.Admits(v.EndsAt) && !s.Host.Retired
+	return s.Bar == NoBar && s.Host.HasRoom(&s.Share) && s.Host.Admits(v.EndsAt) && !s.Host.Retired
 }
 
 // dropTaken forgets the candidates that are gone. Nothing is freed during a pass, so they cannot come back.
@@ -82,7 +89,11 @@ func (p *Pass) lease(e *state.Entry, chosen Assignment) {
 		h := o.Host
 		l.Nodes[rank] = p.nodeOn(h, &o.Share)
 		h.Allocations = append(h.Allocations, state.Allocation{Lease: l, Rank: rank, Blocks: l.Nodes[rank].Blocks})
-		h.free -= o.Blocks
+		aside := min(o.Blocks, h.aside) * int(bit(o.AnyBlock))
+		h.free, h.aside = h.free-o.Blocks+aside, h.aside-aside
+		if h.Health.OnTrial {
+			h.free, h.aside = 0, h.aside+h.free
+		}
 		h.touch()
 		h.Site.Fleet.Limits.Charge(e.Owner(), o.GPUs)
 	}
@@ -93,11 +104,17 @@ func (p *Pass) lease(e *state.Entry, chosen Assignment) {
 func (p *Pass) nodeOn(h *HostView, s *fit.Share) placement.Node {
 	owners := p.blockOwners(h)
 	n := placement.Node{Host: h.ID, Of: h.Blocks, Blocks: make([]int, 0, s.Blocks)}
+	for b := 0; s.AnyBlock && b < len(owners) && len(n.Blocks) < s.Blocks; b++ {
+		if owners[b] == setAside { // it is there to test them
+			n.Blocks = append(n.Blocks, b)
+		}
+	}
 	for b := alignedRun(owners, s.Blocks); len(n.Blocks) < s.Blocks; b++ {
 		if owners[b] == 0 {
 			n.Blocks = append(n.Blocks, b)
 		}
 	}
+	slices.Sort(n.Blocks)
 	each := h.GPUsPerBlock()
 	for i := range s.GPUs {
 		n.GPUs = append(n.GPUs, n.Blocks[i/each]*each+i%each)

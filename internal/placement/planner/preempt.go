@@ -89,7 +89,7 @@ func (a disruption) better(b disruption) bool {
 // to each host, which finds the case where one eviction frees several.
 func (p *Pass) preemptionAt(c *search, e *state.Entry, s *Site, spread bool) preemption {
 	chosen := choose(c.Shape, c.Shape.Candidates(s), c.allowanceIn(s.Fleet), func(s *Candidate) (disruption, bool) {
-		if !s.Host.isOpen() {
+		if !s.isOpen() {
 			return disruption{}, false
 		}
 		way := p.evictionAt(s, e.Priority, spread)
@@ -122,7 +122,7 @@ func (p *Pass) preemptionAt(c *search, e *state.Entry, s *Site, spread bool) pre
 	return found
 }
 
-func (h *HostView) isOpen() bool { return h.Usable && !h.Retired && h.Reservation == nil }
+func (s *Candidate) isOpen() bool { return s.Usable() && !s.Host.Retired && s.Host.Reservation == nil }
 
 func (h *HostView) isEvictingFor(key placement.Key) bool {
 	return h.freeing > 0 && slices.ContainsFunc(h.Allocations, func(t state.Allocation) bool { return t.Lease.EvictedFor == key })
@@ -138,7 +138,7 @@ func (p *Pass) spare(c *search, s *Site, found *preemption) {
 			gone[l] = true
 		}
 		chosen := choose(c.Shape, c.Shape.Candidates(s), c.allowanceIn(s.Fleet), func(s *Candidate) (disruption, bool) {
-			return disruption{packing: s.packing()}, s.Host.isOpen() && p.roomWithout(s, gone)
+			return disruption{packing: s.packing()}, s.isOpen() && p.roomWithout(s, gone)
 		})
 		if chosen != nil {
 			found.chosen, found.victims = chosen, rest

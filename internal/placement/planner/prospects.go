@@ -35,13 +35,13 @@ func (p *Pass) prospectsAt(v *ShapeView, s *Site) prospects {
 	}
 	cheapest := choose(v, groups, noLimit, func(s *Candidate) (gpuCount, bool) { return gpuCount(s.GPUs), !s.Host.Retired && !s.Host.Planned }).assignment()
 	at := prospects{ever: cheapest != nil, least: cheapest.GPUs()}
-	at.idle = at.ever && could(func(s *Candidate) bool { return s.Host.Usable })
+	at.idle = at.ever && could(func(s *Candidate) bool { return s.Usable() })
 	at.unheld = at.idle && could(func(s *Candidate) bool {
-		return s.Host.Usable && p.Unleased(s.Host) >= s.Blocks && s.Host.BoundPort(s.Ports) == 0
+		return s.Usable() && p.FreeFor(s.Host, &s.Share) >= s.Blocks && s.Host.BoundPort(s.Ports) == 0
 	})
 	at.butForPorts = at.idle && !at.unheld && slices.ContainsFunc(v.Groups, func(g placement.Group) bool { return len(g.Ports) > 0 }) &&
 		could(func(s *Candidate) bool { return s.Host.Usable && p.Unleased(s.Host) >= s.Blocks })
-	at.now = at.unheld && could(func(s *Candidate) bool { return s.Host.Usable && v.canTake(s) })
+	at.now = at.unheld && could(func(s *Candidate) bool { return s.Usable() && v.canTake(s) })
 	at.scattered = at.idle && v.enoughInTotal(groups)
 	at.booted = p.booting > 0 && (v.awaitsCheck(s) ||
 		!at.now && could(func(s *Candidate) bool { return (s.Host.Usable || s.Host.Booting) && v.canTake(s) }))
@@ -73,7 +73,7 @@ func (v *ShapeView) enoughInTotal(groups CandidateSet) bool {
 		nodes := 0.0
 		for i := range suitable {
 			s := &suitable[i]
-			if h := s.Host; h.Usable && h.free > 0 && h.BoundPort(s.Ports) == 0 {
+			if h := s.Host; s.Usable() && h.free > 0 && h.BoundPort(s.Ports) == 0 {
 				nodes += float64(h.free) / float64(s.Blocks)
 				if len(groups) > 1 && !counted[h] {
 					counted[h], gpus = true, gpus+h.free*h.GPUsPerBlock()

@@ -98,7 +98,7 @@ func (a delay) better(b delay) bool {
 
 func (p *Pass) delayAt(s *Candidate) (delay, bool) {
 	h := s.Host
-	if !h.Usable || h.Retired || h.portClaimed(s.Ports) {
+	if !s.Usable() || h.Retired || h.portClaimed(s.Ports) {
 		return delay{}, false
 	}
 	at, ok := p.roomAt(h, &s.Share)

@@ -33,7 +33,7 @@ func (f *FleetView) spareMachines() []*HostView {
 }
 
 func (h *HostView) works() bool {
-	return h.Status != placement.Unreachable && h.Status != placement.Failed
+	return h.Status != placement.Unreachable && h.Status != placement.Failed && h.Status != placement.Unhealthy
 }
 
 func (p *Pass) retire(h *HostView, reason placement.RetireReason) {
@@ -147,6 +147,8 @@ func (p *Pass) reasonToRetire(h *HostView, f *FleetView) placement.RetireReason 
 	machines := f.staying().Machines
 	_, gangShort := p.State.RentingAside(h.Gang, p.Now)
 	switch {
+	case h.Status == placement.Unhealthy:
+		return placement.RetireUnhealthy
 	case gangShort && machines > f.floor():
 		return placement.RetireGangShort
 	case h.Status == placement.Failed, h.Booting && machines > f.floor():

@@ -33,6 +33,7 @@ func (h *HostView) winsTie(other *HostView) bool {
 
 // packing is the score of a candidate that is free. It leaves the largest gaps for the runs that come later.
 type packing struct {
+	avoided bool
 	// rented puts the team's own hosts first, so that rented ones can go idle and be given back.
 	rented bool
 	tiedUp int
@@ -40,11 +41,13 @@ type packing struct {
 }
 
 func (s *Candidate) packing() packing {
-	return packing{rented: s.Host.Rented, tiedUp: s.tiedUp, room: s.Host.room}
+	return packing{avoided: s.avoided, rented: s.Host.Rented, tiedUp: s.tiedUp, room: s.Host.room}
 }
 
 func (a packing) better(b packing) bool {
 	switch {
+	case a.avoided != b.avoided:
+		return b.avoided
 	case a.rented != b.rented:
 		return b.rented
 	case a.tiedUp != b.tiedUp:

@@ -22,14 +22,14 @@ func compareVictims(a, b *placement.Lease) int {
 }
 
 // yield is how many blocks are sure to come free when an allocation goes. After a host is split anew, allocations can
-// share a block.
+// share a block, and one that is set aside stays so.
 func (h *HostView) yield(t *state.Allocation) int {
-	if of := t.Lease.Nodes[t.Rank].Of; of == 0 || of == h.Blocks {
+	if of := t.Lease.Nodes[t.Rank].Of; (of == 0 || of == h.Blocks) && len(h.Health.BadBlocks) == 0 {
 		return len(t.Blocks)
 	}
 	own := 0
 	for _, b := range t.Blocks {
-		if !slices.ContainsFunc(h.Allocations, func(o state.Allocation) bool { return o.Lease != t.Lease && slices.Contains(o.Blocks, b) }) {
+		if !h.Health.IsBad(b) && !slices.ContainsFunc(h.Allocations, func(o state.Allocation) bool { return o.Lease != t.Lease && slices.Contains(o.Blocks, b) }) {
 			own++
 		}
 	}

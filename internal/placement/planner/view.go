@@ -93,14 +93,18 @@ func (p *Pass) siteAt(f *FleetView, at place) *Site {
 func (p *Pass) addHost(h *HostView, f *FleetView) {
 	h.Site, h.index = p.siteAt(f, placeOf(h.Host)), p.hostCount
 	if n := len(h.Site.Hosts); n > 0 {
-		h.likePrevious = SameKind(h.Host, h.Site.Hosts[n-1].Host)
+		h.likePrevious = SameKind(h.Host, h.Site.Hosts[n-1].Host) && h.barsNobody() && h.Site.Hosts[n-1].barsNobody()
 	}
 	h.Site.Hosts = append(h.Site.Hosts, h)
 	p.hostCount++
 
 	h.Usable, h.Booting, h.Retired = h.Status == placement.Ready, h.Status == placement.Booting, h.Status == placement.Retiring
-	if until, aside := p.State.HostAside(h.ID, p.Now); aside && h.Usable {
-		h.Usable = false
+	h.testable = h.Usable || h.Status == placement.Draining || h.Status == placement.Unhealthy
+	if !h.ClosesAt.IsZero() {
+		h.openFor = h.ClosesAt.Sub(placement.TimeOf(p.Now))
+	}
+	if until, aside := p.State.HostAside(h.ID, p.Now); aside && h.testable {
+		h.Usable, h.testable = false, false
 		if p.State.Waiting() > 0 {
 			p.checkAt(until)
 		}

@@ -37,6 +37,7 @@ type Flags struct {
 	Images            launch.Images
 	UploadLimit       Size
 	LostAfter         time.Duration
+	HealthInterval    time.Duration
 	SweepInterval     time.Duration
 	LogLimit          Size
 	Retention         time.Duration // 0 is for ever
@@ -54,6 +55,7 @@ func (f *Flags) BindDataDir(set *pflag.FlagSet) {
 func (f *Flags) Bind(set *pflag.FlagSet) {
 	f.Roles, f.LocalBlocks, f.LogFormat = Roles{Web: true, Worker: true}, AutoBlocks, TextLog
 	f.LogLimit, f.UploadLimit, f.LostAfter, f.SweepInterval = plant.DefaultLogLimit, 100<<20, plant.DefaultLostAfter, reconcile.DefaultSweepEvery
+	f.HealthInterval = plant.DefaultHealthInterval
 	set.SortFlags = false
 	set.StringVar(&f.Listen, "listen", "127.0.0.1:7070", "`address` of the pages, the API and Temporal UI")
 	set.StringVar(&f.PublicURL, "public-url", "", "the `URL` at which users reach berthd, if not the address above")
@@ -70,6 +72,7 @@ func (f *Flags) Bind(set *pflag.FlagSet) {
 	set.Var(&f.LogLimit, "log-limit", "how much of each job's output is kept")
 	set.Var((*duration)(&f.Retention), "retention", "delete finished runs and their logs after this long, such as 90d")
 	set.Var((*duration)(&f.LostAfter), "lost-after", "how long a host may be unreachable before its jobs count as lost")
+	set.Var((*duration)(&f.HealthInterval), "health-interval", "the pause between two checks of a host's GPUs, Docker and disk")
 	set.Var((*duration)(&f.SweepInterval), "sweep-interval", "the pause between looks for workflows that were terminated in Temporal")
 	set.StringVar(&f.DatabaseURL, "database-url", "", "PostgreSQL `URL`, for Berth's tables and the embedded Temporal (default: SQLite)")
 	set.Var(&f.Roles, "roles", "what this process does: web, worker or both")
@@ -129,6 +132,7 @@ func (f *Flags) Resolve(set *pflag.FlagSet) error {
 		{split && (f.DatabaseURL == "" || f.Temporal.Address == ""), "--roles " + f.Roles.String() + " needs --database-url and --temporal-address, which it shares with the other role"},
 		{split && f.LocalBlocks != 0 && f.Temporal.Address != "", "--local-blocks needs both roles in one process: add this machine to an SSH fleet instead"},
 		{f.LostAfter == 0 || f.SweepInterval == 0, "--lost-after and --sweep-interval cannot be off"},
+		{f.HealthInterval == 0, "--health-interval cannot be off"},
 		{f.Images.Default == "" || f.Images.NVCC == "" || f.Images.Docker == "", "a default image cannot be empty"},
 		{f.Apply != "" && !f.Roles.Web, "--apply needs the web role"},
 		{f.DebugListen != "" && !isLoopback(f.DebugListen), "--debug-listen must be a loopback address, such as 127.0.0.1:6060"},

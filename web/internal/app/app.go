@@ -41,8 +41,9 @@ type Control interface {
 	Logs(ctx context.Context, run store.Run, query control.LogQuery, w io.Writer) error
 	ApplyFleet(ctx context.Context, project string, config *spec.Fleet) error
 	DeleteFleet(ctx context.Context, project, name string, instanceNumbers []int) error
-	Drain(ctx context.Context, project, fleet, instance string, evict bool) error
-	Undrain(ctx context.Context, project, fleet, instance string) error
+	Drain(ctx context.Context, project, fleet string, request api.InstanceRequest) error
+	Undrain(ctx context.Context, project, fleet string, request api.InstanceRequest) error
+	Accept(ctx context.Context, project, fleet, instance string) error
 	TrustHostKey(ctx context.Context, project, fleet, instance string) error
 	HostByID(ctx context.Context, instanceID string) (*host.Host, error)
 	Healthy(ctx context.Context) error

@@ -61,24 +61,45 @@ func (p *Project) DeleteFleet(ctx context.Context, fleet string, instances []int
 	return p.recorded(ctx, p.control.DeleteFleet(ctx, p.name, fleet, instances), "fleet.delete", fleet, detail)
 }
 
-// Drain stops new placements on an instance, or on all of a fleet's for an empty name. Evict also interrupts their jobs.
-func (p *Project) Drain(ctx context.Context, fleet, instance string, evict bool) error {
-	if err := cmp.Or(p.Need(api.RoleAdmin, "drain fleets"), checkText(fleet, instance)); err != nil {
+// maxReason bounds the reason for a drain, in bytes.
+const maxReason = 200
+
+// Drain stops new placements on one GPU, on an instance, or on all of a fleet's for an empty name.
+func (p *Project) Drain(ctx context.Context, fleet string, request api.InstanceRequest) error {
+	if err := cmp.Or(p.Need(api.RoleAdmin, "drain fleets"), checkText(fleet, request.Instance, request.Reason)); err != nil {
 		return err
+	}
+	if len(request.Reason) > maxReason {
+		return refusal.New(refusal.Invalid, "the reason has %d bytes, and may have %d", len(request.Reason), maxReason)
 	}
 	action := api.Action("fleet.drain")
-	if evict {
+	if request.Evict {
 		action = "fleet.evict"
 	}
-	return p.recorded(ctx, p.control.Drain(ctx, p.name, fleet, instance, evict), action, fleet, instance)
+	return p.recorded(ctx, p.control.Drain(ctx, p.name, fleet, request), action, fleet, subjectOf(request))
 }
 
-// Undrain undoes Drain.
-func (p *Project) Undrain(ctx context.Context, fleet, instance string) error {
-	if err := cmp.Or(p.Need(api.RoleAdmin, "undrain fleets"), checkText(fleet, instance)); err != nil {
+func subjectOf(request api.InstanceRequest) string {
+	if request.GPU == nil {
+		return request.Instance
+	}
+	return fmt.Sprintf("%s, GPU %d", request.Instance, *request.GPU)
+}
+
+// Undrain undoes Drain, and overrules the findings that no check can clear.
+func (p *Project) Undrain(ctx context.Context, fleet string, request api.InstanceRequest) error {
+	if err := cmp.Or(p.Need(api.RoleAdmin, "undrain fleets"), checkText(fleet, request.Instance)); err != nil {
 		return err
 	}
-	return p.recorded(ctx, p.control.Undrain(ctx, p.name, fleet, instance), "fleet.undrain", fleet, instance)
+	return p.recorded(ctx, p.control.Undrain(ctx, p.name, fleet, request), "fleet.undrain", fleet, subjectOf(request))
+}
+
+// Accept takes a host as it is now, even with less than it had.
+func (p *Project) Accept(ctx context.Context, fleet, instance string) error {
+	if err := cmp.Or(p.Need(api.RoleAdmin, "accept hosts"), checkText(fleet, instance)); err != nil {
+		return err
+	}
+	return p.recorded(ctx, p.control.Accept(ctx, p.name, fleet, instance), "fleet.accept", fleet, instance)
 }
 
 // Trust accepts a host's changed key.

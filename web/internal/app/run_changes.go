@@ -26,9 +26,17 @@ func checkRun(config spec.Config) error {
 	return nil
 }
 
+// mayRun refuses what only an admin may put in a run.
+func (p *Project) mayRun(config spec.Config) error {
+	if config.Run != nil && config.Run.IgnoreDrain {
+		return p.Need(api.RoleAdmin, "set ignore_drain")
+	}
+	return nil
+}
+
 // Submit starts a run. The run's row is its entry in the audit trail.
 func (p *Project) Submit(ctx context.Context, config spec.Config, key string) (api.Run, error) {
-	if err := cmp.Or(p.Need(api.RoleUser, "submit runs"), checkRun(config), idempotencyKey.check(key), config.CheckResolved()); err != nil {
+	if err := cmp.Or(p.Need(api.RoleUser, "submit runs"), checkRun(config), p.mayRun(config), idempotencyKey.check(key), config.CheckResolved()); err != nil {
 		return api.Run{}, err
 	}
 	row, err := p.control.Submit(ctx, p.name, p.actor(), config.Run, key)
@@ -67,7 +75,7 @@ func (p *Project) RunToEnter(ctx context.Context, run string) (store.Run, error)
 // Update applies a new configuration to an active run.
 func (p *Project) Update(ctx context.Context, run string, config spec.Config) (api.Run, error) {
 	row, err := p.RunToEnter(ctx, run)
-	if err := cmp.Or(err, checkRun(config), config.CheckResolved()); err != nil {
+	if err := cmp.Or(err, checkRun(config), p.mayRun(config), config.CheckResolved()); err != nil {
 		return api.Run{}, err
 	}
 	next := *config.Run
@@ -137,7 +145,7 @@ func (p *Project) Plan(ctx context.Context, config spec.Config, offers int) (api
 	if err != nil || config.Run == nil {
 		return tidyPlan(plan, err)
 	}
-	refused := config.CheckResolved()
+	refused := cmp.Or(p.mayRun(config), config.CheckResolved())
 	if plan.Owner != "" && !p.MayChange(plan.Owner) {
 		// Whether their run is the same would also tell whether its env values are.
 		plan.Action, plan.Changes = api.ActionConflict, nil

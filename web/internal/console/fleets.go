@@ -44,8 +44,13 @@ type hostView struct {
 // Working reports whether the host is up and inspected.
 func (h hostView) Working() bool { return h.Status == api.InstanceIdle || h.Status == api.InstanceBusy }
 
-// Closed reports whether the host's free blocks take no jobs.
-func (h hostView) Closed() bool { return h.Drained || !h.Working() }
+// Troubled reports whether the host has a finding.
+func (h hostView) Troubled() bool {
+	return h.Health.Status == api.Degraded || h.Health.Status == api.Unhealthy
+}
+
+// Undrainable reports whether there is something to undrain on a host that is not drained.
+func (h hostView) Undrainable() bool { return h.Troubled() || !h.Maintenance.At.IsZero() }
 
 // Gist is the first clause of the host's message.
 func (h hostView) Gist() string {
@@ -176,9 +181,9 @@ func (p *fleetsPage) findFailing(v *visit) error {
 }
 
 func drain(v *visit) error {
-	return v.project.Drain(v.ctx, v.Posted.Get("fleet"), v.Posted.Get("instance"), v.Posted.Get("evict") == "true")
+	return v.project.Drain(v.ctx, v.Posted.Get("fleet"), api.InstanceRequest{Instance: v.Posted.Get("instance"), Evict: v.Posted.Get("evict") == "true"})
 }
 
 func undrain(v *visit) error {
-	return v.project.Undrain(v.ctx, v.Posted.Get("fleet"), v.Posted.Get("instance"))
+	return v.project.Undrain(v.ctx, v.Posted.Get("fleet"), api.InstanceRequest{Instance: v.Posted.Get("instance")})
 }

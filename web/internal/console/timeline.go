@@ -51,12 +51,16 @@ type laneView struct {
 	ShortCount int
 }
 
-// band is a downtime, across all of a lane's blocks.
+// band is a downtime.
 type band struct {
 	api.Downtime
 	Length   string
 	X, Width float64
+	// Veils cover the blocks that took no jobs.
+	Veils []veil
 }
+
+type veil struct{ Y, Height float64 }
 
 // bar is a job's hold on blocks that are next to each other.
 type bar struct {
@@ -163,6 +167,12 @@ func (s scale) lane(lane api.Lane, colours *palette) laneView {
 	for _, downtime := range lane.Downtimes {
 		b := band{Downtime: downtime, Length: elapsed(downtime.Start, cmp.Or(downtime.End, s.to))}
 		b.X, b.Width = s.extent(downtime.Start, downtime.End)
+		if downtime.Kind != api.DowntimeDegraded {
+			b.Veils = []veil{{Height: view.Height}}
+		}
+		for first, count := range stretches(downtime.Blocks) {
+			b.Veils = append(b.Veils, veil{hundredths(float64(first) * row), hundredths(float64(count) * row)})
+		}
 		view.Downtimes = append(view.Downtimes, b)
 	}
 	return view

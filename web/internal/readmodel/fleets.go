@@ -58,8 +58,8 @@ func byInstance(holdings []store.Holding) map[string][]store.Holding {
 func instanceOf(row store.Instance, holdings []store.Holding) api.Instance {
 	hardware := inventory.Hardware(row)
 	instance := api.Instance{
-		ID: row.ID, Name: row.Name, Number: row.Number, Status: row.Status, Message: row.Message, Drained: row.Drained,
-		Evicting: row.Evicting && len(holdings) > 0,
+		ID: row.ID, Name: row.Name, Number: row.Number, Status: row.ShownStatus(), Message: row.Message, Drained: row.Drained,
+		Evicting: row.Evicting && len(holdings) > 0, Health: row.Health().Health, Maintenance: row.Maintenance.V,
 		Hostname: row.Hostname, InternalIP: row.InternalIP, Blocks: blocksOf(row.Blocks, holdings),
 		CPUs: hardware.CPUs, MemoryGB: toTenths(hardware.MemoryGB), DiskGB: toTenths(hardware.DiskGB),
 		GPUName: hardware.GPUName, GPUCount: hardware.GPUs, GPUMemoryGB: hardware.GPUMemoryGB,
@@ -132,7 +132,7 @@ func laneOf(instance store.Instance, holdings []store.Holding, downtimes []store
 	})
 	slices.SortStableFunc(lane.Spans, func(a, b api.Span) int { return a.Start.Compare(b.Start) })
 	lane.Downtimes = convert(downtimes, func(row store.Downtime) api.Downtime {
-		return api.Downtime{Kind: row.Kind, Message: row.Message, Start: row.StartedAt.Time(), End: row.EndedAt.Time()}
+		return api.Downtime{Kind: row.Kind, Message: row.Message, Blocks: row.Blocks.V, Start: row.StartedAt.Time(), End: row.EndedAt.Time()}
 	})
 	slices.SortStableFunc(lane.Downtimes, func(a, b api.Downtime) int { return a.Start.Compare(b.Start) })
 	return lane

@@ -47,7 +47,7 @@ func drainFleet(c *call, p *app.Project) error {
 	if err != nil {
 		return err
 	}
-	return c.empty(http.StatusAccepted, p.Drain(c.ctx, c.path("fleet"), request.Instance, request.Evict))
+	return c.empty(http.StatusAccepted, p.Drain(c.ctx, c.path("fleet"), request))
 }
 
 func undrainFleet(c *call, p *app.Project) error {
@@ -55,7 +55,15 @@ func undrainFleet(c *call, p *app.Project) error {
 	if err != nil {
 		return err
 	}
-	return c.empty(http.StatusAccepted, p.Undrain(c.ctx, c.path("fleet"), request.Instance))
+	return c.empty(http.StatusAccepted, p.Undrain(c.ctx, c.path("fleet"), request))
+}
+
+func acceptInstance(c *call, p *app.Project) error {
+	request, err := decode[api.InstanceRequest](c)
+	if err != nil {
+		return err
+	}
+	return c.empty(http.StatusAccepted, p.Accept(c.ctx, c.path("fleet"), request.Instance))
 }
 
 func trustFleet(c *call, p *app.Project) error {

@@ -92,6 +92,7 @@ func routes(a *app.App) []route {
 		{"POST", fleet + "/drain", in(drainFleet)},
 		{"POST", fleet + "/undrain", in(undrainFleet)},
 		{"POST", fleet + "/trust", in(trustFleet)},
+		{"POST", fleet + "/accept", in(acceptInstance)},
 		{"GET", project + "/timeline", in(getTimeline)},
 		{"GET", project + "/cost", in(getCost)},
 		{"GET", project + "/strays", in(listStrays)},

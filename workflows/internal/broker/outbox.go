@@ -28,6 +28,11 @@ func (b *broker) announceEviction(id int64) {
 		message = "Its host" + b.drainedHostOf(lease) + " was drained"
 	}
 	notice := noticeFor(lease.Request.Key, lease.Request.Seq, id, message)
+	for _, node := range lease.Nodes {
+		if host, _ := b.State.Host(node.Host); host.Health.Stops(node) {
+			notice.Message, notice.HostFault = "A GPU that it has on "+host.Name+" is out of service: "+host.Health.Message, true
+		}
+	}
 	b.Outbox = append(b.Outbox, wire.Action{Evict: &wire.Eviction{RunNotice: notice, For: lease.EvictedFor}})
 }
 

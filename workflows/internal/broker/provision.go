@@ -31,6 +31,7 @@ func (b *broker) provision(id int64) {
 			b.onDemand(*result.Superseded)
 		case result.Withdrawn:
 			b.withdraw(id, result.Failed)
+			b.onCapacity(wire.Holdings{Hosts: result.Unwell})
 		}
 	})
 }

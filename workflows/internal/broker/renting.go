@@ -42,13 +42,17 @@ func (b *broker) noteFilled() {
 	b.Filled = filled
 }
 
+func (b *broker) setOfferAside(key string) {
+	b.State.SetOfferAside(key, b.Now().Add(offerRest), b.Now())
+	b.State.DropQuotes()
+	b.abandonSearch()
+}
+
 // rentalFailed sets an offer aside, so that the next pass gives the next one to the head of the queue.
 // A gang gives its other machines back, and rests before it rents again.
 func (b *broker) rentalFailed(host placement.Host, avoid string) {
 	now := b.Now()
-	b.State.SetOfferAside(avoid, now.Add(offerRest), now)
-	b.State.DropQuotes()
-	b.abandonSearch()
+	b.setOfferAside(avoid)
 	if host.Gang == (placement.Key{}) {
 		return
 	}

@@ -141,13 +141,33 @@ func (b *broker) updateHost(update wire.HostUpdate) {
 	if update.Evict {
 		b.evictFrom(update.ID)
 	}
+	b.evictFromBadGPUs(update.Host)
+	if update.Status == placement.Unhealthy && known.Status != placement.Unhealthy && known.OfferKey != "" {
+		b.setOfferAside(known.OfferKey)
+	}
 }
 
 func (b *broker) evictFrom(host string) {
 	for _, lease := range b.State.LeasesOn(host) {
-		if !lease.Evicting {
-			b.State.MarkEvicting(lease.ID, placement.Key{})
-			b.announceEviction(lease.ID)
+		b.evict(lease)
+	}
+}
+
+func (b *broker) evictFromBadGPUs(host placement.Host) {
+	if len(host.Health.StopGPUs) == 0 {
+		return
+	}
+	for _, lease := range b.State.LeasesOn(host.ID) {
+		if host.Health.Stops(lease.Nodes[lease.RankOn(host.ID)]) {
+			b.evict(lease)
 		}
+	}
+}
+
+// evict interrupts a run because of its host.
+func (b *broker) evict(lease placement.Lease) {
+	if !lease.Evicting && !lease.Request.Shape.IgnoreDrain {
+		b.State.MarkEvicting(lease.ID, placement.Key{})
+		b.announceEviction(lease.ID)
 	}
 }

@@ -136,6 +136,9 @@ func (b *broker) load(packed json.RawMessage) error {
 	for _, id := range recovery.Evicting { // the drain's own signal, if it is still to come, is no news
 		b.evictFrom(id)
 	}
+	for _, host := range b.State.Hosts() {
+		b.evictFromBadGPUs(host)
+	}
 	return nil
 }
 

@@ -22,6 +22,8 @@ const (
 	interrupted cause = "interruption"
 	lost        cause = "lost"
 	halted      cause = "halted"
+	// faulted means that a finding on a host explains a job's end.
+	faulted cause = "fault"
 )
 
 // attempt is one try of a replica, with a job for each rank.
@@ -63,7 +65,7 @@ func (j *job) live() bool { return j.Launched && j.Reached != wire.Ended }
 func (r *run) launch(rep *replica, env map[string]string) {
 	rep.Attempts++
 	r.Attempts = max(r.Attempts, rep.Attempts)
-	rep.Phase, rep.Note, rep.HookMissed = running, note{}, time.Time{}
+	rep.Phase, rep.Note, rep.HookMissed, rep.Avoid = running, note{}, time.Time{}, ""
 	rep.Attempt = &attempt{Env: env, Launched: r.Now()}
 	for range rep.Lease.Nodes {
 		rep.Attempt.Jobs = append(rep.Attempt.Jobs, &job{})
@@ -99,9 +101,10 @@ func (r *run) drive(rep *replica) {
 	}
 }
 
-// blame keeps the first cause, except that a lost node explains the errors of its peers.
+// blame keeps the first cause, except that a lost node explains the errors of its peers, and a finding explains both.
 func (a *attempt) blame(why cause, message string) {
-	if a.Cause == "" || a.Cause == errored && (why == lost || why == interrupted) {
+	if a.Cause == "" || a.Cause == errored && (why == lost || why == interrupted) ||
+		why == faulted && (a.Cause == errored || a.Cause == lost || a.Cause == interrupted) {
 		a.Cause, a.Message = why, message
 	}
 }
@@ -184,6 +187,9 @@ func (r *run) onMilestone(rep *replica, rank int, result wire.JobResult) {
 	case result.Reached == wire.Ended:
 		job.detach()
 		if why := rep.causeOf(rank); why != "" {
+			if a.Cause == "" && result.Outcome.HostSound {
+				rep.Avoid = rep.Lease.Nodes[rank].InstanceID
+			}
 			a.blame(why, rep.explain(rank))
 		}
 		job.Outcome.Message = "" // the attempt keeps the one that matters
@@ -196,6 +202,8 @@ func (rep *replica) causeOf(rank int) cause {
 	switch {
 	case outcome.Ending == wire.Reclaimed:
 		return interrupted
+	case outcome.Fault != "":
+		return faulted
 	case outcome.Ending == wire.Lost, outcome.Ending == wire.Stopped && rep.Attempt.Cause == "":
 		return lost
 	case outcome.Ending == wire.Stopped:

@@ -54,6 +54,10 @@ type replica struct {
 	Errors   int      `json:"errors,omitempty"`
 	// Streak counts the errors since it last ran for a good while.
 	Streak int `json:"streak,omitempty"`
+	// Avoid is the instance on which its last attempt failed, although nothing was found against it.
+	Avoid string `json:"avoid,omitempty"`
+	// Excused says that a host's fault has renewed its Deadline since it last ran.
+	Excused bool `json:"excused,omitempty"`
 	// HookMissed is when a before_start hook was first found to have no worker.
 	HookMissed time.Time `json:"hook_missed,omitzero"`
 
@@ -63,7 +67,7 @@ type replica struct {
 	// Halt is set once it must end for good.
 	Halt *wire.RunResult `json:"halt,omitempty"`
 
-	abandonHooks workflow.CancelFunc
+	abandonHooks, abandonMove workflow.CancelFunc
 }
 
 // note tells the run's owner why a replica is outside the queue.
@@ -123,6 +127,8 @@ func (r *run) step(rep *replica) {
 	case !r.due(rep.RetryAt):
 	case rep.Phase == queued:
 		r.repeatRequest(rep)
+	case rep.Lease != nil && rep.Avoid != "" && len(r.Replicas) <= smallRun:
+		r.considerMoving(rep)
 	case rep.Lease != nil:
 		rep.Phase, rep.Note = preparing, note{}
 		r.Unsent.Restarted = append(r.Unsent.Restarted, rep.Lease.Lease)
@@ -148,6 +154,12 @@ func (r *run) repeatRequest(rep *replica) {
 		r.Unsent.Shapes = map[int]int{}
 	}
 	r.Unsent.Shapes[rep.Number] = rep.Terms.Revision
+	if rep.Avoid != "" {
+		if r.Unsent.Avoid == nil {
+			r.Unsent.Avoid = map[int]string{}
+		}
+		r.Unsent.Avoid[rep.Number] = rep.Avoid
+	}
 	r.demand(wire.Demand{Key: request.Key, Seq: rep.Seq, Request: &request, PriorityVersion: r.in.Priority.Version})
 	rep.RetryAt = r.Now().Add(r.jitter(rep, repeatDelay(rep.Repeats)))
 	rep.Repeats++
@@ -189,6 +201,7 @@ func (rep *replica) dropLease() {
 	if rep.abandonHooks != nil {
 		rep.abandonHooks()
 	}
+	rep.stopConsidering()
 	rep.Lease, rep.Evicted, rep.Woken, rep.abandonHooks = nil, "", time.Time{}, nil
 }
 
@@ -240,6 +253,8 @@ func (rep *replica) alarm() alarm {
 	switch {
 	case rep.Phase == running:
 		return alarm{rep.timeLimit(), "max_duration"}
+	case rep.abandonMove != nil:
+		return giveUp
 	case rep.Phase == backingOff:
 		return giveUp.orSooner(alarm{rep.RetryAt, "backoff"})
 	case rep.Phase != queued:

@@ -80,10 +80,13 @@ func split(rest wire.RunReport) (parts []wire.RunReport) {
 		part.Demands, rest.Demands = cut(rest.Demands, smallRun)
 		part.Restarted, rest.Restarted = cut(rest.Restarted, smallRun)
 		part.Events, rest.Events = cut(rest.Events, smallRun)
-		part.Shapes = map[int]int{}
+		part.Shapes, part.Avoid = map[int]int{}, map[int]string{}
 		for _, d := range part.Demands {
 			if d.Request != nil {
 				part.Shapes[d.Key.Replica] = rest.Shapes[d.Key.Replica]
+			}
+			if avoid := rest.Avoid[d.Key.Replica]; avoid != "" {
+				part.Avoid[d.Key.Replica] = avoid
 			}
 		}
 		rest.Priority, rest.Revision, rest.FirstReplica = nil, 0, 0

@@ -30,8 +30,12 @@ func (r *run) conclude(rep *replica) {
 	rep.Attempt = nil
 	ran := slices.ContainsFunc(a.Jobs, func(j *job) bool { return j.Outcome.Ran }) &&
 		!slices.ContainsFunc(a.Jobs, func(j *job) bool { return j.Outcome.Ending == wire.StartFailed })
+	unbegun := a.Cause == faulted && !slices.ContainsFunc(a.Jobs, func(j *job) bool { return j.Outcome.Ran })
 	if ran {
 		rep.waitFrom(r.Now())
+		rep.Excused = false
+	} else if unbegun {
+		rep.excuse(r.Now())
 	} else if !rep.Patient {
 		rep.waitFrom(rep.Queued)
 	}
@@ -42,7 +46,10 @@ func (r *run) conclude(rep *replica) {
 		r.end(rep, *rep.Halt)
 	case a.Cause == errored:
 		r.afterError(rep, a.Message)
-	case retry.Has(spec.RetryInterruption), a.Cause == lost && retry.Has(spec.RetryError):
+	case unbegun:
+		r.replicaEvent(rep, fmt.Sprintf("Attempt %d could not begin, and the run has its place in the queue again. %s", rep.Attempts, a.Message))
+		r.request(rep)
+	case retry.Has(spec.RetryInterruption), (a.Cause == lost || a.Cause == faulted) && retry.Has(spec.RetryError):
 		r.replicaEvent(rep, fmt.Sprintf("Attempt %d was interrupted, and the run is queued again. %s", rep.Attempts, a.Message))
 		r.request(rep)
 	default:

@@ -122,6 +122,9 @@ func (r *rig) answer(replica int) {
 		ref.Lease = r.leases
 		r.granted[replica] = ref
 		nodes := make([]wire.Node, r.in.Terms.Nodes)
+		for rank := range nodes {
+			nodes[rank].InstanceID = strconv.Itoa(rank)
+		}
 		virtual.Signal(r.World, wire.Grant, wire.Granted{LeaseRef: ref, Nodes: nodes})
 	case !demand.Request.Wait:
 		virtual.Signal(r.World, wire.Denied, wire.Notice{LeaseRef: ref, Message: "no room"})

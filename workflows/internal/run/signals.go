@@ -68,6 +68,10 @@ func (r *run) onWithdrawn(notice wire.Notice) {
 		rep.Withdrawn = notice.Lease
 		rep.resume(r.Now())
 		r.replicaEvent(rep, notice.Message)
+		if notice.HostFault && !rep.Patient {
+			rep.excuse(r.Now())
+			r.request(rep)
+		}
 	}
 }
 
@@ -80,6 +84,9 @@ func (r *run) onDenied(notice wire.Notice) {
 func (r *run) onEvict(notice wire.Notice) {
 	if rep := r.addressee(notice.LeaseRef); rep != nil {
 		rep.Evicted = notice.Message
+		if notice.HostFault && !rep.Patient {
+			rep.excuse(r.Now())
+		}
 	}
 }
 
@@ -138,6 +145,7 @@ func (r *run) onReattach(wire.None) {
 		return
 	}
 	for _, rep := range r.Replicas {
+		rep.stopConsidering()
 		if rep.Attempt != nil {
 			for _, job := range rep.Attempt.Jobs {
 				job.detach()

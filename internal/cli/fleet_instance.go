@@ -1,0 +1,219 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/client"
+)
+
+// selection is a fleet, one of its instances, or one GPU of that.
+type selection struct {
+	fleet string
+	api.InstanceRequest
+}
+
+func (s *selection) String() string {
+	if s.GPU != nil {
+		return fmt.Sprintf("GPU %d of %s", *s.GPU, s.Instance)
+	}
+	return cmp.Or(s.Instance, s.fleet)
+}
+
+// runIDs lists the runs that hold the selected blocks.
+func (s *selection) runIDs(fleet api.Fleet) (ids []string) {
+	for _, i := range fleet.Instances {
+		for _, block := range i.Blocks {
+			chosen := (s.Instance == "" || s.Instance == i.Name) && (s.GPU == nil || i.GPUCount > 0 && block.Number == *s.GPU*len(i.Blocks)/i.GPUCount)
+			if chosen && block.RunID != "" && !slices.Contains(ids, block.RunID) {
+				ids = append(ids, block.RunID)
+			}
+		}
+	}
+	return ids
+}
+
+// instanceCommand fills in a selection from its arguments, and then acts.
+func (a *app) instanceCommand(use, short string, s *selection, act func(context.Context, *client.Client) error) *cobra.Command {
+	cmd := a.remote(use, short, func(ctx context.Context, c *client.Client, args []string) error {
+		if s.fleet = args[0]; len(args) > 1 {
+			s.Instance = args[1]
+		}
+		if s.Instance != "" {
+			fleet, err := c.Fleet(ctx, s.fleet)
+			if err != nil {
+				return err
+			}
+			instance, err := findInstance(fleet, s.Instance)
+			if err != nil {
+				return err
+			}
+			s.Instance = instance.Name
+		}
+		return act(ctx, c)
+	})
+	cmd.ValidArgsFunction = a.completeFleets
+	cmd.Flags().StringVarP(&s.Instance, "instance", "i", "", "only the `INSTANCE` with this name, number or hostname")
+	cmd.Flags().BoolP("yes", "y", false, "")
+	_ = cmd.Flags().MarkHidden("yes") // nothing is asked, but scripts add it to every fleet command
+	return cmd
+}
+
+func (s *selection) gpuFlag(cmd *cobra.Command) {
+	gpu := new(int)
+	countFlag(cmd, gpu, 0, "gpu", "", "only this GPU of the instance, counted from 0, with its block")
+	flag := cmd.Flags().Lookup("gpu")
+	count := flag.Value
+	flag.Value = funcValue{kind: "N", set: func(text string) error {
+		s.GPU = gpu
+		return count.Set(text)
+	}}
+}
+
+func (a *app) drainCommand() *cobra.Command {
+	var s selection
+	var length time.Duration
+	var wait bool
+	cmd := a.instanceCommand("drain FLEET [INSTANCE]", "Place no new jobs on a fleet, an instance or a GPU, now or later", &s,
+		func(ctx context.Context, c *client.Client) error {
+			if length > 0 {
+				s.Until = cmp.Or(s.At, time.Now()).Add(length)
+			}
+			if err := a.drain(ctx, c, &s); err != nil || !wait {
+				return err
+			}
+			return a.awaitEmpty(ctx, c, &s)
+		})
+	s.gpuFlag(cmd)
+	cmd.Flags().BoolVar(&s.Evict, "evict", false, "also interrupt the jobs that are running there")
+	cmd.Flags().StringVar(&s.Reason, "reason", "", "the `TEXT` that is shown beside it")
+	cmd.Flags().Var(funcValue{kind: "TIME", set: func(text string) (err error) {
+		if d, ok := parseDuration(text); ok && !d.IsOff() {
+			s.At = time.Now().Add(d.Std())
+		} else if s.At, err = parseTime(text, time.Now()); err != nil {
+			return errors.New("write how long from now, such as 2h, or a time, such as 2031-03-01T08:00:00Z")
+		}
+		return nil
+	}}, "at", "begin a maintenance window then, such as 2h (from now) or \"2031-03-01 08:00\", and evict what is left")
+	cmd.Flags().Var(funcValue{kind: "DURATION", set: func(text string) error {
+		d, ok := parseDuration(text)
+		if !ok || d.IsOff() {
+			return errors.New("write a duration, such as 4h")
+		}
+		length = d.Std()
+		return nil
+	}}, "for", "end the window, which begins now unless --at is given, after this long")
+	cmd.Flags().BoolVar(&wait, "wait", false, "return only once it is drained and no job is left there")
+	return cmd
+}
+
+func (a *app) drain(ctx context.Context, c *client.Client, s *selection) error {
+	window := !s.At.IsZero() || !s.Until.IsZero()
+	if s.Evict || window {
+		if err := a.warnOfEviction(ctx, c, s); err != nil {
+			return err
+		}
+	}
+	if err := c.ChangeInstances(ctx, s.fleet, client.Drain, s.InstanceRequest); err != nil {
+		return err
+	}
+	if window {
+		a.printf("%s closes for %s.", s, maintenance(api.Maintenance{At: cmp.Or(s.At, time.Now()), Until: s.Until}))
+	} else {
+		a.printf("%s takes no new jobs.%s", s, onlyIf(s.Evict, " Its running jobs are being interrupted."))
+	}
+	return nil
+}
+
+// warnOfEviction names the runs that an eviction ends for good.
+func (a *app) warnOfEviction(ctx context.Context, c *client.Client, s *selection) error {
+	fleet, err := c.Fleet(ctx, s.fleet)
+	if err != nil {
+		return err
+	}
+	var failing []string
+	for _, id := range s.runIDs(fleet) {
+		run, err := c.Run(ctx, id)
+		if err != nil {
+			return err
+		}
+		if !run.SurvivesInterruption() {
+			failing = append(failing, run.Name)
+		}
+	}
+	if len(failing) > 0 {
+		a.notef("Runs that do not retry on interruption will fail%s: %s.", onlyIf(!s.At.IsZero(), " if they last until then"), strings.Join(failing, ", "))
+	}
+	return nil
+}
+
+func (a *app) awaitEmpty(ctx context.Context, c *client.Client, s *selection) error {
+	watcher := c.WatchFleet(s.fleet)
+	watcher.OnOutage = a.noteOutage
+	for {
+		fleet, err := watcher.Next(ctx)
+		if err != nil {
+			return err
+		}
+		planned := s.GPU == nil && slices.ContainsFunc(fleet.Instances, func(i api.Instance) bool {
+			return (s.Instance == "" || s.Instance == i.Name) && !i.Drained && !i.Maintenance.At.IsZero()
+		})
+		if !planned && len(s.runIDs(fleet)) == 0 {
+			a.printf("No job is left on %s.", s)
+			return nil
+		}
+	}
+}
+
+func (a *app) undrainCommand() *cobra.Command {
+	var s selection
+	cmd := a.instanceCommand("undrain FLEET [INSTANCE]", "Let a fleet, an instance or a GPU take jobs again, and overrule its ECC and Xid findings", &s,
+		func(ctx context.Context, c *client.Client) error {
+			if err := c.ChangeInstances(ctx, s.fleet, client.Undrain, s.InstanceRequest); err != nil {
+				return err
+			}
+			fleet, err := c.Fleet(ctx, s.fleet)
+			if err != nil {
+				return err
+			}
+			done := "%s takes jobs again."
+			for _, i := range fleet.Instances {
+				if (s.Instance == "" || s.Instance == i.Name) && (i.Health.Status == api.Degraded || i.Health.Status == api.Unhealthy) {
+					done = "%s is no longer drained."
+					a.notef("%s is still %s: %s", i.Name, i.Health.Status, plain(i.Health.Message))
+				}
+			}
+			a.printf(done, &s)
+			return nil
+		})
+	s.gpuFlag(cmd)
+	return cmd
+}
+
+func (a *app) acceptCommand() *cobra.Command {
+	return a.recheckCommand(client.Accept, "Take a host as it is now, even with fewer GPUs or without Docker", "Taking %s as it is now.")
+}
+
+func (a *app) trustCommand() *cobra.Command {
+	return a.recheckCommand(client.Trust, "Accept the changed SSH host key of a fleet's hosts, or of one", "Trusting the host key that %s shows next.")
+}
+
+// recheckCommand is for an action after which hosts are inspected again.
+func (a *app) recheckCommand(action client.InstanceAction, short, done string) *cobra.Command {
+	var s selection
+	return a.instanceCommand(string(action)+" FLEET [INSTANCE]", short, &s, func(ctx context.Context, c *client.Client) error {
+		if err := c.ChangeInstances(ctx, s.fleet, action, s.InstanceRequest); err != nil {
+			return err
+		}
+		a.printf(done, &s)
+		return a.awaitInspected(ctx, c, s.fleet, s.Instance)
+	})
+}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -47,7 +48,7 @@ func (a *app) printf(format string, args ...any) {
 
 // notef writes a line that is not part of the result, such as progress, to stderr.
 func (a *app) notef(format string, args ...any) {
-	a.writeStderr(plainLines(fmt.Sprintf(format, args...)) + "\n")
+	a.writeStderr(plainLines(localTimes(fmt.Sprintf(format, args...), time.Now())) + "\n")
 }
 
 func (a *app) writeStderr(text string) {

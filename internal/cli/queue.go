@@ -46,7 +46,7 @@ func (a *app) whyCommand() *cobra.Command {
 
 // drawWhy is the one wording of a wait, for `why`, the plan and an attached run.
 func drawWhy(p *page, why api.Why, hosts bool) {
-	p.linef("%s", why.Message)
+	p.linef("%s", localTimes(why.Message, p.now))
 	var f facts
 	f.add("Code", string(why.Code))
 	f.add("Place in queue", countIfAny(why.Position))

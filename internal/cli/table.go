@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"strings"
+	"time"
 
 	"github.com/rivo/uniseg"
 )
@@ -33,7 +34,13 @@ type table struct {
 
 func newTable(header ...string) *table { return &table{header: header} }
 
-func (t *table) add(cells ...string) { t.rows = append(t.rows, cells) }
+func (t *table) add(cells ...string) {
+	row, now := make([]string, len(cells)), time.Now()
+	for i, cell := range cells {
+		row[i] = localTimes(cell, now)
+	}
+	t.rows = append(t.rows, row)
+}
 
 // render leaves out each column that is empty in every row, and fills other gaps with a dash, so that lines split evenly.
 func (t *table) render(coloured bool) string {

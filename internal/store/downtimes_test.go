@@ -1,6 +1,7 @@
 package store_test
 
 import (
+	"bytes"
 	"fmt"
 	"testing"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/internal/testkit/storetest"
+	"github.com/berth-run/berth/schema"
 )
 
 func TestDowntimesFollowAnInstancesRow(t *testing.T) {
@@ -33,5 +35,26 @@ func TestDowntimesFollowAnInstancesRow(t *testing.T) {
 		require.Equal(t, []string{`outage "no answer", ended: false`, `drained "", ended: false`}, become(api.InstanceUnreachable, true, "still none"))
 		require.Equal(t, []string{`drained "", ended: false`, `outage "no answer", ended: true`}, become(api.InstanceReady, true, ""))
 		require.Equal(t, []string{`drained "", ended: true`, `outage "no answer", ended: true`}, become(api.InstanceTerminated, true, ""))
+	})
+}
+
+func TestDowntimesThatAreUnderWayAreFoundAtMigration(t *testing.T) {
+	migration, err := schema.Migrations.ReadFile("migrations/0008_downtimes.sql")
+	require.NoError(t, err)
+	storetest.EachDatabase(t, func(t *testing.T, database storetest.Database) {
+		s := database.Open(t)
+		database.Seed(t, storetest.Rows{Fleets: []store.Fleet{{Name: "lab"}}, Instances: []store.Instance{
+			{ID: "open", Fleet: "lab"}, {ID: "drained", Fleet: "lab", Drained: true, CreatedAt: 1},
+			{ID: "away", Fleet: "lab", Status: api.InstanceUnreachable, Message: "no answer", CreatedAt: 2},
+		}})
+		_, err := database.SQL(t).Exec(`INSERT INTO events (project, fleet, instance, happened_at, message) VALUES ('main', 'lab', 'drained', 7, 'Drained');` +
+			string(migration[bytes.Index(migration, []byte("INSERT")):]))
+		require.NoError(t, err)
+		downtimes, err := s.ListDowntimes(t.Context(), store.Window{Project: storetest.Project}, 10)
+		require.NoError(t, err)
+		require.Equal(t, []store.Downtime{
+			{InstanceID: "drained", Kind: api.DowntimeDrained, StartedAt: 7},
+			{InstanceID: "away", Kind: api.DowntimeOutage, Message: "no answer", StartedAt: 2},
+		}, downtimes)
 	})
 }

@@ -45,6 +45,7 @@ func TestBrowserLeadsToWhatMatters(t *testing.T) {
 			w.see("table", longest[:5])
 			require.LessOrEqual(t, inPage[float64](w, jsElement("table")+".getBoundingClientRect().right"), float64(phoneWidth), path)
 		}
+		w.fitsAPhone("costs")
 	})
 
 	t.Run("a failed gang opens on the rank that failed", func(t *testing.T) {

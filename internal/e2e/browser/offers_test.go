@@ -97,7 +97,7 @@ func TestBrowserOffers(t *testing.T) {
 			w.fitsAPhone("offers-" + c.state)
 			w.open("/runs/new")
 			w.fill("#field-resources-gpu", fmt.Sprint(i+2))
-			w.await(jsElement("#plan .is-" + c.state))
+			w.see("#plan .why .tag", c.state)
 			w.fitsAPhone("plan-" + c.state)
 		})
 	}

@@ -101,9 +101,9 @@ var Sections = []Section{
 	}},
 	{"Renting", []Field{
 		{Path: "spot_policy", Label: "Spot machines", Choices: []Choice{
-			{"", "As the fleet says"}, {"on-demand", "On-demand only"}, {"auto", "Spot or on-demand"}, {"spot", "Spot only"},
+			{"", "The fleet's policy"}, {"on-demand", "On-demand only"}, {"auto", "Spot or on-demand"}, {"spot", "Spot only"},
 		}},
-		{Path: "max_price", Label: "Max $ an hour", Placeholder: "As the fleet says"},
+		{Path: "max_price", Label: "Max $ an hour", Placeholder: "The fleet's"},
 		{Path: "rent_after", Label: "Wait before renting", Placeholder: "e.g. 30m"},
 		{Path: "backends", Label: "Backends", Placeholder: "Any", shape: words},
 	}},

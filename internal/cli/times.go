@@ -1,0 +1,23 @@
+package cli
+
+import (
+	"regexp"
+	"time"
+)
+
+// timeInMessage matches the forms in which the server's messages give a time.
+var timeInMessage = regexp.MustCompile(`(\d{1,2} \w{3} \d{4} at )?\d\d:\d\d(:\d\d)? UTC`)
+
+// localTimes puts the times within a message into now's zone, as all others are. One without a date is taken to be today's.
+func localTimes(message string, now time.Time) string {
+	return timeInMessage.ReplaceAllStringFunc(message, func(written string) string {
+		const dated, undated = "2 Jan 2006 at 15:04 MST", "15:04:05 MST"
+		if at, err := time.Parse(dated, written); err == nil {
+			return at.In(now.Location()).Format(dated)
+		}
+		if at, err := time.Parse(time.DateOnly+undated, now.UTC().Format(time.DateOnly)+written); err == nil {
+			return at.In(now.Location()).Format(undated)
+		}
+		return written
+	})
+}

@@ -24,7 +24,7 @@ func TestATypedSecretIsTrimmedAndAShortOneIsFlagged(t *testing.T) {
 	stored, err := r.store.Secrets(t.Context(), "main")
 	require.NoError(t, err)
 	assert.Equal(t, map[string]string{"TYPED": "token-1", "LINES": "first\nsecond\n", "SHORT": "123", "SENT": "ab"}, stored)
-	assert.Equal(t, 2, strings.Count(r.admin.must(200, "GET P/secrets", "").text, "too short to be masked"))
+	assert.Equal(t, 2, strings.Count(browser.must(200, "GET /secrets", "").text, "too short to be masked"))
 }
 
 func TestAProjectMadeAgainHasATrailOfItsOwn(t *testing.T) {

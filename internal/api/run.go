@@ -65,9 +65,6 @@ func (r Run) Duration(now time.Time) time.Duration {
 	return ran + max(0, now.Sub(r.RunningSince))
 }
 
-// UnbrokenStart is when a running run would have started had it never paused.
-func (r Run) UnbrokenStart() time.Time { return r.RunningSince.Add(-r.Duration(r.RunningSince)) }
-
 // Job is one node's part of an attempt.
 type Job struct {
 	ID       string    `json:"id"`

@@ -1,7 +1,6 @@
 package browser
 
 import (
-	"fmt"
 	"net/url"
 	"testing"
 
@@ -43,7 +42,7 @@ func TestBrowserFromSignInToStop(t *testing.T) {
 	queue.see("body", "broker/main")
 	queue.press(`a[href*="user-metadata"]`)
 	// Temporal UI draws Markdown in frames.
-	details := fmt.Sprintf(`/Queue: 1 waiting.*(train|%s).*Leases: 1 held.*lab-0/s`, r.Run("train").ID)
+	details := `/Queue: 1 waiting.*train.*Leases: 1 held.*lab-0/s`
 	queue.await(`[...document.querySelectorAll("iframe")].some((frame) => ` + details + `.test(frame.contentDocument?.body?.innerText))`)
 	queue.open("/temporal/namespaces/default/workflows?query=" + url.PathEscape(`BerthProject="main" AND BerthUser="admin" AND BerthStatus="pending"`))
 	queue.see("table", r.Run("train").WorkflowID)

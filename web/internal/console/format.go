@@ -24,6 +24,7 @@ var formats = template.FuncMap{
 	"nonce":     rand.Text,
 	"now":       time.Now,
 	"iso":       func(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") },
+	"unbroken":  unbroken,
 	"elapsed":   elapsed,
 	"ago":       func(t time.Time) string { return strings.Fields(elapsed(t, time.Now()))[0] + " ago" },
 	"count":     func(n int) string { return english.Sprint(n) },
@@ -33,11 +34,24 @@ var formats = template.FuncMap{
 	"megabits":  func(mbps float64) string { return english.Sprintf("%.0f Mbps", mbps) },
 	"price":     price,
 	"gigabytes": gigabytes,
+	"bytes":     func(n int64) string { return english.Sprintf("%d bytes", n) },
 	"hardware":  hardware,
 	"searched":  searched,
 	"gravity":   gravity,
 	"summary":   summary,
 	"join":      func(items []string) string { return strings.Join(items, ", ") },
+}
+
+// stretch is what the template "duration" shows. FinishedAt is zero while it lasts.
+type stretch struct{ StartedAt, FinishedAt time.Time }
+
+// unbroken is one stretch as long as the time for which a run has had a command running.
+func unbroken(run api.Run) stretch {
+	ran := run.Duration(run.RunningSince)
+	if !run.RunningSince.IsZero() {
+		return stretch{StartedAt: run.RunningSince.Add(-ran)}
+	}
+	return stretch{StartedAt: run.StartedAt, FinishedAt: run.StartedAt.Add(ran)}
 }
 
 // elapsed writes the two largest units. time.js counts on in the same form.

@@ -13,26 +13,23 @@ export LC_ALL=C
 encode() { tr '\n\000' '\001\n'; }
 decode() { tr '\001\n' '\n\000'; }
 
-# states prints "STATE PATH" for those of the listed paths that exist.
+# states prints "STATE PATH" for those of the listed paths that exist. Ordinary files are summed in bulk.
 # shellcheck disable=SC2016 # expanded by the shell that xargs starts
 states() {
-	decode | xargs -0 -n 400 sh -c '
+	decode | xargs -0 sh -c '
 		for path; do
-			shift
-			state="" name=$path
+			[ -e "$path" ] || [ -L "$path" ] || continue
+			name=$path
 			case $path in *"$0"*) name=$(printf %s "$path" | tr "\n" "\001") ;; esac
 			if [ -L "$path" ]; then state=$(readlink "$path" | sha256sum) && state="link ${state%% *}"
 			elif [ -d "$path" ]; then state="dir -"
-			elif [ ! -e "$path" ]; then continue
 			elif [ ! -f "$path" ] || [ ! -r "$path" ]; then state="other -"
 			# sha256sum would escape such a name.
 			elif case $path in *[[:cntrl:]\\]*) ;; *) false ;; esac; then state=$(sha256sum <"$path") && state="${state%% *} "
-			else set -- "$@" "$path"
-			fi
-			[ -z "$state" ] || printf "%s %s\n" "$state" "$name"
-		done
-		[ $# = 0 ] || sha256sum "$@"' '
-'
+			else printf "%s\n" "$path" >&4 && continue
+			fi && printf "%s %s\n" "$state" "$name" || exit
+		done' '
+' 4>"$scratch/ordinary" && each ordinary sha256sum
 }
 
 # is_live succeeds unless job $1, of the machine $2 and its state folder $3, is known to have ended.
@@ -93,9 +90,9 @@ store() { cat >"$ledger/new" && mv -f "$ledger/new" "$ledger/$1"; }
 
 # each runs the command $2… on the paths of the list $1, if there are any.
 each() {
-	list=$scratch/$1
+	paths=$scratch/$1
 	shift
-	[ ! -s "$list" ] || decode <"$list" | xargs -0 "$@"
+	[ ! -s "$paths" ] || decode <"$paths" | xargs -0 "$@"
 }
 
 # survey adds to the plan that upload $1, or its part $5, is to be at the host's path $2. $3 is what to do

@@ -44,6 +44,9 @@ func (s *Service) Plan(ctx context.Context, project string, actor Actor, config 
 		Key: placement.Key{Run: "planned"}, Priority: run.Priority, Submitted: now, Queued: now, User: actor.User,
 		Wait: run.Retry.Has(spec.RetryNoCapacity), Shape: shape,
 	})
+	if err != nil {
+		return plan, err
+	}
 	for _, node := range planned.Nodes {
 		host, _ := state.Host(node.Host)
 		plan.Instances = append(plan.Instances, host.Name)
@@ -51,6 +54,8 @@ func (s *Service) Plan(ctx context.Context, project string, actor Actor, config 
 	if len(plan.Instances) == 0 {
 		plan.Why = &why
 	}
+	cautions, err := s.cautions(ctx, project, run, shape, state.Fleets(), planned.Nodes)
+	plan.Warnings = append(plan.Warnings, cautions...)
 	return plan, err
 }
 

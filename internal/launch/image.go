@@ -15,12 +15,23 @@ type Images struct{ Default, NVCC, Docker string }
 
 // DefaultImages are public.
 var DefaultImages = Images{
-	Default: "ghcr.io/astral-sh/uv:python{python}-bookworm",
+	Default: "ghcr.io/astral-sh/uv:python{python}-trixie",
 	NVCC:    "nvidia/cuda:12.8.1-devel-ubuntu24.04",
 	Docker:  "docker:dind",
 }
 
 const defaultPython = "3.12"
+
+// nvidiaDocker has NVIDIA's container toolkit beside dockerd, as `docker run --gpus` needs.
+const nvidiaDocker = "dstackai/dind"
+
+// Given returns the images for a job with those GPUs. One that an admin has chosen stays.
+func (i Images) Given(arch host.Arch, gpus []host.GPU) Images {
+	if i.Docker == DefaultImages.Docker && arch == host.ArchX86 && len(gpus) > 0 && gpus[0].Vendor == host.NVIDIA {
+		i.Docker = nvidiaDocker
+	}
+	return i
+}
 
 // For returns the image of a run that is launched in a mode. It is empty where the mode has none.
 func (i Images) For(mode Mode, run *spec.Run, fleet *spec.Fleet) string {

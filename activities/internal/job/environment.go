@@ -3,8 +3,10 @@ package job
 import (
 	"cmp"
 	"maps"
+	"math"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/berth-run/berth/internal/placement"
 	"github.com/berth-run/berth/internal/shellword"
@@ -32,6 +34,8 @@ func (p *plan) environment() map[string]string {
 		"BERTH_ATTEMPT":     strconv.Itoa(order.Attempt),
 		"BERTH_REPLICA":     strconv.Itoa(order.Replica),
 		"BERTH_MASTER_PORT": strconv.Itoa(firstMasterPort + order.Nodes[0].Blocks[0]),
+		// Otherwise torchrun kills its workers 30 seconds into a stop.
+		"TORCH_ELASTIC_SHUTDOWN_TIMEOUT": strconv.Itoa(graceSeconds(p.config.StopDurationOrDefault())),
 	}
 	for suffix, value := range map[string]string{
 		"RUN_NAME":       p.run.Name,
@@ -53,6 +57,16 @@ func (p *plan) environment() map[string]string {
 	maps.Copy(env, p.config.Env.Values())
 	maps.Copy(env, order.Env)
 	return env
+}
+
+// longestGrace stands for no limit. Python cannot wait for more than 24 days at once.
+const longestGrace = 21 * 24 * time.Hour
+
+func graceSeconds(grace spec.Duration) int {
+	if grace.IsOff() || grace.Std() > longestGrace {
+		return int(longestGrace.Seconds())
+	}
+	return int(math.Ceil(grace.Std().Seconds()))
 }
 
 // repoID is a repo's URL without credentials, or the hash of its upload.

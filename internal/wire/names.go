@@ -1,5 +1,6 @@
 // Package wire holds what passes between workflows, activities and their callers. All of it is
-// recorded in histories, so names and JSON fields never change, and none of it may hold a secret.
+// recorded in histories, so stored names and JSON keys never change, and none of it may hold a secret. A type of another
+// package that it refers to says "Histories hold it" in its comment.
 package wire
 
 import "go.temporal.io/sdk/temporal"

@@ -30,7 +30,7 @@ const (
 	maxCarried = 2_050_000
 )
 
-// carried is what a broker takes into its next execution. It enters the history, so its keys never change.
+// carried is what a broker takes into its next execution. Histories hold it.
 type carried struct {
 	Epoch int64       `json:"epoch"`
 	State state.State `json:"plan"`

@@ -157,3 +157,10 @@ func TestUploads(t *testing.T) {
 	request := r.admin.with("Expect", "100-continue").request("PUT P/uploads/"+hash, strings.NewReader(string(noise)+"x"))
 	assert.Equal(t, 413, r.admin.open(request).StatusCode)
 }
+
+func TestTheLargestBodyIsRead(t *testing.T) {
+	const largest, body = 64 << 10, `{"name":"padded"}`
+	r := newRig(t)
+	r.admin.refused(413, "POST V/users", body+strings.Repeat(" ", largest+1-len(body)), "64 KiB")
+	r.admin.must(201, "POST V/users", body+strings.Repeat(" ", largest-len(body)))
+}

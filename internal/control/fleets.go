@@ -95,7 +95,7 @@ func (s *Service) ApplyFleet(ctx context.Context, project string, config *spec.F
 	if config.Name == localFleet {
 		return refusal.New(refusal.Invalid, "the name %s belongs to the built-in fleet, which berthd's --local-blocks sets", localFleet)
 	}
-	if err := submission.CheckSecrets(ctx, s.Store, project, spec.Run{Env: config.Env}.SecretNames()); err != nil {
+	if err := submission.CheckFleet(ctx, s.Store, project, config); err != nil {
 		return err
 	}
 	kind := api.FleetCloud

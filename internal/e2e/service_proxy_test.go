@@ -218,5 +218,9 @@ func proxyRoutesModels(t *testing.T, r *berthtest.Rig) {
 	const chat = "/proxy/models/main/chat/completions"
 	expectRefusal(t, r.Send("POST", chat, berthtest.Config{"model": "medium"}), 404, "its models are: large, org/small")
 	expectRefusal(t, r.Send("POST", chat, []byte("[]")), 400, "must be a JSON object")
+	const largest, head, tail = 32 << 20, `{"model": "large", "prompt": "`, `"}`
+	prompt := head + strings.Repeat("x", largest-len(head)-len(tail)) + tail
+	assert.Equal(t, largest, len(askSite(r, "POST", chat, []byte(prompt)).Body))
+	assert.Equal(t, 413, r.Send("POST", chat, []byte(prompt+" ")).Status)
 	assert.Equal(t, 401, r.User("").Send("POST", chat, berthtest.Config{"model": "large"}).Status)
 }

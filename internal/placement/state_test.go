@@ -132,6 +132,15 @@ func TestTwelveThousandWaitingRunsAreSmall(t *testing.T) {
 	require.InEpsilon(t, size, w.EncodedSize(), 0.1)
 }
 
+func TestThreeThousandShapesLeaveTheQueueOpen(t *testing.T) {
+	w := large(t, placement.Fleet{}, 0, 0)
+	for i := range 3000 {
+		w.Enqueue(w.request(fmt.Sprintf("%016x", i), 1, lasts(time.Duration(3600+i)*time.Second)))
+	}
+	require.Len(t, w.Classes(), 3000)
+	require.Less(t, w.EncodedSize(), state.FullSize)
+}
+
 func TestAnEmptiedStateKeepsNothing(t *testing.T) {
 	w := full(t)
 	for _, r := range w.Requests() {

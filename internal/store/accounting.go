@@ -55,6 +55,16 @@ type FormerGPUCount struct {
 	EndedAt    Micros `db:"ended_at"`
 }
 
+// recordFormerGPUCount keeps a change of a host's GPUs from rewriting its past idle hours.
+// A rented machine counts as its offer throughout, and a host's first count holds from when it was added.
+func (t *tx) recordFormerGPUCount(before, after Instance) error {
+	had := len(before.Facts.V.GPUs)
+	if before.Rented() || before.Facts.V.CPUs == 0 || had == len(after.Facts.V.GPUs) {
+		return nil
+	}
+	return t.exec(`INSERT INTO former_gpu_counts (instance_id, gpus, ended_at) VALUES (?, ?, ?)`, before.ID, had, Now())
+}
+
 // ListFormerGPUCounts returns a project's counts that were still in force at a time or came later, oldest first.
 func (s *Store) ListFormerGPUCounts(ctx context.Context, project string, from Micros) ([]FormerGPUCount, error) {
 	var counts []FormerGPUCount

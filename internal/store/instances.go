@@ -109,9 +109,13 @@ func (t *tx) editInstance(instance *Instance, id string, edit func(*Instance) (s
 	if err := t.get(instance, t.forUpdate(`SELECT * FROM instances WHERE id = ?`), id); err != nil {
 		return orNotFound(err, "there is no instance %s", id)
 	}
+	before := *instance
 	event, err := edit(instance)
 	if errors.Is(err, Unchanged) {
 		return nil
+	}
+	if err == nil {
+		err = t.recordFormerGPUCount(before, *instance)
 	}
 	if err != nil {
 		return err

@@ -10,6 +10,7 @@ import (
 
 	"github.com/berth-run/berth/activities/internal/handoff"
 	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/health"
 	"github.com/berth-run/berth/internal/host"
 	"github.com/berth-run/berth/internal/inventory"
 	"github.com/berth-run/berth/internal/metrics"
@@ -30,6 +31,7 @@ const (
 // claim is the outcome for one node of a lease.
 type claim struct {
 	instance store.Instance
+	blocks   []int
 	err      error
 }
 
@@ -44,6 +46,7 @@ func (a Activities) Provision(ctx context.Context, in wire.Provisioning) (wire.P
 	ref := wire.LeaseRef{Replica: lease.Request.Key.Replica, Seq: lease.Request.Seq, Lease: lease.ID}
 	claims := make([]claim, len(lease.Nodes))
 	for rank, node := range lease.Nodes {
+		claims[rank].blocks = node.Blocks
 		if claims[rank].instance, err = a.Store.Instance(ctx, node.Host); err != nil {
 			return wire.Provisioned{}, err
 		}
@@ -100,23 +103,30 @@ func (a Activities) claimAll(ctx context.Context, lease placement.Lease, claims 
 	return true
 }
 
+// withdraw tells the broker which hosts are the cause, and the run why it is back in the queue.
 func (a Activities) withdraw(ctx context.Context, run store.Run, ref wire.LeaseRef, claims []claim) (wire.Provisioned, error) {
 	result, why := wire.Provisioned{Withdrawn: true}, "its host went out of service"
 	for _, c := range claims {
 		var err error
 		if c.err != nil && !errors.Is(c.err, host.ErrLeaseLost) {
 			why = fmt.Sprintf("%s: %v", c.instance.Name, c.err)
-			c.instance, err = a.Store.SuspectInstance(ctx, c.instance.ID, c.err.Error())
+			c.instance, err = health.AfterRefusal(ctx, a.Plant, c.instance, c.err)
 		} else {
 			c.instance, err = a.Store.Instance(ctx, c.instance.ID)
 		}
-		if err != nil {
+		open := c.instance.Status == api.InstanceReady && !c.instance.Drained
+		switch {
+		case err != nil:
 			return result, err
-		}
-		if c.err != nil || c.instance.Status != api.InstanceReady || c.instance.Drained {
+		case open && !c.instance.Admits(c.blocks, false):
+			why = c.instance.Name + ": " + c.instance.Health().Message
+			result.Unwell = append(result.Unwell, inventory.Host(c.instance))
+		case c.err != nil || !open:
 			result.Failed = append(result.Failed, inventory.Host(c.instance))
 		}
 	}
-	notice := wire.Notice{LeaseRef: ref, Message: "Provisioning failed, and it keeps its place in the queue (" + why + ")"}
+	notice := wire.Notice{
+		LeaseRef: ref, Message: "Provisioning failed, and it keeps its place in the queue (" + why + ")", HostFault: len(result.Unwell) > 0,
+	}
 	return result, toRun(ctx, a, run, wire.Withdrawn, notice)
 }

@@ -7,6 +7,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/sdk/temporal"
 
+	"github.com/berth-run/berth/internal/health/condition"
+	"github.com/berth-run/berth/internal/host"
 	"github.com/berth-run/berth/internal/placement"
 	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/internal/testkit/sshtest"
@@ -52,7 +54,7 @@ func TestProvision(t *testing.T) {
 				require.Zero(t, result)
 			}
 			grant := wire.Granted{LeaseRef: wire.LeaseRef{Seq: 1, Lease: 7}, Nodes: []wire.Node{
-				{InstanceID: p.instances[0].ID, Instance: "lab-0", Blocks: []int{1}}, {InstanceID: p.instances[1].ID, Instance: "lab-1", Blocks: []int{1}},
+				{InstanceID: p.instances[0].ID, Instance: "lab-0"}, {InstanceID: p.instances[1].ID, Instance: "lab-1"},
 			}}
 			require.Equal(t, []wire.Granted{grant, grant}, received(p.rig, p.run, wire.Grant))
 
@@ -77,6 +79,22 @@ func TestProvision(t *testing.T) {
 			recovery := p.recoverAt(2)
 			require.Empty(t, recovery.State.Leases())
 			require.Equal(t, 1, recovery.State.Waiting(), "it keeps its place")
+		})
+		t.Run("blames a finding that the broker had not heard of, so that the run waits", func(t *testing.T) {
+			p := newProvisioning(t, newRig(t))
+			_, err := p.Store.EditInstance(t.Context(), p.instances[1].ID, func(i *store.Instance) (string, error) {
+				i.Condition.V.Findings = []condition.Finding{{Fault: host.Fault{Kind: host.FaultDisk, Detail: "the disk is full"}}}
+				return "", nil
+			})
+			require.NoError(t, err)
+			result, err := p.provision(7)
+			require.NoError(t, err)
+			require.Empty(t, result.Failed)
+			require.Len(t, result.Unwell, 1)
+			require.Equal(t, placement.Unhealthy, result.Unwell[0].Status)
+			notice := received(p.rig, p.run, wire.Withdrawn)[0]
+			require.True(t, notice.HostFault)
+			require.Contains(t, notice.Message, "lab-1: the disk is full")
 		})
 		t.Run("returns the later demand of a run that has moved on", func(t *testing.T) {
 			p := newProvisioning(t, newRig(t))

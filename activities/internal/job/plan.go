@@ -72,7 +72,7 @@ func (a *Activities) planJob(ctx context.Context, order wire.JobOrder) (*plan, e
 		p.hide(host.Repo{URL: repo.URL}.Secrets()...)
 	}
 	p.problem = a.describe(p, context)
-	return p, nil
+	return p, a.addPeers(ctx, p)
 }
 
 // hide has values masked in the job's log and messages.
@@ -170,7 +170,7 @@ func (a *Activities) describe(p *plan, context spec.JobContext) error {
 	if err != nil {
 		return fmt.Errorf("entrypoint: %w", err)
 	}
-	if image := a.Images.For(how.Mode, config, p.fleet); image != "" && !machine.Container {
+	if image := a.Images.Given(p.instance().Facts.V.Arch, p.job.GPUs).For(how.Mode, config, p.fleet); image != "" && !machine.Container {
 		p.contain(image, entrypoint, how, group.Resources)
 	} else if len(entrypoint) > 0 {
 		p.job.Commands = []string{shellWords(append(entrypoint, p.job.Commands...))}
@@ -212,9 +212,11 @@ func (a *Activities) addCode(p *plan) {
 
 func (p *plan) contain(image string, entrypoint []string, how launch.Setup, resources spec.Resources) {
 	config := p.config
+	// A nested dockerd would share the host's bridge and firewall rules.
+	hostNetwork := how.HostNetwork || p.share() == 1 && !p.job.Confined && !config.Docker
 	container := &host.Container{
 		Image: image, Entrypoint: entrypoint, User: config.User, Privileged: config.Privileged, Docker: config.Docker,
-		ShmBytes: resources.ShmSize.Bytes(), HostNetwork: how.HostNetwork || p.share() == 1 && !p.job.Confined, EnvIsPublic: len(p.masks) == 0,
+		ShmBytes: resources.ShmSize.Bytes(), HostNetwork: hostNetwork, EnvIsPublic: len(p.masks) == 0,
 	}
 	if auth := config.RegistryAuth; auth != nil {
 		container.RegistryAuth = &host.RegistryAuth{Username: auth.Username, Password: auth.Password}

@@ -33,6 +33,7 @@ type Activities struct {
 	// sampling bounds what all jobs together spend on measuring their usage.
 	sampling *rate.Limiter
 	handOffs handOffs
+	watchers watchers
 }
 
 // NewActivities returns the activities of jobs.
@@ -55,7 +56,9 @@ func (a *Activities) Run(ctx context.Context, order wire.JobOrder) (wire.JobResu
 		return wire.JobResult{}, err
 	}
 	w := &watch{Activities: a, run: plan.run, job: row, instance: plan.instance(), plan: plan, until: order.Until}
-	outcome, err := w.follow(ctx)
+	watching, leave := a.watchers.takeOver(ctx, order.ID())
+	outcome, err := w.follow(watching)
+	leave()
 	if errors.Is(err, errMilestone) {
 		return wire.JobResult{Reached: order.Until}, nil
 	}

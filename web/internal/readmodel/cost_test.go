@@ -3,6 +3,7 @@ package readmodel
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -73,5 +74,26 @@ func TestBlocksThatARunKeepsAreItsToPayFor(t *testing.T) {
 		assert.Equal(t, []api.Spend{spend(8, 10), spend(3, 1.5)}, []api.Spend{cost.Items[0].Used, cost.Items[1].Used})
 		assert.Equal(t, spend(24, 52), cost.Total)
 		assert.Equal(t, spend(3, 1.5), jobOf(store.ListedJob{Job: day.Jobs[3]}).Spend(hour(10).Time()))
+	})
+}
+
+func TestChangingAHostsGPUsLeavesItsPastIdleHours(t *testing.T) {
+	storetest.EachDatabase(t, func(t *testing.T, database storetest.Database) {
+		s, now := database.Open(t), time.Now().Truncate(time.Second)
+		day := aDay()
+		day.Instances[0].CreatedAt = store.At(now.Add(-2 * time.Hour))
+		database.Seed(t, storetest.Rows{Fleets: day.Fleets[:1], Instances: day.Instances[:1]})
+		_, err := s.EditInstance(t.Context(), "lab-0", func(i *store.Instance) (string, error) {
+			i.Facts.V.GPUs = i.Facts.V.GPUs[:1]
+			return "", nil
+		})
+		require.NoError(t, err)
+		idleInHourFrom := func(from time.Time) float64 {
+			cost, err := Cost(t.Context(), s, "main", api.CostByFleet, from, from.Add(time.Hour))
+			require.NoError(t, err)
+			return cost.Idle.GPUHours
+		}
+		assert.InDelta(t, 4, idleInHourFrom(now.Add(-time.Hour)), 1e-6)
+		assert.InDelta(t, 1, idleInHourFrom(now.Add(time.Hour)), 1e-6)
 	})
 }

@@ -158,7 +158,7 @@ func (r *run) runJob(rep *replica, rank int) {
 		order.Nodes, order.ReleaseOnSuccess = rep.Lease.Nodes, true
 	}
 	summary := fmt.Sprintf("attempt %d, rank %d on %s, until %s", rep.Attempts, rank, rep.Lease.Nodes[rank].Instance, order.Until)
-	job.abandonRun = call.Start(r.Loop, call.Long(summary), wire.RunJob, order, func(result wire.JobResult, err error) {
+	job.abandonRun = call.Start(r.Loop, r.watchOptions(summary), wire.RunJob, order, func(result wire.JobResult, err error) {
 		job.abandonRun = nil
 		if err != nil {
 			r.failure = err
@@ -244,7 +244,7 @@ func (r *run) stopJob(rep *replica, rank int) {
 		JobRef: r.jobRef(rep, rank), InstanceID: rep.Lease.Nodes[rank].InstanceID, Grace: grace, Linger: rep.Retired && grace != 0,
 	}
 	done := count(&r.stopsInFlight, 1)
-	abandon := call.Start(r.Loop, call.Brief(fmt.Sprintf("rank %d, within %s", rank, grace)), wire.StopJob, order, func(_ wire.None, err error) {
+	abandon := call.Start(r.Loop, r.stopOptions(fmt.Sprintf("rank %d, within %s", rank, grace)), wire.StopJob, order, func(_ wire.None, err error) {
 		done()
 		if err != nil {
 			r.failure = err

@@ -2,6 +2,7 @@ package run
 
 import (
 	"strconv"
+	"time"
 
 	"go.temporal.io/sdk/workflow"
 
@@ -17,6 +18,8 @@ const (
 	// maxStopsInFlight leaves room under Temporal's 2,000 pending activities for every job's watch, and for
 	// as many stops again that were cancelled but have not ended.
 	maxStopsInFlight = 400
+	// jobsPerHeartbeat is how many jobs lengthen the time between a watch's heartbeats by its usual length.
+	jobsPerHeartbeat = 100
 	// maxHookBytes bounds the configurations that hooks in flight are sent. Each enters the history twice, and a
 	// workflow task may send 4 MB. A small one counts as minHookBytes, so hooks are called for 32 replicas at once.
 	maxHookBytes = 1 << 20
@@ -45,6 +48,23 @@ func (r *run) bounded() bool {
 		r.Bounded = workflow.GetVersion(r.Ctx, change, workflow.DefaultVersion, 1) == 1
 	}
 	return r.Bounded
+}
+
+// watchOptions spaces out a large run's heartbeats. They take turns at the workflow's one lock, each costs
+// more the more activities are pending, and one that is late has its watch repeated, which adds to the load.
+func (r *run) watchOptions(summary string) workflow.ActivityOptions {
+	options := call.Long(summary)
+	options.HeartbeatTimeout *= time.Duration(1 + r.jobs()/jobsPerHeartbeat)
+	return options
+}
+
+// stopOptions has a large run's stops send no heartbeats, for the same reason. A stop has a short deadline of its own.
+func (r *run) stopOptions(summary string) workflow.ActivityOptions {
+	options := call.Brief(summary)
+	if r.jobs() >= jobsPerHeartbeat {
+		options.HeartbeatTimeout = 0
+	}
+	return options
 }
 
 func hookBytes(terms wire.Terms) int { return max(terms.ConfigSize, minHookBytes) }

@@ -38,12 +38,13 @@ type Run struct {
 	Config json.RawMessage `json:"config,omitempty"`
 }
 
-// SurvivesInterruption reports whether the run, which must have its Config, is retried after an eviction.
+// SurvivesInterruption reports whether the run, which must have its Config, is spared an eviction or retried after it.
 func (r Run) SurvivesInterruption() bool {
 	var config struct {
-		Retry *spec.Retry `json:"retry"`
+		Retry       *spec.Retry `json:"retry"`
+		IgnoreDrain bool        `json:"ignore_drain"`
 	}
-	return json.Unmarshal(r.Config, &config) == nil && config.Retry.Has(spec.RetryInterruption)
+	return json.Unmarshal(r.Config, &config) == nil && (config.IgnoreDrain || config.Retry.Has(spec.RetryInterruption))
 }
 
 // FirstFailure returns the job of an attempt that failed first, and so stopped the others or made them fail.

@@ -35,7 +35,8 @@ func (j *application) applyFleet(ctx context.Context) error {
 	}
 	if !j.detach {
 		coming := wanted
-		if j.plan.TotalOffers == 0 {
+		unanswered := slices.Contains([]api.OfferState{api.OffersLoading, api.OffersThrottled, api.OffersFailed}, j.plan.OfferState)
+		if j.plan.TotalOffers == 0 && !unanswered {
 			coming = 0
 		}
 		if fleet, err = j.awaitFleet(ctx, j.client, fleet, coming); err != nil {

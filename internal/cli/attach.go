@@ -91,6 +91,9 @@ func (a *app) attach(ctx context.Context, c *client.Client, name string, o attac
 	if err = f.follow(following); following.Err() != nil {
 		return context.Cause(following)
 	}
+	if err == nil && o.logs {
+		a.showFailure(ctx, c, f.run, f.rank)
+	}
 	if code := runExitCode(f.run); err == nil && code != 0 {
 		return exitCode(code)
 	}

@@ -23,9 +23,7 @@ func (a *app) stayAttached(ctx context.Context, c *client.Client, run api.Run, f
 	if err := f.follow(ctx); err != nil {
 		return err
 	}
-	if err := a.showFailure(ctx, c, f.run, f.rank); err != nil {
-		a.notef("The log of the job that failed could not be read: %v", err)
-	}
+	a.showFailure(ctx, c, f.run, f.rank)
 	if code := runExitCode(f.run); code != 0 {
 		return exitCode(code)
 	}
@@ -36,19 +34,19 @@ func (a *app) stayAttached(ctx context.Context, c *client.Client, run api.Run, f
 const failureTail = 4 << 10
 
 // showFailure ends a failed gang's story with the last output of the job that failed, unless that rank was shown.
-func (a *app) showFailure(ctx context.Context, c *client.Client, run api.Run, shown int) error {
+func (a *app) showFailure(ctx context.Context, c *client.Client, run api.Run, shown int) {
 	job, failed := api.FirstFailure(run.Jobs)
 	if !failed || job.Rank == shown {
-		return nil
+		return
 	}
 	var tail strings.Builder
 	at := client.LogCursor{Replica: job.Replica, Attempt: job.Attempt, Rank: job.Rank, Tail: failureTail}
-	if err := c.CopyLog(ctx, &tail, run.ID, &at, false); err != nil || tail.Len() == 0 {
-		return err
+	if err := c.CopyLog(ctx, &tail, run.ID, &at, false); err != nil {
+		a.notef("The log of the job that failed could not be read: %v", err)
+	} else if tail.Len() > 0 {
+		a.notef("Job %d failed first. Its log, which `berth logs %s` prints whole, ends with:", job.Rank, run.Name)
+		_, _ = fmt.Fprintln(a.Stderr, strings.TrimSuffix(tail.String(), "\n"))
 	}
-	a.notef("Job %d failed first. Its log, which `berth logs %s` prints whole, ends with:", job.Rank, run.Name)
-	_, err := fmt.Fprintln(a.Stderr, strings.TrimSuffix(tail.String(), "\n"))
-	return err
 }
 
 // failedJob returns the job that failed by itself, and not one that was stopped because of it, or else the first.

@@ -80,7 +80,7 @@ func drawInstanceMessages(p *page, fleets []api.Fleet) {
 		}
 	}
 	for n, message := range messages {
-		p.linef("%s%s: %s", onlyIf(n == 0, "\n"), brief(names[message], 6), plain(message))
+		p.linef("%s%s: %s", onlyIf(n == 0, "\n"), brief(names[message], 6), plain(localTimes(message, p.now)))
 	}
 }
 

@@ -58,6 +58,9 @@ func drawPlan(p *page, project string, submission *client.Submission, plan api.P
 		p.linef("")
 		drawOffers(p, plan)
 	}
+	if config.Fleet != nil && len(plan.Offers) == 0 && plan.OfferState != "" {
+		p.linef("\n%s", plan.OfferState.Explanation())
+	}
 }
 
 func drawChanges(p *page, config spec.Config, plan api.Plan) {

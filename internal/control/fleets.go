@@ -13,7 +13,6 @@ import (
 	"github.com/berth-run/berth/internal/refusal"
 	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/internal/submission"
-	"github.com/berth-run/berth/internal/temporal/signals"
 	"github.com/berth-run/berth/internal/wire"
 	"github.com/berth-run/berth/spec"
 )
@@ -21,9 +20,8 @@ import (
 const (
 	// announceWait is how long the change of a fleet waits for its workflows to hear of it. The rest hear in the background.
 	announceWait = 3 * time.Second
-	// announceWidth is how many instances are told at once, and hostsPerSignal how many the broker hears of at once.
-	announceWidth  = 8
-	hostsPerSignal = 250
+	// announceWidth is how many instances are told at once.
+	announceWidth = 8
 )
 
 // editFleet changes a fleet in one transaction, and then tells the broker and the instances. Once it is
@@ -62,15 +60,9 @@ func (s *Service) tellBroker(ctx context.Context, row store.Fleet, changed []sto
 	}
 	holdings := wire.Holdings{Fleets: []wire.FleetUpdate{fleet}}
 	for _, instance := range changed {
-		if len(holdings.Hosts) == hostsPerSignal {
-			if err := signals.ToBroker(ctx, s.Workflows, row.Project, wire.Capacity, holdings); err != nil {
-				return err
-			}
-			holdings = wire.Holdings{}
-		}
 		holdings.Hosts = append(holdings.Hosts, inventory.Host(instance))
 	}
-	return signals.ToBroker(ctx, s.Workflows, row.Project, wire.Capacity, holdings)
+	return s.Workflows.AnnounceAll(ctx, row.Project, holdings)
 }
 
 // tellInstances gives each signal a deadline of its own, since their number has no bound.

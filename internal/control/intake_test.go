@@ -16,7 +16,7 @@ import (
 
 func TestASubmissionWaitsForAnEarlierOneToArriveButNotForLong(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		arriving, began := make(arrivals, 2), time.Now()
+		arriving, began := make(arrivals, maxArriving), time.Now()
 		enter := func() (leave func()) {
 			_, leave, err := arriving.enter(t.Context())
 			require.NoError(t, err)
@@ -24,7 +24,9 @@ func TestASubmissionWaitsForAnEarlierOneToArriveButNotForLong(t *testing.T) {
 			return leave
 		}
 		time.AfterFunc(10*time.Millisecond, enter())
-		enter()
+		for range maxArriving - 1 {
+			enter()
+		}
 		require.Zero(t, time.Since(began))
 		enter()
 		require.Equal(t, 10*time.Millisecond, time.Since(began))

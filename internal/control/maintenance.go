@@ -31,7 +31,7 @@ func (s *Service) Drain(ctx context.Context, project, fleet string, request api.
 	})
 }
 
-func clock(t time.Time) string { return t.UTC().Format("2 Jan 2006 15:04:05 UTC") }
+func clock(t time.Time) string { return t.UTC().Format(api.DateInMessage) }
 
 func drain(i *store.Instance, request api.InstanceRequest, now time.Time) (event string, err error) {
 	interrupted := ""

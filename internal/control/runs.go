@@ -32,14 +32,14 @@ func (s *Service) RetryNow(ctx context.Context, run store.Run) error {
 }
 
 // SetPriority moves an active run within the queue, and sets what it may preempt or be preempted by.
-func (s *Service) SetPriority(ctx context.Context, run store.Run, _ Actor, priority int) error {
+func (s *Service) SetPriority(ctx context.Context, run store.Run, actor Actor, priority int) error {
 	run, err := s.Store.SetPriority(ctx, run.ID, priority)
 	if err != nil {
 		return err
 	}
 	ctx = context.WithoutCancel(ctx)
 	change := wire.Priority{Value: run.Priority, Version: run.PriorityVersion}
-	if err := reconcile.Signal(ctx, s.Plant, run, wire.Reprioritise, change); err != nil {
+	if err := reconcile.Signal(ctx, s.Plant, run, wire.Reprioritise, wire.Priority{Value: change.Value, Version: change.Version, By: actor.User}); err != nil {
 		return err
 	}
 	// The run tells its broker too, but blocks freed after this call returns must already go by the new priority.

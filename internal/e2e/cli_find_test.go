@@ -24,6 +24,8 @@ func TestTheCLILeadsToWhatMatters(t *testing.T) {
 		require.Contains(t, attached.Stderr, "rank 1, attempt 2")
 		require.NotContains(t, attached.Stdout, "rank 1")
 
+		require.Contains(t, r.TryCLI("attach", "--logs", "gang").Stderr, "rank 1, attempt 2")
+
 		logs := r.TryCLI("logs", "gang")
 		require.Equal(t, "rank 1, attempt 2\n", logs.Stdout)
 		require.Contains(t, logs.Stderr, "job 1, which failed")

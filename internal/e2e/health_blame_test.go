@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"flag"
 	"fmt"
 	"os/exec"
 	"strings"
@@ -22,11 +21,13 @@ import (
 var withoutPeriodicChecks = berthtest.Options{Args: []string{"--health-interval", "24h"}}
 
 // useDocker gives every host the daemon, which is out of its reach while its home has a file named docker-down.
+// A command that begins while it has docker-hung never answers.
 func (f *testFleet) useDocker(daemon *dockertest.Daemon) {
 	client, err := exec.LookPath("docker")
 	require.NoError(f.t, err)
 	for _, host := range f.hosts {
-		require.NoError(f.t, host.Install("docker", fmt.Sprintf(`[ -e "$HOME/docker-down" ] || export %s; exec %s "$@"`, daemon.Env, client)))
+		require.NoError(f.t, host.Install("docker", fmt.Sprintf(`[ ! -e "$HOME/docker-hung" ] || exec sleep 600
+			[ -e "$HOME/docker-down" ] || export %s; exec %s "$@"`, daemon.Env, client)))
 		require.NoError(f.t, host.Install("nvidia-ctk", "exit 1")) // only looked for
 	}
 }
@@ -72,6 +73,30 @@ func neverBegunIsQueuedAgain(t *testing.T, r *berthtest.Rig) {
 	f.unmark(0, "docker-down")
 	f.applied()
 	require.Equal(t, 2, f.Reach("dockerless-image", api.RunDone).Attempt)
+}
+
+func TestAJobThatWaitsForAHungDockerMovesOn(t *testing.T) {
+	t.Parallel()
+	f := newTestFleet(t, berthtest.Start(t, berthtest.Options{Args: []string{"--health-interval", "1s"}}), "hung", 1, 1)
+	f.useDocker(dockertest.Start(t, dockertest.Config{}))
+	f.applied().mark(0, "docker-hung", "")
+	f.start(berthtest.Task("image", "true").With("image", dockertest.Image).GPUs(0))
+	run := f.Reach("image", api.RunDone)
+	require.Equal(t, "hung-1", run.Jobs[0].Instance)
+	require.Equal(t, 2, run.Attempt)
+}
+
+func TestAFailureWhileBerthdIsDownIsCheckedToo(t *testing.T) {
+	t.Parallel()
+	f := newTestFleet(t, berthtest.Start(t, withoutPeriodicChecks), "late", 1, 1).applied()
+	f.start(berthtest.Task("late", f.Gate("late"), useGPUs).GPUs(1).With("retry", berthtest.Config{"on_events": []string{"interruption"}}))
+	f.Reach("late", api.RunRunning)
+	f.Kill()
+	require.NoError(t, f.hosts[0].BreakGPU(0, sshtest.GPUOffTheBus))
+	f.Release("late")
+	time.Sleep(2 * time.Second) // so that the end is old news when berthd learns of it
+	f.Start()
+	require.Equal(t, "late-1", f.Reach("late", api.RunDone).Jobs[0].Instance)
 }
 
 func hangingRankIsChecked(t *testing.T, r *berthtest.Rig) {
@@ -146,7 +171,8 @@ func (f *testFleet) endRest(index int) {
 	require.Contains(f.t, f.awaitHealth(index, api.Degraded).Message, "one at a time")
 }
 
-var faultQueue = flag.Int("faults.queue", 40, "how many runs are queued at a fault that no check sees, and by a user whose runs all crash")
+// faultQueue is how many runs are queued at a fault that no check sees, and by a user whose runs all crash.
+const faultQueue = 200
 
 func TestAnInvisibleFaultCostsFewRuns(t *testing.T) {
 	t.Parallel()
@@ -155,9 +181,9 @@ func TestAnInvisibleFaultCostsFewRuns(t *testing.T) {
 	f.mark(0, "cursed", "")
 	// The sound host's first jobs take long enough for the other to fail the whole queue, were it left to.
 	slowAtFirst := fmt.Sprintf(`[ -e %[1]s ] || { sleep 3; touch %[1]s; }`, f.Path("warm"))
-	failed := f.queueOf(*faultQueue, work, slowAtFirst)
+	failed := f.queueOf(faultQueue, work, slowAtFirst)
 	rests := f.rests()
-	t.Logf("%d of %d runs failed, in %d rests", failed, *faultQueue, rests)
+	t.Logf("%d of %d runs failed, in %d rests", failed, faultQueue, rests)
 	require.Positive(t, rests)
 	require.LessOrEqual(t, failed, 4+blocks+rests-1)
 
@@ -183,7 +209,7 @@ func TestAnInvisibleFaultCostsFewRuns(t *testing.T) {
 func TestOneUsersBugRestsNoHost(t *testing.T) {
 	t.Parallel()
 	f := newTestFleet(t, berthtest.Start(t, withoutPeriodicChecks), "buggy", 4, 4).applied()
-	require.Equal(t, *faultQueue, f.queueOf(*faultQueue, "exit 1"))
+	require.Equal(t, faultQueue, f.queueOf(faultQueue, "exit 1"))
 	require.NotRegexp(t, "Unhealthy|Degraded", f.CLI("event", "--fleet", "buggy"))
 
 	// A second user's failures are evidence, but not against the fleet's last open host.

@@ -130,6 +130,8 @@ func damageWaitsForAnAdmin(t *testing.T, r *berthtest.Rig) {
 	f.CLI("fleet", "drain", "damaged", "--evict")
 	f.Until("the ECC finding", func() bool { return strings.Contains(f.instances()[0].Health.Message, "uncorrected ECC errors (2)") })
 	f.awaitChecks(0, 2)
+	require.False(t, f.instances()[0].Evicting, "nothing there is being stopped")
+	require.True(t, f.Run("damaged-test").SurvivesInterruption())
 	f.Release("damaged-test")
 	require.Equal(t, 1, f.Reach("damaged-test", api.RunDone).Attempt)
 

@@ -77,7 +77,7 @@ func planNamesWhatWillNotWork(t *testing.T, r *berthtest.Rig) {
 	esac`))
 	f = sliced.applied()
 	f.Until("the plan to name the slices", func() bool {
-		return strings.Contains(warnings(berthtest.Task("both", "true").GPUs(2)), "2 MIG slices of sliced-0")
+		return strings.Contains(warnings(berthtest.Task("both", "true").With("resources", berthtest.Config{"gpu": berthtest.Config{"name": "A100-MIG-3g.20gb", "count": 2}})), "2 MIG slices of sliced-0")
 	})
 	require.Empty(t, warnings(berthtest.Task("one", "true").GPUs(1)))
 }

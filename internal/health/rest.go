@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/berth-run/berth/internal/health/condition"
+	"github.com/berth-run/berth/internal/inventory"
 	"github.com/berth-run/berth/internal/plant"
 	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/internal/wire"
@@ -78,7 +79,9 @@ func RestIfFailing(ctx context.Context, p *plant.Plant, instanceID string) error
 }
 
 func anotherIsOpen(instances []store.Instance, beside store.Instance) bool {
-	return slices.ContainsFunc(instances, func(i store.Instance) bool { return i.Fleet == beside.Fleet && i.ID != beside.ID && i.Open() })
+	return slices.ContainsFunc(instances, func(i store.Instance) bool {
+		return i.Fleet == beside.Fleet && i.ID != beside.ID && inventory.InService(i)
+	})
 }
 
 func isLastOpen(ctx context.Context, p *plant.Plant, instance store.Instance) (bool, error) {

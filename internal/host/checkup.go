@@ -110,7 +110,7 @@ func (h *Host) check(ctx context.Context, expected Expected) (Checkup, error) {
 	defer cancel()
 	checkup, probes := Checkup{Began: time.Now()}, []probe{{"disk", "try_disk"}}
 	if expected.Docker {
-		probes = append(probes, probe{"docker", "bounded docker version --format 'version {{.Server.Version}}'"})
+		probes = append(probes, probe{"docker", "check_docker"})
 	}
 	if expected.Command != "" {
 		probes = append(probes, probe{"health_check", "run_health_check " + quote(expected.Command)})

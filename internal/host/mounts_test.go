@@ -28,6 +28,10 @@ func testStateThatDockerCannotRead(t *testing.T, r dockerRig) {
 	require.NoError(t, err)
 	require.False(t, facts.Docker)
 	require.Regexp(t, "cannot read "+r.state+".*set state_dir", missing(facts)["docker"].Detail)
+	checkup, err := r.Check(r.ctx, host.Expected{Docker: true}) // a host that had Docker keeps it, and is checked
+	require.NoError(t, err)
+	require.Len(t, checkup.Faults, 1)
+	require.Contains(t, checkup.Faults[0].Detail, "set state_dir")
 
 	target := r.target
 	target.StateDir = t.TempDir()

@@ -20,7 +20,7 @@ func Hardware(i store.Instance) placement.Hardware {
 		Arch: string(facts.Arch), CPUs: facts.CPUs, MemoryGB: float64(facts.MemoryMiB) / 1024, DiskGB: float64(facts.DiskMiB) / 1024,
 		GPUs: len(facts.GPUs),
 	}
-	for n, gpu := range facts.GPUs { // a mixed host counts as so many of its smallest GPU
+	for n, gpu := range facts.GPUs { // only a host that joined under v0.1.0 can mix models, and counts as its smallest
 		if n == 0 || gpu.MemoryGB < hardware.GPUMemoryGB {
 			hardware.GPUVendor, hardware.GPUName, hardware.GPUMemoryGB = string(gpu.Vendor), gpu.Name, gpu.MemoryGB
 			hardware.ComputeCapability, _ = strconv.ParseFloat(gpu.ComputeCapability, 64) // zero is unknown

@@ -35,11 +35,14 @@ func Read(ctx context.Context, db *store.Store, project string) (wire.Holdings, 
 
 // Fleet is the fleet as its broker is told of it.
 func Fleet(f store.Fleet) (wire.FleetUpdate, error) {
+	if f.DeletedAt != 0 { // rows of deleted fleets pile up, so nothing more is sent of them
+		return wire.FleetUpdate{Fleet: placement.Fleet{Name: f.Name, Version: f.Version}, Gone: true}, nil
+	}
 	var config spec.Fleet
 	if err := json.Unmarshal([]byte(f.Config), &config); err != nil {
 		return wire.FleetUpdate{}, err
 	}
 	fleet := placement.FleetOf(&config)
 	fleet.Version, fleet.Local = f.Version, f.Kind == api.FleetLocal
-	return wire.FleetUpdate{Fleet: fleet, Gone: f.DeletedAt != 0}, nil
+	return wire.FleetUpdate{Fleet: fleet}, nil
 }

@@ -34,15 +34,16 @@ type Reconciler struct {
 // Run repairs what crashes and people have broken, and expires old data, until the context ends.
 // Several processes may run it at once.
 func (r *Reconciler) Run(ctx context.Context) {
-	for err := r.resume(ctx); err != nil; err = r.resume(ctx) {
-		if sleep.For(ctx, time.Second) != nil {
-			return
-		}
-		slog.Warn("resuming after the start failed, and is tried again", "error", err)
-	}
+	err := r.resume(ctx)
 	every := cmp.Or(r.SweepEvery, DefaultSweepEvery)
 	sweep := &sweep{Reconciler: r, every: every, failing: map[string]bool{}, synced: map[string]versions{}}
 	var all sync.WaitGroup
+	all.Go(func() { // beside the rest, so that one project's fault leaves no other without its sweep
+		for pause := time.Second; err != nil && sleep.For(ctx, pause) == nil; pause = min(2*pause, time.Minute) {
+			slog.Warn("resuming after the start failed, and is tried again", "error", err)
+			err = r.resume(ctx)
+		}
+	})
 	all.Go(func() { repeat(ctx, every, "sweep", sweep.once) })
 	all.Go(func() { repeat(ctx, strayFactor*every, "look for stray machines", r.sweepMachines) })
 	all.Go(func() { repeat(ctx, expireEvery, "expire old data", r.expire) })

@@ -62,7 +62,7 @@ func (r *Reconciler) resumeProject(ctx context.Context, project string) error {
 	if err != nil {
 		return err
 	}
-	if err := signals.ToBroker(ctx, r.Workflows, project, wire.Capacity, holdings); err != nil {
+	if err := r.Workflows.AnnounceAll(ctx, project, holdings); err != nil {
 		return err
 	}
 	instances, err := r.Store.Instances(ctx, project)

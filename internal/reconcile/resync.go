@@ -7,7 +7,6 @@ import (
 
 	"github.com/berth-run/berth/internal/inventory"
 	"github.com/berth-run/berth/internal/placement/state"
-	"github.com/berth-run/berth/internal/temporal/signals"
 	"github.com/berth-run/berth/internal/wire"
 )
 
@@ -48,7 +47,7 @@ func (s *sweep) resync(ctx context.Context, project string) error {
 		}
 	}
 	if len(missed.Fleets)+len(missed.Hosts) > 0 {
-		if err := signals.ToBroker(ctx, s.Workflows, project, wire.Capacity, missed); err != nil {
+		if err := s.Workflows.AnnounceAll(ctx, project, missed); err != nil {
 			return err
 		}
 	}

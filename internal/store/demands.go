@@ -66,23 +66,28 @@ type LeaseFate struct {
 	Superseded *wire.Demand
 }
 
+// Admission says whether a request may have some blocks of an instance.
+type Admission func(instance Instance, blocks []int, request *placement.Request) bool
+
 // SettleLease records a lease as granted or withdrawn, and returns its fate. The first word on a lease
-// stands, so attempts of one Provision cannot disagree. A lease on blocks that are no longer in service is withdrawn.
-func (s *Store) SettleLease(ctx context.Context, broker wire.BrokerEpoch, lease placement.Lease, grant bool) (LeaseFate, error) {
+// stands, so attempts of one Provision cannot disagree. It is granted if every node is admitted, by rows that cannot change meanwhile.
+func (s *Store) SettleLease(ctx context.Context, broker wire.BrokerEpoch, lease placement.Lease, admits Admission) (LeaseFate, error) {
 	var fate LeaseFate
 	err := s.write(ctx, func(t *tx) (err error) {
 		if err := t.checkEpoch(broker); err != nil {
 			return err
 		}
-		if fate, err = t.leaseFate(broker.Project, lease); err != nil || fate != (LeaseFate{}) {
+		key, latest := lease.Request.Key, requestRow{Seq: wire.LastSeq}
+		err = t.get(&latest, t.forUpdate(`SELECT seq, body FROM requests WHERE run_id = ? AND replica = ?`), key.Run, key.Replica)
+		if err != nil && !errors.Is(err, sql.ErrNoRows) {
 			return err
 		}
-		for _, node := range lease.Nodes {
-			open, err := t.admits(lease.Request.Key, node)
-			if err != nil {
-				return err
-			}
-			grant = grant && open
+		if fate, err = t.leaseFate(broker.Project, lease, latest); err != nil || fate != (LeaseFate{}) {
+			return err
+		}
+		grant, err := t.admitsAll(lease.Nodes, latest.Request.V, admits)
+		if err != nil {
+			return err
 		}
 		var body []byte
 		if fate = (LeaseFate{Granted: grant, Withdrawn: !grant}); grant {
@@ -90,41 +95,34 @@ func (s *Store) SettleLease(ctx context.Context, broker wire.BrokerEpoch, lease 
 				return err
 			}
 		}
-		key := lease.Request.Key
 		return t.exec(`INSERT INTO leases (project, id, run_id, replica, seq, body) VALUES (?, ?, ?, ?, ?, ?)`,
 			broker.Project, lease.ID, key.Run, key.Replica, lease.Request.Seq, string(body))
 	})
 	return fate, err
 }
 
-func (t *tx) admits(key placement.Key, node placement.Node) (bool, error) {
-	var instance Instance
-	err := t.get(&instance, t.forShare(`SELECT * FROM instances WHERE id = ?`), node.Host)
-	if err == nil && instance.Admits(node.Blocks, false) {
-		return true, nil
+func (t *tx) admitsAll(nodes []placement.Node, request *placement.Request, admits Admission) (bool, error) {
+	for _, node := range nodes {
+		var instance Instance
+		err := t.get(&instance, t.forShare(`SELECT * FROM instances WHERE id = ?`), node.Host)
+		if errors.Is(err, sql.ErrNoRows) {
+			return false, nil
+		}
+		if err != nil || !admits(instance, node.Blocks, request) {
+			return false, err
+		}
 	}
-	var request JSON[*placement.Request]
-	if err == nil {
-		err = t.get(&request, `SELECT body FROM requests WHERE run_id = ? AND replica = ?`, key.Run, key.Replica)
-	}
-	if errors.Is(err, sql.ErrNoRows) {
-		return false, nil
-	}
-	return request.V != nil && request.V.Shape != nil && instance.Admits(node.Blocks, request.V.Shape.IgnoreDrain), err
+	return true, nil
 }
 
-func (t *tx) leaseFate(project string, lease placement.Lease) (LeaseFate, error) {
-	key, latest := lease.Request.Key, requestRow{Seq: wire.LastSeq}
-	err := t.get(&latest, t.forUpdate(`SELECT seq, body FROM requests WHERE run_id = ? AND replica = ?`), key.Run, key.Replica)
-	if err != nil && !errors.Is(err, sql.ErrNoRows) {
-		return LeaseFate{}, err
-	}
+func (t *tx) leaseFate(project string, lease placement.Lease, latest requestRow) (LeaseFate, error) {
+	key := lease.Request.Key
 	if latest.Seq > lease.Request.Seq {
 		return LeaseFate{Superseded: &wire.Demand{Key: key, Seq: latest.Seq, Request: latest.Request.V}}, nil
 	}
 	// A lease of this ID that another request has, or had, is not this one's to take.
 	var granted bool
-	err = t.get(&granted, `SELECT body <> '' AND run_id = ? AND replica = ? AND seq = ? FROM leases WHERE project = ? AND id = ?`,
+	err := t.get(&granted, `SELECT body <> '' AND run_id = ? AND replica = ? AND seq = ? FROM leases WHERE project = ? AND id = ?`,
 		key.Run, key.Replica, lease.Request.Seq, project, lease.ID)
 	if !errors.Is(err, sql.ErrNoRows) {
 		return LeaseFate{Granted: granted, Withdrawn: !granted}, err

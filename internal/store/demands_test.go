@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/inventory"
 	"github.com/berth-run/berth/internal/placement"
 	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/internal/testkit/storetest"
@@ -65,7 +66,9 @@ func (y *project) ask(lease placement.Lease, seq int) {
 }
 
 func (y *project) settle(lease placement.Lease, grant bool) store.LeaseFate {
-	fate, err := y.SettleLease(y.t.Context(), y.broker, lease, grant)
+	fate, err := y.SettleLease(y.t.Context(), y.broker, lease, func(i store.Instance, blocks []int, request *placement.Request) bool {
+		return grant && inventory.Admits(i, blocks, request)
+	})
 	assert.NoError(y.t, err)
 	return fate
 }
@@ -158,7 +161,7 @@ func TestANewBrokerShutsOutItsPredecessor(t *testing.T) {
 		old, lease := y.broker, y.submit(1, "a")
 		y.broker = y.begin(200)
 		require.Equal(t, y.broker, y.begin(old.Epoch), "the old one's late recovery takes nothing back")
-		_, err := y.SettleLease(t.Context(), old, lease, true)
+		_, err := y.SettleLease(t.Context(), old, lease, inventory.Admits)
 		require.ErrorIs(t, err, store.ErrFenced)
 		_, err = y.RecordRental(t.Context(), old, store.Instance{ID: "c"}, "")
 		require.ErrorIs(t, err, store.ErrFenced)
@@ -175,7 +178,7 @@ func TestANewBrokerSeesEveryLeaseThatTheOldOneGranted(t *testing.T) {
 			var granted bool
 			var settling sync.WaitGroup
 			settling.Go(func() {
-				_, err := y.SettleLease(t.Context(), old, lease, true)
+				_, err := y.SettleLease(t.Context(), old, lease, inventory.Admits)
 				granted = err == nil
 			})
 			y.broker = y.begin(old.Epoch + 1)

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"slices"
 
 	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/health/condition"
@@ -28,22 +27,6 @@ func (i Instance) ShownStatus() api.InstanceStatus {
 		return i.ShownAs
 	}
 	return i.Status
-}
-
-// Open reports whether the instance takes any new jobs.
-func (i Instance) Open() bool {
-	return i.Status == api.InstanceReady && !i.Drained && i.Health().Status != api.Unhealthy
-}
-
-// Sound reports whether the instance's health lets a job start on some blocks.
-func (i Instance) Sound(blocks []int) bool {
-	health := i.Health()
-	return health.Status != api.Unhealthy && !slices.ContainsFunc(blocks, func(block int) bool { return slices.Contains(health.BadBlocks, block) })
-}
-
-// Admits reports whether a lease on some blocks may be granted.
-func (i Instance) Admits(blocks []int, ignoreDrain bool) bool {
-	return i.Status == api.InstanceReady && (ignoreDrain || !i.Drained && i.Sound(blocks))
 }
 
 // SuspectInstance keeps new jobs off a host that did not answer, until it has been inspected and cleared of stale

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/internal/placement/state"
 	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/internal/wire"
 )
@@ -27,7 +28,11 @@ func AddShapes(ctx context.Context, db *store.Store, report wire.RunReport) erro
 			}
 			shapes[number] = placement.ShapeOf(revision.Config, run.ByAdmin)
 		}
-		demand.Request.Shape = shapes[number].Avoiding(report.Avoid[demand.Key.Replica])
+		demand.Request.Shape = shapes[number]
+		// A second copy of a large shape might not fit in the queue, which is worse than a retry on the same host.
+		if host := report.Avoid[demand.Key.Replica]; host != "" && shapes[number].EncodedSize() <= state.LargeShape {
+			demand.Request.Shape = shapes[number].Avoiding(host)
+		}
 	}
 	return nil
 }

@@ -169,6 +169,7 @@ type OfferSearch struct {
 
 // OfferWant is a shape, and the fleets that it could rent in.
 type OfferWant struct {
+	// Shape is nil for the one fleet's own, which may be too large to send twice.
 	Shape  *placement.Shape `json:"shape"`
 	Fleets []string         `json:"fleets"`
 }

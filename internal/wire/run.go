@@ -85,6 +85,8 @@ func TermsOf(config *spec.Run, revision, generation int) Terms {
 type Priority struct {
 	Value   int `json:"value"`
 	Version int `json:"version,omitempty"`
+	// By is the user who changed it. Only the signal to the run has it.
+	By string `json:"by,omitempty"`
 }
 
 // The signals that a run receives.

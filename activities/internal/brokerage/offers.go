@@ -29,6 +29,9 @@ func (a Activities) FindOffers(ctx context.Context, search wire.OfferSearch) (wi
 	for i, want := range search.Wants {
 		all.Go(func() {
 			fleets := slices.DeleteFunc(slices.Clone(search.Fleets), func(f placement.Fleet) bool { return !slices.Contains(want.Fleets, f.Name) })
+			if want.Shape == nil {
+				want.Shape = fleets[0].Cloud.Shape
+			}
 			found := a.Market.Find(ctx, search.Project, want.Shape, fleets)
 			for _, warning := range found.Warnings {
 				slog.Warn("offers are missing", "project", search.Project, "cause", warning)

@@ -59,7 +59,9 @@ func (a Activities) Provision(ctx context.Context, in wire.Provisioning) (wire.P
 	claimed := a.claimAll(ctx, lease, claims)
 	wake.Stop()
 
-	fate, err := a.Store.SettleLease(ctx, in.BrokerEpoch, lease, claimed)
+	fate, err := a.Store.SettleLease(ctx, in.BrokerEpoch, lease, func(i store.Instance, blocks []int, request *placement.Request) bool {
+		return claimed && inventory.Admits(i, blocks, request)
+	})
 	switch {
 	case err != nil:
 		return wire.Provisioned{}, final(err)
@@ -118,7 +120,7 @@ func (a Activities) withdraw(ctx context.Context, run store.Run, ref wire.LeaseR
 		switch {
 		case err != nil:
 			return result, err
-		case open && !c.instance.Admits(c.blocks, false):
+		case open && !inventory.InService(c.instance, c.blocks...):
 			why = c.instance.Name + ": " + c.instance.Health().Message
 			result.Unwell = append(result.Unwell, inventory.Host(c.instance))
 		case c.err != nil || !open:

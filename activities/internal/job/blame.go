@@ -12,6 +12,7 @@ import (
 	"github.com/berth-run/berth/internal/health"
 	"github.com/berth-run/berth/internal/health/condition"
 	"github.com/berth-run/berth/internal/host"
+	"github.com/berth-run/berth/internal/sleep"
 	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/internal/wire"
 	"github.com/berth-run/berth/spec"
@@ -24,7 +25,9 @@ func (w *watch) blame(ctx context.Context, outcome wire.Outcome) (_ wire.Outcome
 		return outcome, false, err
 	}
 	instance, err := w.Store.Instance(ctx, w.instance.ID)
-	if err == nil && suspicious && instance.Status == api.InstanceReady {
+	// Jobs run on, and so may fail, while their host is inspected again. After a lost job it is inspected anyway.
+	checkable := instance.Status == api.InstanceReady || outcome.Ending != wire.Lost && !instance.Leaving()
+	if err == nil && suspicious && checkable {
 		if outcome.Ending != wire.Lost {
 			w.freeDisk(ctx)
 		}
@@ -47,6 +50,23 @@ func (w *watch) blame(ctx context.Context, outcome wire.Outcome) (_ wire.Outcome
 	}
 	outcome.HostSound = !found && (outcome.Ending == wire.Exited || outcome.Ending == wire.StartFailed)
 	return outcome, answered, err
+}
+
+// dockerPause is the time between two looks at a host's health, while a job there waits for its container.
+const dockerPause = 2 * time.Second
+
+// stopIfDockerIsDown ends a start that waits for a Docker which a check has found hung, so that blame can queue its run again.
+func (a *Activities) stopIfDockerIsDown(ctx context.Context, machine *host.Host, instanceID, jobID string) error {
+	for sleep.For(ctx, dockerPause) == nil {
+		instance, err := a.Store.Instance(ctx, instanceID)
+		if err != nil {
+			return err
+		}
+		if instance.Health().DockerDown && machine.Stop(ctx, jobID, 0) == nil { // the watch notices a host that does not answer
+			break
+		}
+	}
+	return nil
 }
 
 // protectQueue sees to it that the broker knows what a job's end says about its host, before it hears of the end.

@@ -76,6 +76,7 @@ func (w *watch) end(ctx context.Context, outcome wire.Outcome, release bool) (_ 
 			return wire.JobResult{}, err
 		}
 	}
+	w.job.FinishedAt = cmp.Or(w.job.FinishedAt, w.endedAt)
 	event := fmt.Sprintf("%s ended on %s. %s", w.title(), w.instance.Name, outcome.Message)
 	outcome, err = w.Store.EndJob(ctx, w.run.Project, w.job, store.JobEnd{Outcome: outcome, Event: event, Release: release})
 	if err != nil {

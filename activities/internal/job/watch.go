@@ -47,6 +47,8 @@ type watch struct {
 	plan *plan
 	// watched is how long the last attachment followed the job.
 	watched time.Duration
+	// endedAt is when the job was seen to end, which may be long before its row says so.
+	endedAt store.Micros
 }
 
 // title names the job in its run's story.
@@ -148,8 +150,10 @@ func (w *watch) attach(ctx context.Context, machine *host.Host) (wire.Outcome, e
 	}
 	began := time.Now()
 	exit, err := w.observe(ctx, machine)
-	if err == nil && time.Since(exit.EndedAt) > clockSlack {
-		w.job.FinishedAt = store.At(exit.EndedAt) // as when it ended while berthd was down
+	if err == nil {
+		if w.endedAt = store.Now(); time.Since(exit.EndedAt) > clockSlack {
+			w.endedAt = store.At(exit.EndedAt) // as when it ended while berthd was down
+		}
 	}
 	w.watched = time.Since(began)
 	switch {
@@ -187,9 +191,20 @@ func (w *watch) observe(ctx context.Context, machine *host.Host) (host.Exit, err
 		return err
 	})
 	var monitors sync.WaitGroup
+	starting, begun := context.WithCancel(watching)
+	defer begun()
+	if w.plan != nil && w.plan.job.Container != nil && !w.plan.config.IgnoreDrain && w.job.StartedAt == 0 {
+		instanceID, jobID := w.instance.ID, w.job.ID
+		monitors.Go(func() {
+			if err := w.stopIfDockerIsDown(starting, machine, instanceID, jobID); err != nil && starting.Err() == nil {
+				stop(err)
+			}
+		})
+	}
 	exit, err := machine.Watch(watching, w.job.ID, w.job.LogSize, host.Observer{
 		Output: func(_ int64, data []byte) error { return log.write(data) },
 		Started: func(at time.Time) error {
+			begun()
 			if err := w.started(ctx, at); err != nil {
 				stop(err)
 				return err

@@ -23,8 +23,8 @@ func TestAStageIsRepeatedIfAChangeCannotBeRead(t *testing.T) {
 	_, err := database.SQL(t).Exec(`CREATE TRIGGER spoil AFTER UPDATE OF version ON instances BEGIN UPDATE instances SET facts = '{'; END`)
 	require.NoError(t, err)
 
-	keeper := Activities{Plant: &plant.Plant{Store: db}}
-	_, err = keeper.during(t.Context(), wire.InstanceInput{ID: "lab-0"}, func(ctx context.Context, _ store.Instance) error {
+	machines := Activities{Plant: &plant.Plant{Store: db}}
+	_, err = machines.during(t.Context(), wire.InstanceInput{ID: "lab-0"}, func(ctx context.Context, _ store.Instance) error {
 		_, err := db.SuspectInstance(t.Context(), "lab-0", "a job was lost on it")
 		require.NoError(t, err)
 		require.Error(t, sleep.For(ctx, time.Minute), "the stage went on, and the host would stay unreachable for good")

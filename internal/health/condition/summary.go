@@ -106,5 +106,5 @@ func (r Rest) describe() string {
 	if r.OnTrial {
 		return "jobs that are sound failed on it, so it takes one at a time until one lasts"
 	}
-	return "jobs that are sound failed on it, so it rests until " + r.Until.UTC().Format("15:04:05 UTC")
+	return "jobs that are sound failed on it, so it rests until " + r.Until.UTC().Format(api.ClockInMessage)
 }

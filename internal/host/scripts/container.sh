@@ -1,7 +1,7 @@
 # Jobs with an image: the host's side.
 
 run_container() {
-	prepare_container || return
+	prepare_container && [ ! -e "$d/share/stop" ] || return
 	container=berth-$id-${mark%"${mark#??????}"}
 	# A container that the record does not name could never be stopped.
 	note container "$container" || fail "cannot write $record: is the disk full?" || return
@@ -28,27 +28,38 @@ prepare_container() {
 	prepare_gpus
 	if [ -n "$own_command" ]; then
 		word="'{{join (split . \"'\") \"'\\\\''\"}}' "
-		program=$(docker image inspect -f "{{range .Config.Entrypoint}}$word{{end}}{{range .Config.Cmd}}$word{{end}}" -- "$image")
+		program=$(query_docker image inspect -f "{{range .Config.Entrypoint}}$word{{end}}{{range .Config.Cmd}}$word{{end}}" -- "$image")
 		[ -n "$program" ] || fail "there are no commands, and $image has none of its own" || return
 	fi
 	# The state folder keeps other users out; this lets the container's user in.
 	chmod a+rX "$d/share" "$d/share"/*
 	if [ -d "$d/share/files" ]; then
-		case ${user:-$(docker image inspect -f '{{.Config.User}}' -- "$image")} in
+		case ${user:-$(query_docker image inspect -f '{{.Config.User}}' -- "$image")} in
 		'' | 0 | 0:* | root | root:*) ;;
 		*) chmod -R a+rX "$d/share/files" ;;
 		esac
 	fi
 	bridge=''
-	[ -n "$host_network" ] || ! docker network inspect bridge || { bridge=1; note bridge; }
+	[ -n "$host_network" ] || ! query_docker network inspect bridge || { bridge=1; note bridge; }
 	[ -z "$confined" ] || [ -n "$host_network$bridge" ] ||
 		{ true >"$d/errors"; fail "Docker has no bridge, and the fleet keeps jobs off the host's network"; }
+}
+
+# query_docker asks what a start needs to know. A stop kills it, so that a daemon which hangs does not hold the job.
+query_docker() {
+	[ ! -e "$d/share/stop" ] || return
+	(
+		exec 3>&- 7>&- 8>&-
+		set -- docker "$@"
+		eval "$launcher"
+		exec "$@"
+	)
 }
 
 # pull fetches an image that the host lacks, or whose tag is expected to move.
 pull() {
 	present=''
-	! docker image inspect -f . -- "$image" || present=1
+	! query_docker image inspect -f . -- "$image" || present=1
 	[ -z "$present" ] || [ -n "$moving_tag" ] || return 0
 	set -- docker
 	if [ -n "$registry" ]; then

@@ -74,12 +74,16 @@ consult() {
 		[ -s "$file" ] && [ "${file##*/}" != "$id" ] && read -r other where folder <"$file" || continue
 		! is_live "$other" "$where" "$folder" || set -- "$@" "$file"
 	done
-	SCRATCH=$scratch awk -F '\002' '
+	SCRATCH=$scratch MACHINE=$machine awk -F '\002' '
 		BEGIN { OFS = FS; DIR = "dir -"; out = ENVIRON["SCRATCH"] }
 		part == "states" { match($0, /^[^ ]* [^ ]* /); state[substr($0, RLENGTH + 1)] = substr($0, 1, RLENGTH - 1); next }
 		part == "owned" { owned[$2] = $1; next }
-		part == "live" && FNR == 1 { split($0, header, " "); next }
-		part == "live" { live[$3] = $2; user[$3] = header[1] " on " header[2]; next }
+		part == "live" && FNR == 1 {
+			split($0, header, " "); job = header[1] " on " header[2]
+			if (header[2] != ENVIRON["MACHINE"]) job = job " (if that machine is gone for good, delete " FILENAME ")"
+			next
+		}
+		part == "live" { live[$3] = $2; user[$3] = job; next }
 		'"$program"'
 		END { printf "" >(out "/owned"); for (path in owned) print owned[path], path >(out "/owned") }
 	' part=states "$scratch/states" part=owned "$ledger/owned" part=live "$@" part=list "$list"

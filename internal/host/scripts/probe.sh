@@ -22,9 +22,13 @@ probe() {
 	} 4>&1 &
 }
 
-inspect_docker() {
+check_docker() {
 	bounded docker version --format 'version {{.Server.Version}}' || return
-	[ -e "$root/mountable" ] || try_mount || return
+	[ -e "$root/mountable" ] || [ ! -d "$root/jobs" ] || try_mount
+}
+
+inspect_docker() {
+	check_docker || return
 	bounded docker network ls --format 'network {{.Name}}'
 	# shellcheck disable=SC2016 # the variables are Docker's
 	bounded docker info --format '{{range $name, $_ := .Runtimes}}runtime {{$name}}{{println}}{{end}}'

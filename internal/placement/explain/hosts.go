@@ -108,7 +108,7 @@ func describeUnusable(s *planner.Candidate) string {
 	case s.Bar == planner.BarDocker:
 		return "cannot start the container that the run needs" + findingsOf(h)
 	default:
-		return "closes for maintenance on " + h.ClosesAt.UTC().Format("2 Jan 2006 at 15:04 UTC") +
+		return "closes for maintenance on " + h.ClosesAt.UTC().Format(api.DateInMessage) +
 			", and until then takes only runs whose max_duration ends in time or that retry on interruption"
 	}
 }

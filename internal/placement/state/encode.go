@@ -7,7 +7,8 @@ import (
 	"github.com/berth-run/berth/internal/placement"
 )
 
-// format is that of an encoded State. Histories hold it, so every later release must read it. Format 1 had unnamed columns.
+// format is that of an encoded State. Histories hold it, so every later release must read it.
+// Format 1 is never read, because the brokers that wrote it are replaced.
 const format = 2
 
 type encodedState struct {

@@ -11,11 +11,22 @@ import (
 )
 
 const (
-	// HostsPerSignal keeps a signal about hosts far below Temporal's 2 MB.
-	HostsPerSignal = 250
+	// hostsPerSignal keeps a signal about hosts far below Temporal's 2 MB.
+	hostsPerSignal = 250
 	// announceDeadline bounds one signal, which no single caller's context may end.
 	announceDeadline = 10 * time.Second
 )
+
+// AnnounceAll tells the broker of fleets and of any number of hosts, in as many signals as that takes.
+func (c *Client) AnnounceAll(ctx context.Context, project string, holdings wire.Holdings) error {
+	for {
+		count := min(len(holdings.Hosts), hostsPerSignal)
+		err := ToBroker(ctx, c, project, wire.Capacity, wire.Holdings{Fleets: holdings.Fleets, Hosts: holdings.Hosts[:count]})
+		if holdings = (wire.Holdings{Hosts: holdings.Hosts[count:]}); err != nil || len(holdings.Hosts) == 0 {
+			return err
+		}
+	}
+}
 
 // Announce tells the broker how an instance stands. Those that are announced while a signal is under way share the
 // next one. A workflow takes one signal at a time, so the hosts of a large fleet would otherwise time out in that line.
@@ -46,7 +57,7 @@ type hostBatch struct {
 // announce returns once a batch with the host has been sent.
 func (a *announcer) announce(ctx context.Context, host wire.HostUpdate, send func([]wire.HostUpdate) error) error {
 	a.mu.Lock()
-	if a.open == nil || len(a.open.hosts) == HostsPerSignal {
+	if a.open == nil || len(a.open.hosts) == hostsPerSignal {
 		a.open = &hostBatch{sent: make(chan struct{})}
 		go a.flush(a.open, send)
 	}

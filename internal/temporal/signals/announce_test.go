@@ -16,7 +16,7 @@ import (
 )
 
 func TestHostsThatWaitShareASignalAndItsOutcome(t *testing.T) {
-	const hosts = HostsPerSignal
+	const hosts = hostsPerSignal
 	var a announcer
 	var signals atomic.Int32
 	var callers sync.WaitGroup

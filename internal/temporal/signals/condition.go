@@ -45,7 +45,8 @@ func (c *Client) Condition(ctx context.Context, workflowID string) (Condition, e
 	condition := Condition{Running: true, Execution: info.GetExecution().GetRunId()}
 	for _, activity := range described.GetPendingActivities() {
 		ours := activity.GetActivityOptions().GetTaskQueue().GetName() == wire.TaskQueue // a hook has its own timeout
-		if ours && activity.GetAttempt() >= failingAttempts && time.Since(activity.GetLastAttemptCompleteTime().AsTime()) < failingWithin {
+		// A stop fails for as long as its host is away, and ends when the job counts as lost.
+		if ours && activity.GetActivityType().GetName() != string(wire.StopJob) && activity.GetAttempt() >= failingAttempts && time.Since(activity.GetLastAttemptCompleteTime().AsTime()) < failingWithin {
 			condition.Position = condition.Execution + "/activity/" + activity.GetActivityId()
 			condition.Cause = fmt.Sprintf("its activity %s keeps failing: %.300s", activity.GetActivityType().GetName(), activity.GetLastFailure().GetMessage())
 			break

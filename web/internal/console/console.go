@@ -39,6 +39,7 @@ func Mount(e *echo.Echo, gate *auth.Gate, temporalNamespace string) {
 	e.GET("/fleets", s.inProject(showFleets))
 	e.POST("/fleets/drain", s.inProject(s.act(drain, showFleets)))
 	e.POST("/fleets/undrain", s.inProject(s.act(undrain, showFleets)))
+	e.POST("/fleets/accept", s.inProject(s.act(accept, showFleets)))
 	e.GET("/timeline", s.inProject(showTimeline))
 	e.GET("/offers", s.inProject(showOffers))
 	e.GET("/costs", s.inProject(showCosts))

@@ -52,6 +52,9 @@ func (h hostView) Troubled() bool {
 // Undrainable reports whether there is something to undrain on a host that is not drained.
 func (h hostView) Undrainable() bool { return h.Troubled() || !h.Maintenance.At.IsZero() }
 
+// Acceptable reports whether an admin could take the host as it now is.
+func (h hostView) Acceptable() bool { return h.Troubled() && h.Backend == "" && h.BusyBlocks() == 0 }
+
 // Gist is the first clause of the host's message.
 func (h hostView) Gist() string {
 	gist, _, _ := strings.Cut(h.Message, ":")
@@ -159,6 +162,11 @@ func (p fleetsPage) MayEvict(h hostView) bool {
 	return p.MayAdminister() && h.Drained && !h.Evicting && h.BusyBlocks() > 0
 }
 
+// Entered is what a control of the maintenance form held when either of its buttons was refused.
+func (p fleetsPage) Entered(control string) string {
+	return p.Typed("drain", control) + p.Typed("undrain", control)
+}
+
 func (p *fleetsPage) findFailing(v *visit) error {
 	p.Failing = map[string][]string{}
 	for _, fleet := range p.Fleets {
@@ -178,12 +186,4 @@ func (p *fleetsPage) findFailing(v *visit) error {
 		}
 	}
 	return nil
-}
-
-func drain(v *visit) error {
-	return v.project.Drain(v.ctx, v.Posted.Get("fleet"), api.InstanceRequest{Instance: v.Posted.Get("instance"), Evict: v.Posted.Get("evict") == "true"})
-}
-
-func undrain(v *visit) error {
-	return v.project.Undrain(v.ctx, v.Posted.Get("fleet"), api.InstanceRequest{Instance: v.Posted.Get("instance")})
 }

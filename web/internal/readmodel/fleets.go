@@ -34,6 +34,11 @@ func Fleets(ctx context.Context, s *store.Store, project, name string) ([]api.Fl
 	}
 	held, byFleet := byInstance(append(leased, holdings...)), map[string][]api.Instance{}
 	for _, instance := range instances {
+		if instance.Evicting {
+			if instance.Evicting, err = anyEvictable(ctx, s, held[instance.ID]); err != nil {
+				return nil, err
+			}
+		}
 		byFleet[instance.Fleet] = append(byFleet[instance.Fleet], instanceOf(instance, held[instance.ID]))
 	}
 	fleets := convert(rows, func(row store.Fleet) api.Fleet {
@@ -45,6 +50,17 @@ func Fleets(ctx context.Context, s *store.Store, project, name string) ([]api.Fl
 	return slices.DeleteFunc(fleets, func(fleet api.Fleet) bool {
 		return name != "" && fleet.Name != name || fleet.Deleting && len(fleet.Instances) == 0
 	}), nil
+}
+
+// anyEvictable reports whether an eviction has any of these holders left to stop.
+func anyEvictable(ctx context.Context, s *store.Store, holdings []store.Holding) (bool, error) {
+	for _, holding := range holdings {
+		revision, err := s.LatestRevision(ctx, holding.RunID)
+		if err != nil || !revision.Config.IgnoreDrain {
+			return true, err
+		}
+	}
+	return false, nil
 }
 
 func byInstance(holdings []store.Holding) map[string][]store.Holding {
@@ -59,7 +75,7 @@ func instanceOf(row store.Instance, holdings []store.Holding) api.Instance {
 	hardware := inventory.Hardware(row)
 	instance := api.Instance{
 		ID: row.ID, Name: row.Name, Number: row.Number, Status: row.ShownStatus(), Message: row.Message, Drained: row.Drained,
-		Evicting: row.Evicting && len(holdings) > 0, Health: row.Health().Health, Maintenance: row.Maintenance.V,
+		Evicting: row.Evicting, Health: row.Health().Health, Maintenance: row.Maintenance.V,
 		Hostname: row.Hostname, InternalIP: row.InternalIP, Blocks: blocksOf(row.Blocks, holdings),
 		CPUs: hardware.CPUs, MemoryGB: toTenths(hardware.MemoryGB), DiskGB: toTenths(hardware.DiskGB),
 		GPUName: hardware.GPUName, GPUCount: hardware.GPUs, GPUMemoryGB: hardware.GPUMemoryGB,

@@ -100,6 +100,9 @@ func (b *broker) search(shapes []wire.ShapeSearch) {
 	var keys []string
 	for _, wanted := range shapes {
 		if shape, used := b.State.Shape(wanted.Shape); used { // the same decision may have denied its last request
+			if fleet, _ := b.State.Fleet(wanted.Fleets[0]); len(wanted.Fleets) == 1 && fleet.Cloud != nil && fleet.Cloud.Shape == shape {
+				shape = nil
+			}
 			keys, search.Wants = append(keys, wanted.Shape), append(search.Wants, wire.OfferWant{Shape: shape, Fleets: wanted.Fleets})
 		}
 	}

@@ -39,7 +39,7 @@ func (l *Loop) Wait() {
 }
 
 // Drain handles the events that are ready, without yielding, and reports whether there were any.
-// A workflow may continue as new only straight after a Drain that found none.
+// A workflow may continue as new only straight after a Drain, with nothing between that yields.
 func (l *Loop) Drain() (found bool) {
 	for l.selector.HasPending() {
 		l.selector.Select(l.Ctx)

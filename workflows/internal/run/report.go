@@ -128,7 +128,7 @@ func (r *run) standing() wire.Standing {
 	case !r.Admitted:
 		return wire.Standing{Status: api.RunSubmitted, WaitingOn: api.WhyHook, Message: waitingFor(r.admitHooks()[r.Admission.Passed])}
 	case r.Triggered.IsZero():
-		return wire.Standing{Status: api.RunPending, WaitingOn: api.WhyScheduled, Message: "Next trigger on " + r.NextTrigger.Format("2 Jan 2006 at 15:04 UTC")}
+		return wire.Standing{Status: api.RunPending, WaitingOn: api.WhyScheduled, Message: "Next trigger on " + r.NextTrigger.Format(api.DateInMessage)}
 	}
 	best := wire.Standing{}
 	order := []api.RunStatus{"", api.RunTerminating, api.RunPending, api.RunProvisioning}
@@ -149,7 +149,7 @@ func (rep *replica) standing() wire.Standing {
 	case rep.Phase == running && rep.Attempt.Cause != "":
 		s.Status = api.RunTerminating
 	case rep.Phase == backingOff:
-		s.Status, s.Message = api.RunPending, s.Message+". Next try at "+rep.RetryAt.Format("15:04:05 UTC")
+		s.Status, s.Message = api.RunPending, s.Message+". Next try at "+rep.RetryAt.Format(api.ClockInMessage)
 	case rep.Phase == queued && rep.Woken.IsZero():
 		s.Status = api.RunPending
 	}

@@ -104,8 +104,13 @@ func (r *run) onRetryNow(wire.None) {
 
 func (r *run) onReprioritise(priority wire.Priority) {
 	if priority.Version > r.in.Priority.Version {
+		event := "Priority set to " + strconv.Itoa(priority.Value)
+		if priority.By != "" {
+			event += " by " + priority.By
+		}
+		priority.By = ""
 		r.in.Priority, r.Unsent.Priority = priority, &priority
-		r.event("Priority set to " + strconv.Itoa(priority.Value))
+		r.event(event)
 	}
 }
 

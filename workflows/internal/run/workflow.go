@@ -76,7 +76,7 @@ func Workflow(ctx workflow.Context, in wire.RunInput) (wire.RunResult, error) {
 		}
 		// A large run may have news after every report, so it does not wait for a lull to continue as new.
 		switch news := r.Drain(); {
-		case r.failure != nil:
+		case r.failure != nil, r.finished:
 		case (ctx.Err() == nil || r.Stop != nil) && r.shouldContinueAsNew() && (!news || r.bounded()):
 			return wire.RunResult{}, r.continueAsNew()
 		case !news:

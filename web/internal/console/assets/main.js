@@ -79,6 +79,11 @@ document.addEventListener("submit", (event) => {
   }
 });
 
+// Only the browser knows the zone of a time that is typed.
+document.addEventListener("formdata", ({ target, formData }) => {
+  for (const { name, value } of target.querySelectorAll("[type=datetime-local]")) formData.set(`${name}_utc`, new Date(value).toJSON() ?? "");
+});
+
 document.addEventListener("keydown", (event) => {
   if (event.key === "Escape") {
     const menu = document.querySelector("details.menu[open]");

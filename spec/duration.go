@@ -10,7 +10,7 @@ import (
 	"github.com/berth-run/berth/internal/quantity"
 )
 
-// Duration is a length of time, or Off. Its canonical form is seconds, or "off".
+// Duration is a length of time, or Off. Its canonical form is seconds, or "off". Histories hold it.
 type Duration time.Duration
 
 // Off is the Duration that never ends.

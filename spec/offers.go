@@ -2,7 +2,7 @@ package spec
 
 import "cmp"
 
-// CloudSelector narrows the machines that a run or fleet may have. An empty list allows all.
+// CloudSelector narrows the machines that a run or fleet may have. An empty list allows all. Histories hold it.
 type CloudSelector struct {
 	Backends          []string          `json:"backends,omitempty"` // in lower case
 	Regions           []string          `json:"regions,omitempty"`
@@ -13,7 +13,7 @@ type CloudSelector struct {
 	Tags              map[string]string `json:"tags,omitempty"`
 }
 
-// SpotPolicy says whether to rent machines that the provider may take back.
+// SpotPolicy says whether to rent machines that the provider may take back. Histories hold it.
 type SpotPolicy string
 
 // The values of spot_policy. Unset means SpotOnDemand.
@@ -26,7 +26,7 @@ const (
 // Allows reports whether a machine that is, or is not, spot may be rented.
 func (p SpotPolicy) Allows(spot bool) bool { return p == SpotAuto || spot == (p == SpotOnly) }
 
-// OfferOrder says how a marketplace's offers are sorted.
+// OfferOrder says how a marketplace's offers are sorted. Histories hold it.
 type OfferOrder string
 
 // The values of offer_order. Unset everywhere means OrderRecommended.
@@ -36,7 +36,7 @@ const (
 	OrderScore       OfferOrder = "score"
 )
 
-// OfferPolicy orders and filters offers. It stands on a run, a fleet or a backend.
+// OfferPolicy orders and filters offers. It stands on a run, a fleet or a backend. Histories hold it.
 type OfferPolicy struct {
 	OfferOrder      OfferOrder `json:"offer_order,omitempty"`
 	MinReliability  *float64   `json:"min_reliability,omitempty"`
@@ -50,7 +50,7 @@ type OfferPolicy struct {
 	BackendOptions []BackendOptions `json:"backend_options,omitempty"`
 }
 
-// BackendOptions is an OfferPolicy for one backend alone.
+// BackendOptions is an OfferPolicy for one backend alone. Histories hold it.
 type BackendOptions struct {
 	Type string `json:"type"`
 	OfferPolicy

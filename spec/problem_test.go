@@ -214,6 +214,10 @@ func TestLimits(t *testing.T) {
 		task + "regions: " + strings.Repeat("a,", 5000) + "a": "more than 1000 names",
 	})
 
+	nested := func(depth int) string { return task + "tags: " + strings.Repeat("[", depth) + strings.Repeat("]", depth) }
+	require.NotContains(t, problemsOf(t, nested(32))[0].Message, "nested")
+	require.Contains(t, problemsOf(t, nested(33))[0].Message, "nested more than 32")
+
 	padding := MaxSize - len(dev) - len("init: []")
 	config, _, err := Parse("f.yml", []byte(dev+"init: ["+strings.Repeat("x", padding)+"]"))
 	require.NoError(t, err)

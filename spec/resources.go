@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// Resources is what one node asks for. Whatever is not stated is the zero value.
+// Resources is what one node asks for. Whatever is not stated is the zero value. Histories hold it.
 type Resources struct {
 	CPU     CPU         `json:"cpu,omitzero"`
 	Memory  Range[Size] `json:"memory,omitzero"`
@@ -14,18 +14,18 @@ type Resources struct {
 	GPU     *GPU        `json:"gpu,omitempty"`
 }
 
-// CPU is the processors that a node asks for.
+// CPU is the processors that a node asks for. Histories hold it.
 type CPU struct {
 	Arch  Arch       `json:"arch,omitempty"`
 	Count Range[int] `json:"count,omitzero"`
 }
 
-// Disk is the storage that a node asks for.
+// Disk is the storage that a node asks for. Histories hold it.
 type Disk struct {
 	Size Range[Size] `json:"size,omitzero"`
 }
 
-// GPU is the accelerators that a node asks for.
+// GPU is the accelerators that a node asks for. Histories hold it.
 type GPU struct {
 	Vendor Vendor   `json:"vendor,omitempty"`
 	Name   []string `json:"name,omitempty"` // in upper case; any one of them will do
@@ -37,7 +37,7 @@ type GPU struct {
 	ComputeCapability float64 `json:"compute_capability,omitempty"`
 }
 
-// Arch is a processor architecture.
+// Arch is a processor architecture. Histories hold it.
 type Arch string
 
 // The values of cpu.arch.
@@ -46,7 +46,7 @@ const (
 	ArchARM Arch = "arm"
 )
 
-// Vendor is a maker of accelerators.
+// Vendor is a maker of accelerators. Histories hold it.
 type Vendor string
 
 // The values of gpu.vendor.
@@ -58,7 +58,7 @@ const (
 	VendorTenstorrent Vendor = "tenstorrent"
 )
 
-// Size is an amount of memory or disk in GB of 2³⁰ bytes.
+// Size is an amount of memory or disk in GB of 2³⁰ bytes. Histories hold it.
 type Size float64
 
 // Bytes returns the size in bytes.
@@ -74,7 +74,7 @@ func (s Size) String() string {
 
 func formatNumber(f float64) string { return strconv.FormatFloat(f, 'f', -1, 64) }
 
-// Range is an inclusive range. A nil bound is open, so the zero Range contains everything.
+// Range is an inclusive range. A nil bound is open, so the zero Range contains everything. Histories hold it.
 type Range[T int | Size] struct {
 	Min *T `json:"min,omitempty"`
 	Max *T `json:"max,omitempty"`

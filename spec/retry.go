@@ -2,7 +2,7 @@ package spec
 
 import "slices"
 
-// Retry says which events a run survives. A nil *Retry means none.
+// Retry says which events a run survives. A nil *Retry means none. Histories hold it.
 type Retry struct {
 	// OnEvents is never empty.
 	OnEvents []RetryEvent `json:"on_events"`
@@ -12,7 +12,7 @@ type Retry struct {
 	MaxAttempts int `json:"max_attempts,omitempty"`
 }
 
-// RetryEvent is a reason to try a run again.
+// RetryEvent is a reason to try a run again. Histories hold it.
 type RetryEvent string
 
 // The values of retry.on_events.

@@ -121,7 +121,7 @@ type Repo struct {
 	Upload string `json:"upload,omitempty"`
 }
 
-// InstanceSelector names an existing host by Name, by Hostname, or by Fleet and Instance.
+// InstanceSelector names an existing host by Name, by Hostname, or by Fleet and Instance. Histories hold it.
 type InstanceSelector struct {
 	Name     string `json:"name,omitempty"`
 	Hostname string `json:"hostname,omitempty"`
@@ -164,7 +164,7 @@ const (
 	CreationReuseOrCreate CreationPolicy = "reuse-or-create"
 )
 
-// StartupOrder says which nodes of a run start first.
+// StartupOrder says which nodes of a run start first. Histories hold it.
 type StartupOrder string
 
 // The values of startup_order. Unset means StartupAny.
@@ -174,7 +174,7 @@ const (
 	StartupWorkersFirst StartupOrder = "workers-first"
 )
 
-// StopCriteria says when a run on several nodes is done.
+// StopCriteria says when a run on several nodes is done. Histories hold it.
 type StopCriteria string
 
 // The values of stop_criteria. Unset means StopAllDone.

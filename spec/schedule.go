@@ -8,7 +8,7 @@ import (
 	"github.com/robfig/cron/v3"
 )
 
-// Schedule starts a run at the times of any of its cron expressions, in UTC.
+// Schedule starts a run at the times of any of its cron expressions, in UTC. Histories hold it.
 type Schedule struct {
 	Cron []string `json:"cron"`
 }

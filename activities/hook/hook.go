@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// Run describes the run that a hook is called for.
+// Run describes the run that a hook is called for. Histories hold it.
 type Run struct {
 	ID          string    `json:"id"`
 	Project     string    `json:"project"`

@@ -1,7 +1,7 @@
 // Package api holds the JSON types that berthd and its clients exchange.
 package api
 
-// RunStatus is where a run is in its life.
+// RunStatus is where a run is in its life. Histories hold it.
 type RunStatus string
 
 // The statuses of a run. The last three are final.
@@ -19,7 +19,7 @@ const (
 // Final reports whether the run has ended for good.
 func (s RunStatus) Final() bool { return s == RunDone || s == RunFailed || s == RunTerminated }
 
-// Reason says why a run ended. Clients should expect new ones.
+// Reason says why a run ended. Clients should expect new ones. Histories hold it.
 type Reason string
 
 // The reasons for which a run ends.
@@ -63,7 +63,7 @@ const (
 	JobTerminated   JobStatus = "terminated"
 )
 
-// InstanceStatus is where a machine is in its life.
+// InstanceStatus is where a machine is in its life. Histories hold it.
 type InstanceStatus string
 
 // The statuses of an instance. A ready one is shown as idle or busy.

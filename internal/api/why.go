@@ -2,7 +2,7 @@ package api
 
 import "time"
 
-// WhyCode sorts the reasons for which a run waits. Clients should expect new ones.
+// WhyCode sorts the reasons for which a run waits. Clients should expect new ones. Histories hold it.
 type WhyCode string
 
 // The codes that do not come from the planner, which adds never_fits, fragmented, busy, reserved, quota, no_offers and others.

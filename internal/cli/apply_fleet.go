@@ -101,7 +101,7 @@ func fleetShortfall(fleet api.Fleet, wanted int) error {
 			faults += fmt.Sprintf("\n  %s: %s", instanceLabel(instance), joinNonEmpty(": ", string(instance.Status), instance.Message))
 			failed++
 		} else if instance.Health.Status == api.Unhealthy {
-			faults += fmt.Sprintf("\n  %s: unhealthy: %s", instanceLabel(instance), plain(instance.Health.Message))
+			faults += fmt.Sprintf("\n  %s: unhealthy: %s", instanceLabel(instance), plain(localTimes(instance.Health.Message, time.Now())))
 			failed++
 		}
 	}

@@ -188,7 +188,7 @@ func (a *app) undrainCommand() *cobra.Command {
 			for _, i := range fleet.Instances {
 				if (s.Instance == "" || s.Instance == i.Name) && (i.Health.Status == api.Degraded || i.Health.Status == api.Unhealthy) {
 					done = "%s is no longer drained."
-					a.notef("%s is still %s: %s", i.Name, i.Health.Status, plain(i.Health.Message))
+					a.notef("%s is still %s: %s", i.Name, i.Health.Status, plain(localTimes(i.Health.Message, time.Now())))
 				}
 			}
 			a.printf(done, &s)

@@ -58,7 +58,7 @@ func drawPlan(p *page, project string, submission *client.Submission, plan api.P
 		p.linef("")
 		drawOffers(p, plan)
 	}
-	if config.Fleet != nil && len(plan.Offers) == 0 && plan.OfferState != "" {
+	if config.Fleet != nil && config.Fleet.Nodes != nil && len(plan.Offers) == 0 && plan.OfferState != "" {
 		p.linef("\n%s", plan.OfferState.Explanation())
 	}
 }

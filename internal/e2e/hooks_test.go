@@ -82,6 +82,7 @@ func TestHooks(t *testing.T) {
 		"late-admit": {[]berthtest.Config{admit}, aRunWaitsForItsAdmitWorker},
 		"late-start": {[]berthtest.Config{prepare}, aMissingWorkerHoldsNoBlocks},
 		"blocked":    {[]berthtest.Config{admit.With("timeout", "1s")}, aBlockingHookFailsTheRun},
+		"large":      {[]berthtest.Config{admit}, hooksAreSentConfigurationsUpToALimit},
 		"ignored": {
 			[]berthtest.Config{admit.With("timeout", "1s").With("on_failure", "ignore"), prepare.With("on_failure", "ignore")}, ignoredFailuresAreEvents,
 		},
@@ -119,6 +120,18 @@ func amendment(text string) (result hook.AdmitResult) {
 		panic(err)
 	}
 	return result
+}
+
+func hooksAreSentConfigurationsUpToALimit(t *testing.T, p tenant) {
+	p.serveAdmit(func(spec.Run) hook.AdmitResult { return hook.AdmitResult{} })
+	for name, brackets := range map[string]int{"largest": 316_000, "too-large": 317_000} { // JSON writes each in six bytes
+		text := "type: task\nname: " + name + "\nretry: true\ncommands: [': \"" + strings.Repeat("<", brackets) + "\"']\n"
+		p.API(http.MethodPost, "runs", text, nil)
+	}
+	p.Reach("largest", api.RunDone)
+	refused := p.Reach("too-large", api.RunFailed)
+	require.Equal(t, api.ReasonHookFailed, refused.Reason)
+	require.Contains(t, refused.Message, "a hook can be sent 1900000")
 }
 
 func admitRefusesAndAmends(t *testing.T, p tenant) {

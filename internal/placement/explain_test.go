@@ -28,12 +28,12 @@ func TestWhyNamesHostsAndWhoHoldsThem(t *testing.T) {
 		Position: 2,
 		Blocking: keys("listener", "some", "most"),
 		Hosts: []explain.HostReason{
-			{"c", "c", "has room for one of its 2 nodes"},
-			{"f", "f", "has port 80 in use"},
-			{"b", "b", "has 3 of 8 GPUs free, and the run takes 4"},
-			{"a", "a", "has 1 of 8 GPUs free, and the run takes 4"},
-			{"e", "e", "is draining"},
-			{"d", "d", "has 2 GPUs, and the run needs 4"},
+			{Host: "c", Name: "c", Reason: "has room for one of its 2 nodes"},
+			{Host: "f", Name: "f", Reason: "has port 80 in use"},
+			{Host: "b", Name: "b", Reason: "has 3 of 8 GPUs free, and the run takes 4"},
+			{Host: "a", Name: "a", Reason: "has 1 of 8 GPUs free, and the run takes 4"},
+			{Host: "e", Name: "e", Reason: "is draining"},
+			{Host: "d", Name: "d", Reason: "has 2 GPUs, and the run needs 4"},
 		},
 	}, w.why("gang"))
 	_, queued := explainQueued(&w.State, placement.Key{Run: "most"}, w.now)
@@ -46,9 +46,9 @@ func TestWhyListsLastTheHostsThatTheRunRuledOut(t *testing.T) {
 		s.Runtime.Python, s.Instances = "3.13", []spec.InstanceSelector{{Name: "b"}, {Name: "c"}}
 	}))
 	require.Equal(t, []explain.HostReason{
-		{"c", "c", "has neither Docker nor Python 3.13"},
-		{"b", "b", "has 2 GPUs, and the run needs 4"},
-		{"a", "a", "is not among the run's instances"},
+		{Host: "c", Name: "c", Reason: "has neither Docker nor Python 3.13"},
+		{Host: "b", Name: "b", Reason: "has 2 GPUs, and the run needs 4"},
+		{Host: "a", Name: "a", Reason: "is not among the run's instances"},
 	}, w.why("run").Hosts)
 }
 

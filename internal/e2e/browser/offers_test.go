@@ -22,12 +22,22 @@ func TestBrowserOffers(t *testing.T) {
 	backend, err := json.Marshal(provider.Config())
 	require.NoError(t, err)
 	r := berthtest.Start(t, berthtest.Options{ServerYML: fmt.Sprintf("projects: [{name: main, backends: [%s]}]", backend)})
-	r.Apply(berthtest.Config{"type": "fleet", "name": "rented", "nodes": "0..2", "spot_policy": "auto"})
 	browser, between := windowThroughRelay(t, r)
 	choose := func(w *window, menu, label string) {
 		w.focus(menu)
 		w.do(chromedp.KeyEvent(label))
 	}
+
+	t.Run("without a cloud fleet, the offers and the plan both say so", func(t *testing.T) {
+		w := browser.in(t).another()
+		w.open("/offers?gpu=1")
+		w.see("#offers", "has no cloud fleet")
+		w.fitsAPhone("offers-no-fleet")
+		w.open("/runs/new")
+		w.fill("#field-resources-gpu", "1")
+		w.see("#plan", "has no cloud fleet")
+	})
+	r.Apply(berthtest.Config{"type": "fleet", "name": "rented", "nodes": "0..2", "spot_policy": "auto"})
 
 	t.Run("On-demand only overrules a fleet that takes spot machines", func(t *testing.T) {
 		w := browser.in(t)

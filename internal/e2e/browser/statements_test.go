@@ -1,7 +1,10 @@
 package browser
 
 import (
+	"fmt"
+	"net/http"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -26,6 +29,49 @@ func TestPagesSayWhatIsSo(t *testing.T) {
 		r.Submit(berthtest.Task("echo", `echo --key $W ${#W}`).With("env", []string{"W=${{ secrets.W }}"}).Queued())
 		r.Reach("echo", api.RunDone)
 		require.Equal(t, "--key ******* 7\n", r.Logs("echo"))
+	})
+
+	t.Run("each line of a secret is masked", func(t *testing.T) {
+		w, r := browser.in(t), r.For(t)
+		w.open("/secrets")
+		w.fill("#secret", "PEM")
+		w.fill("#value", "first-line\nsecond-line\n")
+		w.follow("#set-secret button")
+		w.fitsAPhone("secrets")
+		r.Submit(berthtest.Task("lines", `echo $PEM`).With("env", []string{"PEM=${{ secrets.PEM }}"}).Queued())
+		r.Reach("lines", api.RunDone)
+		w.open("/runs/lines")
+		w.lists(".log-screen div", "********** ***********")
+	})
+
+	t.Run("a duration leaves out the backoff", func(t *testing.T) {
+		w, r := browser.in(t), r.For(t)
+		r.Submit(berthtest.Task("flaky", "false").With("retry", berthtest.Config{"on_events": "error,no-capacity", "max_attempts": 3}))
+		run := r.Reach("flaky", api.RunFailed)
+		require.Greater(t, run.FinishedAt.Sub(run.StartedAt).Seconds(), run.RanSeconds+1)
+		shown := fmt.Sprintf("%ds", int(run.RanSeconds))
+		w.open("/runs/flaky")
+		w.see("#run-facts", "\n"+shown+"\n")
+		w.open("/")
+		w.lists("#run-"+run.ID+" td:nth-child(6)", shown)
+	})
+
+	t.Run("a token's last use is the last", func(t *testing.T) {
+		w, r := browser.in(t), r.For(t)
+		var token api.Token
+		r.API(http.MethodPost, "/api/v1/users/admin/tokens", api.TokenRequest{Name: "script"}, &token)
+		usedAt := jsElement("#token-" + token.ID + " td:nth-child(4) time")
+		w.open("/tokens")
+		w.await("!" + usedAt)
+		for range 2 { // a token's first use is always recorded, so it takes a second to show that later ones are
+			since := time.Now().UnixMilli()
+			r.Until("the page to show a newer use", func() bool {
+				berthtest.Get[api.Whoami](r.User(token.Token), "/api/v1/whoami")
+				w.open("/tokens")
+				return inPage[bool](w, fmt.Sprintf("Date.parse(%s?.dateTime) >= %d - 1000", usedAt, since))
+			})
+			time.Sleep(2 * time.Second) // the page gives whole seconds
+		}
 	})
 
 	t.Run("a log past the limit is not said to be whole", func(t *testing.T) {

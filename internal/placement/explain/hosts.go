@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/placement"
 	"github.com/berth-run/berth/internal/placement/fit"
 	"github.com/berth-run/berth/internal/placement/phrase"

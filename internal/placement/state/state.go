@@ -14,7 +14,7 @@ import (
 // State is all that the planner knows of a project. The zero value is empty and ready for use.
 //
 // The planner, its explanations and the lookups only read it, so they may run side by side. What
-// lookups return shares slices and shapes with the State, and must not be changed in place.
+// lookups return shares slices and shapes with the State, and must not be changed in place. Histories hold it.
 type State struct {
 	// Every slice is kept sorted, so that the order of past changes cannot affect a decision.
 	fleets      []*FleetEntry

@@ -11,6 +11,7 @@ import (
 	"github.com/berth-run/berth/internal/placement"
 	"github.com/berth-run/berth/internal/placement/state"
 	"github.com/berth-run/berth/internal/wire"
+	"github.com/berth-run/berth/spec"
 	"github.com/berth-run/berth/workflows/internal/virtual"
 )
 
@@ -84,4 +85,17 @@ func TestChangesOfPriorityLeaveNothingBehind(t *testing.T) {
 	r.runUntil(time.Minute)
 	require.Len(t, r.carriedSizes, 3)
 	require.InDelta(t, r.carriedSizes[1], r.carriedSizes[2], 10)
+}
+
+func TestAFleetWithTheLongestListsStillRents(t *testing.T) {
+	r := newCloud(t, "nodes: 1", inStock, "only")
+	fleet, _ := r.recovery.State.Fleet("cloud")
+	large := &spec.Fleet{Type: spec.TypeFleet, Name: fleet.Name, Nodes: &spec.FleetNodes{Min: 1}}
+	large.InstanceTypes = []string{strings.Repeat("x", 1_090_000)}
+	replaced := placement.FleetOf(large)
+	replaced.Version = fleet.Version + 1
+	r.recovery.State.PutFleet(replaced)
+	r.KeepLimits(func(any) int { return 0 })
+	r.runUntil(time.Hour)
+	require.Equal(t, []string{"rent only for "}, r.story())
 }

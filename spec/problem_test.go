@@ -214,7 +214,9 @@ func TestLimits(t *testing.T) {
 		task + "regions: " + strings.Repeat("a,", 5000) + "a": "more than 1000 names",
 	})
 
-	nested := func(depth int) string { return task + "tags: " + strings.Repeat("[", depth) + strings.Repeat("]", depth) }
+	nested := func(depth int) string {
+		return task + "tags: " + strings.Repeat("[", depth) + strings.Repeat("]", depth)
+	}
 	require.NotContains(t, problemsOf(t, nested(32))[0].Message, "nested")
 	require.Contains(t, problemsOf(t, nested(33))[0].Message, "nested more than 32")
 

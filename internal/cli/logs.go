@@ -42,7 +42,8 @@ func (a *app) logsCommand() *cobra.Command {
 		if run, err = c.Run(ctx, run.ID); err != nil {
 			return err
 		}
-		return a.showFailure(ctx, c, run, o.at.Rank)
+		a.showFailure(ctx, c, run, o.at.Rank)
+		return nil
 	})
 	cmd.ValidArgsFunction = a.completeRuns("")
 	cmd.Flags().BoolVarP(&o.follow, "follow", "f", false, "keep printing, through later attempts too, until the run ends")

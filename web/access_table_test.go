@@ -134,6 +134,7 @@ var rules = []rule{
 	{"GET /fleets?project=main", "", viewer, 200},
 	{"POST /fleets/drain?project=main", "fleet=lab", projectAdmin, 303},
 	{"POST /fleets/undrain?project=main", "fleet=lab", projectAdmin, 303},
+	{"POST /fleets/accept?project=main", "fleet=lab&instance=lab-0", projectAdmin, 303},
 	{"GET /timeline?project=main", "", viewer, 200},
 	{"GET /offers?project=main", "", viewer, 200},
 	{"GET /costs?project=main", "", viewer, 200},

@@ -265,6 +265,7 @@ func TestALeaseOutlivesItsHostAndFleet(t *testing.T) {
 // Hosts of one kind share the answer to whether a shape suits them, so a new field must be compared or excused here.
 func TestSameKindSeesEveryFieldThatMatters(t *testing.T) {
 	excused := strings.Fields("ID Version Name Hostname Fleet Index Status Backend Region Zone OfferKey Gang IdleDuration IdleSince")
+	excused = append(excused, "Health", "ClosesAt") // These bar a host from a shape that suits it, which is asked of each host.
 	for _, field := range reflect.VisibleFields(reflect.TypeFor[placement.Host]()) {
 		if field.Anonymous || slices.Contains(excused, field.Name) {
 			continue

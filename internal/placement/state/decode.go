@@ -21,7 +21,8 @@ func (s *State) UnmarshalJSON(data []byte) error {
 	if err != nil {
 		return fmt.Errorf("decode the broker's state: %w", err)
 	}
-	if in.Format == 0 || slices.Contains(in.Fleets, nil) || slices.Contains(in.Hosts, nil) ||
+	if in.Format == 0 || slices.Contains(in.Hosts, nil) ||
+		slices.ContainsFunc(in.Fleets, func(f encodedFleet) bool { return f.Name == "" }) ||
 		slices.ContainsFunc(in.Shapes, func(e encodedShape) bool { return e.Shape == nil }) {
 		return errDamaged
 	}
@@ -52,6 +53,9 @@ func (d *decoder) state() State {
 		s.PutHost(*h, h.IdleSince)
 	}
 	for _, f := range d.Fleets {
+		if f.Cloud != nil && f.Shape != nil {
+			f.Cloud.Shape = d.shape(*f.Shape)
+		}
 		s.PutFleet(f.Fleet)
 		i, _ := s.FleetIndex(f.Name)
 		s.fleets[i].Filled = f.Filled

@@ -15,7 +15,7 @@ type encodedState struct {
 	Format int                  `json:"v"`
 	Shapes []encodedShape       `json:"shapes,omitempty"`
 	Quotes placement.QuoteTable `json:"quotes,omitempty"`
-	Fleets []*FleetEntry        `json:"fleets,omitempty"`
+	Fleets []encodedFleet       `json:"fleets,omitempty"`
 	Hosts  []*placement.Host    `json:"hosts,omitempty"`
 
 	// RequestColumns names the numbers in the rows of every class.
@@ -35,6 +35,22 @@ type encodedShape struct {
 	Shape    *placement.Shape `json:"shape"`
 	QuotedAt time.Time        `json:"quoted_at,omitzero"`
 	Quotes   []int            `json:"quotes,omitempty"`
+}
+
+// encodedFleet has a cloud fleet's shape as an index, since a second copy of a large one would not fit.
+type encodedFleet struct {
+	FleetEntry
+	Shape *int64 `json:"shape,omitempty"`
+}
+
+func encodeFleet(f *FleetEntry, indexOf func(*placement.Shape) int64) encodedFleet {
+	out := encodedFleet{FleetEntry: *f}
+	if f.Cloud != nil {
+		cloud := *f.Cloud
+		cloud.Shape = nil
+		out.Cloud, out.Shape = &cloud, new(indexOf(f.Cloud.Shape))
+	}
+	return out
 }
 
 type encodedClass struct {
@@ -71,11 +87,14 @@ type encoder struct {
 // out once there is no room for them.
 func (s State) MarshalJSON() ([]byte, error) {
 	e := &encoder{source: &s, indexes: make(map[string]int64, len(s.hosts)), encodedState: encodedState{
-		Format: format, Fleets: s.fleets, Nominations: s.nominations,
+		Format: format, Nominations: s.nominations,
 		HostsAside: s.hostsAside, OffersAside: s.offersAside, RentingAside: s.rentingAside,
 	}}
 	for i, h := range s.hosts {
 		e.Hosts, e.indexes[h.ID] = append(e.Hosts, &h.Host), int64(-1-i)
+	}
+	for _, f := range s.fleets {
+		e.Fleets = append(e.Fleets, encodeFleet(f, e.shapeIndex))
 	}
 	e.writeShapes()
 	e.writeQueue()

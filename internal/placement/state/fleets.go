@@ -36,7 +36,7 @@ func (s *State) PutFleet(f placement.Fleet) {
 	s.RemoveFleet(f.Name)
 	i, _ := s.FleetIndex(f.Name)
 	s.fleets = slices.Insert(s.fleets, i, e)
-	e.size = jsonSize(e) + len(`"filled":true,`)
+	e.size = jsonSize(encodeFleet(e, nameCounter{}.shapeIndex)) + len(`"filled":true,`)
 	s.size += e.size
 	s.noteFilled(f.Name, false)
 }

@@ -91,7 +91,7 @@ func textSize(text string) int {
 }
 
 // jsonSize is what a value takes in a JSON list. Encoding fails only on a NaN or an infinity, which no decoded message holds.
-func jsonSize[T *placement.Host | *FleetEntry](value T) int {
+func jsonSize[T *placement.Host | encodedFleet](value T) int {
 	encoded, _ := json.Marshal(value) //workflowcheck:ignore JSON sorts map keys, so it is deterministic.
 	return len(encoded) + 1
 }

@@ -39,6 +39,7 @@ func TestDefaults(t *testing.T) {
 		DataDir: "/home/user-1/.berth", Listen: "127.0.0.1:7070", Temporal: Temporal{Namespace: "default"},
 		Roles: Roles{Web: true, Worker: true}, LocalBlocks: AutoBlocks, LogLimit: 128 << 20, LogFormat: TextLog,
 		Images: launch.DefaultImages, UploadLimit: 100 << 20, LostAfter: 2 * time.Minute, SweepInterval: 15 * time.Second,
+		HealthInterval: time.Minute,
 	}, flags)
 }
 
@@ -52,6 +53,7 @@ func TestAFlagBeatsItsVariableAndAnEmptyVariableIsUnset(t *testing.T) {
 		DataDir: "/home/user-1/elsewhere", Listen: ":1", PublicURL: "https://berth.example.com", Temporal: Temporal{Namespace: "default"},
 		Roles: Roles{Web: true, Worker: true}, LocalBlocks: AutoBlocks, LogLimit: 1536 << 20, Retention: 60 * time.Hour,
 		Images: launch.DefaultImages, UploadLimit: 100 << 20, LostAfter: 2 * time.Minute, SweepInterval: 15 * time.Second,
+		HealthInterval: time.Minute,
 		LogFormat: TextLog, LogLevel: slog.LevelDebug,
 	}, flags)
 

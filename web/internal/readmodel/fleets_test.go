@@ -60,6 +60,7 @@ func TestFleetsShowWhoHoldsEachBlock(t *testing.T) {
 		require.Len(t, fleets, 1)
 		assert.Equal(t, []api.Instance{{
 			ID: "lab-0", Name: "lab-0", Status: api.InstanceBusy, CPUs: 32, MemoryGB: 127.9, GPUCount: 4, CreatedAt: midnight,
+			Health: api.Health{Status: api.Healthy, Since: midnight, BadBlocks: []int{}},
 			Blocks: []api.Block{{Number: 0}, {Number: 1}, {Number: 2, RunID: "2", Run: "serve", User: "user-2"}, {Number: 3}},
 		}}, fleets[0].Instances)
 

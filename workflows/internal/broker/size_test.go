@@ -91,7 +91,8 @@ func TestAFleetWithTheLongestListsStillRents(t *testing.T) {
 	r := newCloud(t, "nodes: 1", inStock, "only")
 	fleet, _ := r.recovery.State.Fleet("cloud")
 	large := &spec.Fleet{Type: spec.TypeFleet, Name: fleet.Name, Nodes: &spec.FleetNodes{Min: 1}}
-	large.InstanceTypes = []string{strings.Repeat("x", 1_090_000)}
+	large.InstanceTypes = []string{"p5", strings.Repeat("x", 1_090_000)}
+	r.quotes[0].Host.InstanceType = "p5"
 	replaced := placement.FleetOf(large)
 	replaced.Version = fleet.Version + 1
 	r.recovery.State.PutFleet(replaced)

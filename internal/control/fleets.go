@@ -153,13 +153,10 @@ func (s *Service) TrustHostKey(ctx context.Context, project, fleet, instance str
 		if err != nil {
 			return "", err
 		}
-		if target.HostKey = ""; target.Jump != nil {
-			target.Jump.HostKey = ""
-		}
 		if !i.Rented() {
 			i.Status, i.Message = api.InstanceProvisioning, ""
 		}
-		return "Its next host key will be trusted", s.Store.SetTarget(i, target)
+		return "Its next host key will be trusted", s.Store.SetTarget(i, target.Pinned())
 	})
 }
 

@@ -83,7 +83,8 @@ func TestCLIManagesAFleet(t *testing.T) {
 
 	got := r.TryCLI("apply", "-y", "-f", cliFile(t, r, berthtest.Task("gang", `test $BERTH_NODE_RANK = 0 || { echo broken; exit 3; }`, "sleep 600").With("nodes", 2)))
 	require.Equal(t, 3, got.Code, got.Stderr)
-	require.Contains(t, got.Stderr, "berth logs gang --job 1")
+	require.Contains(t, got.Stderr, "Job 1 failed first. Its log, which `berth logs gang` prints whole, ends with:\nbroken\n")
+	require.Equal(t, "broken\n", r.CLI("logs", "gang"))
 	require.Equal(t, "broken\n", r.CLI("logs", "gang", "--job", "1"))
 
 	r.CLI("fleet", "drain", "lab", "127.0.0.2")

@@ -26,7 +26,7 @@ func TestFaultsLeakNoMachine(t *testing.T) {
 		"stop-unanswered": {cloud.VastAI, hidden, aStopDeletesAndBillsAnUnansweredCreate},
 		"refused-delete":  {provider: cloud.RunPod, play: aRefusedDeleteStaysVisible},
 		"terminated":      {cloud.Lambda, slow, aTerminatedWorkflowIsReplaced},
-		"failed boots":    {cloud.VastAI, many, aRunWithoutRetryPaysForFewFailedBoots},
+		"failed-boots":    {cloud.VastAI, many, aRunWithoutRetryPaysForFewFailedBoots},
 	}, "--sweep-interval", "2s")
 }
 

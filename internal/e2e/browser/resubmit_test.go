@@ -8,11 +8,13 @@ import (
 
 	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/testkit/berthtest"
+	"github.com/berth-run/berth/internal/testkit/sshtest"
 )
 
 func TestBrowserKnowsWhoseRunItIs(t *testing.T) {
 	t.Parallel()
-	r := berthtest.Start(t, berthtest.Options{LocalBlocks: 1})
+	r := berthtest.Start(t, berthtest.Options{})
+	r.Apply(berthtest.SSHFleet("lab", sshtest.Start(t, sshtest.Config{})))
 	owner := r.AddMember("user-1", api.RoleUser)
 	first := owner.Submit(berthtest.Task("private", `echo "$KEY"`, r.Gate("private")).With("env", []string{"KEY=hidden-value"}))
 	r.Reach("private", api.RunRunning)

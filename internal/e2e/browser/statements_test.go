@@ -38,10 +38,10 @@ func TestPagesSayWhatIsSo(t *testing.T) {
 		w.fill("#value", "first-line\nsecond-line\n")
 		w.follow("#set-secret button")
 		w.fitsAPhone("secrets")
-		r.Submit(berthtest.Task("lines", `echo $PEM`).With("env", []string{"PEM=${{ secrets.PEM }}"}).Queued())
+		r.Submit(berthtest.Task("lines", `echo "$PEM" | tac | xargs`).With("env", []string{"PEM=${{ secrets.PEM }}"}).Queued())
 		r.Reach("lines", api.RunDone)
 		w.open("/runs/lines")
-		w.lists(".log-screen div", "********** ***********")
+		w.lists(".log-screen div", "*********** **********")
 	})
 
 	t.Run("a duration leaves out the backoff", func(t *testing.T) {

@@ -29,6 +29,7 @@ func TestBrowserLivePages(t *testing.T) {
 		r.Submit(r.HoldTask("urgent").GPUs(4).With("priority", 50))
 		w.lists("#queue .name", "urgent", "older", "newer")
 		w.lists("#queue .status", "busy", "busy", "busy")
+		w.fitsAPhone("queue")
 
 		run := w.another()
 		run.open("/runs/newer")

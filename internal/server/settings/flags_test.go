@@ -54,7 +54,7 @@ func TestAFlagBeatsItsVariableAndAnEmptyVariableIsUnset(t *testing.T) {
 		Roles: Roles{Web: true, Worker: true}, LocalBlocks: AutoBlocks, LogLimit: 1536 << 20, Retention: 60 * time.Hour,
 		Images: launch.DefaultImages, UploadLimit: 100 << 20, LostAfter: 2 * time.Minute, SweepInterval: 15 * time.Second,
 		HealthInterval: time.Minute,
-		LogFormat: TextLog, LogLevel: slog.LevelDebug,
+		LogFormat:      TextLog, LogLevel: slog.LevelDebug,
 	}, flags)
 
 	_, err = parse("", map[string]string{"BERTH_LOCAL_BLOCKS": "many"})

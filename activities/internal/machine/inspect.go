@@ -31,12 +31,12 @@ type unfit struct{ error }
 func (u unfit) Unwrap() error { return u.error }
 
 // Inspect checks a host and makes it ready, or records what is wrong with it.
-func (k Activities) Inspect(ctx context.Context, in wire.InstanceInput) (wire.Stage, error) {
-	return k.during(ctx, in, func(ctx context.Context, instance store.Instance) error {
+func (a Activities) Inspect(ctx context.Context, in wire.InstanceInput) (wire.Stage, error) {
+	return a.during(ctx, in, func(ctx context.Context, instance store.Instance) error {
 		if instance.Rented() {
-			return k.awaitLogin(ctx, instance)
+			return a.awaitLogin(ctx, instance)
 		}
-		err := k.check(ctx, instance)
+		err := a.check(ctx, instance)
 		fault, ok := errors.AsType[unfit](err)
 		if !ok {
 			return err
@@ -45,7 +45,7 @@ func (k Activities) Inspect(ctx context.Context, in wire.InstanceInput) (wire.St
 		if (errors.Is(fault, host.ErrUnreachable) || errors.Is(fault, errHung)) && instance.Blocks > 0 {
 			status = api.InstanceUnreachable // it has worked before, so keep trying
 		}
-		return k.recordFault(ctx, instance, status, fault)
+		return a.recordFault(ctx, instance, status, fault)
 	}, api.InstanceProvisioning, api.InstanceFailed)
 }
 

@@ -21,8 +21,8 @@ type unread struct{ error }
 
 func (u unread) Unwrap() error { return u.error }
 
-func (k Activities) owner(instance store.Instance) host.Owner {
-	return host.Owner{Installation: k.Store.Identity().ID, Fleet: instance.Project + "/" + instance.Fleet, Instance: instance.ID}
+func (a Activities) owner(instance store.Instance) host.Owner {
+	return host.Owner{Installation: a.Store.Identity().ID, Fleet: instance.Project + "/" + instance.Fleet, Instance: instance.ID}
 }
 
 // inspectAsOwner inspects a machine that is this instance's or nobody's, or that an instance which is gone left behind.

@@ -15,9 +15,9 @@ import (
 func neverFitsVerdict(p *planner.Pass, v *planner.ShapeView) verdict {
 	summary, advice := whyNoFleet(p, v)
 	if summary == "" {
-		summary, advice = whyNoHosts(p, v)
+		summary, advice = whyNoHosts(v)
 	}
-	return verdict{summary: summary, advice: sentences(advice, whyNoRenting(p, v))}
+	return verdict{summary: summary, advice: sentences(advice, whyNoRenting(v))}
 }
 
 func whyNoFleet(p *planner.Pass, v *planner.ShapeView) (summary, advice string) {
@@ -40,7 +40,7 @@ func whyNoFleet(p *planner.Pass, v *planner.ShapeView) (summary, advice string) 
 }
 
 // whyNoHosts gives the reason of the host that came nearest to fitting.
-func whyNoHosts(p *planner.Pass, v *planner.ShapeView) (summary, advice string) {
+func whyNoHosts(v *planner.ShapeView) (summary, advice string) {
 	var nearest *planner.HostView
 	var reason fit.Misfit
 	var group *placement.Group
@@ -90,7 +90,7 @@ func misfitOn(v *planner.ShapeView, h *planner.HostView) (*placement.Group, fit.
 	return group, reason
 }
 
-func whyNoRenting(p *planner.Pass, v *planner.ShapeView) string {
+func whyNoRenting(v *planner.ShapeView) string {
 	i := slices.IndexFunc(v.AllowedFleets, func(f *planner.FleetView) bool { return f.Cloud != nil })
 	switch {
 	case i < 0, len(v.Instances) > 0:

@@ -67,7 +67,9 @@ func (h *history) begin(env *testsuite.TestWorkflowEnvironment, input any) {
 	h.add(3, "the workflow's input", input)
 }
 
-// add notes events, of which one has a payload, and returns their size.
+// add notes events, of which one has a payload, and returns their size. It runs only in tests, whose workflows never replay.
+//
+//workflowcheck:ignore
 func (h *history) add(events int, what string, payload any) int {
 	if h == nil {
 		return 0

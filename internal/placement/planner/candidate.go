@@ -14,8 +14,10 @@ type Candidate struct {
 	Bar Bar
 	// avoided means that the request would rather have any other host.
 	avoided bool
+	// rented is its host's, kept here because the planner's inner loop reads it.
+	rented bool
 	// tiedUp is how many GPUs the node's blocks have, whether it uses them or not.
-	tiedUp int
+	tiedUp int32
 	// evictions are the ways to make room there, once asked for. The second prefers victims that are gangs.
 	evictions [2]*eviction
 }
@@ -24,7 +26,8 @@ type Candidate struct {
 func CandidateOn(shape *placement.Shape, group *placement.Group, h *HostView) (Candidate, bool) {
 	taken, why := fit.Node(shape, group, h.Host, &h.Site.Fleet.Fleet)
 	return Candidate{
-		Host: h, Share: taken, Bar: barOn(shape, h, &taken), avoided: shape.Avoid != "" && shape.Avoid == h.ID, tiedUp: taken.Blocks * h.GPUsPerBlock(),
+		Host: h, Share: taken, Bar: barOn(shape, h, &taken), avoided: shape.Avoid != "" && shape.Avoid == h.ID,
+		rented: h.Rented, tiedUp: int32(taken.Blocks * h.GPUsPerBlock()),
 	}, why == fit.None
 }
 
@@ -73,8 +76,9 @@ func (all *candidateCache) at(shape *placement.Shape, s *Site, worthTrying hostF
 func appendCandidates(suitable []Candidate, shape *placement.Shape, group *placement.Group, hosts []*HostView, worthTrying hostFilter) []Candidate {
 	var found Candidate
 	var known, suits bool
+	namesHosts := shape.NamesHosts()
 	for i, h := range hosts {
-		known = known && h.likePrevious && !shape.NamesHosts()
+		known = known && h.likePrevious && !namesHosts
 		if !worthTrying(h, 1) {
 			continue
 		}

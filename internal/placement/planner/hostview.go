@@ -12,32 +12,36 @@ import (
 
 // HostView is a host as one pass sees and uses it up.
 type HostView struct {
-	*placement.Host
-	Site *Site
-	// index breaks the last tie between hosts.
-	index       int
-	Allocations []state.Allocation
-	// free blocks are neither leased nor held. Freeing ones belong to evicted leases and are not yet promised.
-	free, freeing int
-	// aside are the blocks that would be free but for the host's health.
-	aside int
-	// openFor is the time until its ClosesAt.
-	openFor time.Duration
-	// room measures what is free: its GPUs, or its CPUs if it has no GPU. Any free GPU counts for more than all CPUs.
-	room int64
-	// likePrevious means that it has the same hardware and software as the host before it at its site. A shape that does not
-	// name hosts then fits both or neither, which spares a check for each host of a uniform fleet.
-	likePrevious bool
-	// Held are the room that is held for waiting runs.
-	Held []heldRoom
-	// Reservation is the hold on the whole host, if any.
-	Reservation *reservation
+	// The fields that the inner loops read come first, so that they share a cache line.
+
 	// Usable hosts take leases now, and Booting ones will.
 	Usable, Booting bool
 	// testable hosts take the leases of runs with ignore_drain.
 	testable bool
 	// Planned hosts do not exist yet, and Retired ones are being given back.
 	Planned, Retired bool
+	// likePrevious means that it has the same hardware and software as the host before it at its site. A shape that does not
+	// name hosts then fits both or neither, which spares a check for each host of a uniform fleet.
+	likePrevious bool
+	// free blocks are neither leased nor held. Freeing ones belong to evicted leases and are not yet promised.
+	free, freeing int
+	// room measures what is free: its GPUs, or its CPUs if it has no GPU. Any free GPU counts for more than all CPUs.
+	room int64
+	// price, which is the Host's, and then index break ties between hosts.
+	price float64
+	index int
+
+	*placement.Host
+	Site        *Site
+	Allocations []state.Allocation
+	// aside are the blocks that would be free but for the host's health.
+	aside int
+	// openFor is the time until its ClosesAt.
+	openFor time.Duration
+	// Held are the room that is held for waiting runs.
+	Held []heldRoom
+	// Reservation is the hold on the whole host, if any.
+	Reservation *reservation
 	// changes counts this pass's changes to it, so that what was worked out about it can be kept.
 	changes int
 	// ends are its allocations in the order that they will leave, once asked for.
@@ -83,11 +87,11 @@ const (
 func (p *Pass) blockOwners(h *HostView) []uint8 {
 	p.scratch = append(p.scratch[:0], make([]uint8, max(h.Blocks, 0))...)
 	for i := range h.Allocations {
-		owner := uint8(ownedByRunning)
-		if p.Evicting(h.Allocations[i].Lease) {
+		t, owner := &h.Allocations[i], uint8(ownedByRunning)
+		if t.Evicting || len(p.evicted) > 0 && p.evicted[t.Lease] {
 			owner = ownedByEvicted
 		}
-		for _, b := range h.Allocations[i].Blocks {
+		for _, b := range t.Blocks {
 			if b >= 0 {
 				p.scratch[b] |= owner
 			}

@@ -25,8 +25,8 @@ func (o *option[S]) before(other *option[S]) bool {
 
 // winsTie orders the hosts of candidates that score the same: the cheaper, and then the first of its fleet.
 func (h *HostView) winsTie(other *HostView) bool {
-	if h.Price != other.Price {
-		return h.Price < other.Price
+	if h.price != other.price {
+		return h.price < other.price
 	}
 	return h.index < other.index
 }
@@ -36,12 +36,12 @@ type packing struct {
 	avoided bool
 	// rented puts the team's own hosts first, so that rented ones can go idle and be given back.
 	rented bool
-	tiedUp int
+	tiedUp int32
 	room   int64
 }
 
 func (s *Candidate) packing() packing {
-	return packing{avoided: s.avoided, rented: s.Host.Rented, tiedUp: s.tiedUp, room: s.Host.room}
+	return packing{avoided: s.avoided, rented: s.rented, tiedUp: s.tiedUp, room: s.Host.room}
 }
 
 func (a packing) better(b packing) bool {

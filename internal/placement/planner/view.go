@@ -91,7 +91,7 @@ func (p *Pass) siteAt(f *FleetView, at place) *Site {
 }
 
 func (p *Pass) addHost(h *HostView, f *FleetView) {
-	h.Site, h.index = p.siteAt(f, placeOf(h.Host)), p.hostCount
+	h.Site, h.price, h.index = p.siteAt(f, placeOf(h.Host)), h.Price, p.hostCount
 	if n := len(h.Site.Hosts); n > 0 {
 		h.likePrevious = SameKind(h.Host, h.Site.Hosts[n-1].Host) && h.barsNobody() && h.Site.Hosts[n-1].barsNobody()
 	}

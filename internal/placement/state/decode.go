@@ -43,7 +43,11 @@ type decoder struct {
 
 func (d *decoder) state() State {
 	s := State{hostsAside: d.HostsAside, offersAside: d.OffersAside, rentingAside: d.RentingAside}
-	s.init()
+	waiting := 0
+	for _, c := range d.Queue {
+		waiting += len(c.Runs)
+	}
+	s.makeIndexes(len(d.Hosts), len(d.Leases.Runs), waiting)
 	shapes := make([]*ShapeEntry, len(d.Shapes))
 	for i, e := range d.Shapes {
 		shapes[i] = s.intern(e.Shape)

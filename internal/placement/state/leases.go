@@ -14,6 +14,8 @@ type Allocation struct {
 	Rank  int
 	// Blocks are in the host's present split.
 	Blocks []int
+	// Evicting is the lease's, kept here so that a pass can count blocks without reading every lease.
+	Evicting bool
 }
 
 // Group is what the node asked for.
@@ -21,7 +23,7 @@ func (t *Allocation) Group() *placement.Group { return t.Lease.Request.Shape.Gro
 
 func (h *HostEntry) allocate(l *placement.Lease, rank int) {
 	i, _ := slices.BinarySearchFunc(h.Allocations, l.ID, func(t Allocation, id int64) int { return cmp.Compare(t.Lease.ID, id) })
-	h.Allocations = slices.Insert(h.Allocations, i, Allocation{Lease: l, Rank: rank, Blocks: blocksOf(&l.Nodes[rank], h.Blocks)})
+	h.Allocations = slices.Insert(h.Allocations, i, Allocation{Lease: l, Evicting: l.Evicting, Rank: rank, Blocks: blocksOf(&l.Nodes[rank], h.Blocks)})
 }
 
 // blocksOf lists the blocks that the node overlaps on a host that now has total blocks.

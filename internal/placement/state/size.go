@@ -24,7 +24,7 @@ func classSize(key ClassKey) int {
 }
 
 func requestSize(r *placement.Request) int {
-	return textSize(r.Key.Run) + rowSize(requestColumns.row(r, nil))
+	return textSize(r.Key.Run) + len("[],") + numbersSize(requestColumns, r, nil)
 }
 
 func (s *State) countShape(e *ShapeEntry, sign int) {
@@ -35,12 +35,15 @@ func (s *State) countShape(e *ShapeEntry, sign int) {
 
 // countLease adds a lease to the size, or with a sign of -1 takes it out.
 func (s *State) countLease(l *placement.Lease, sign int) {
-	names := nameCounter{s, sign}
-	size := textSize(l.Request.Key.Run) + rowSize(leaseRow(l, names)) + len("[],")
+	var names dictionary = nameCounter{s, sign}
+	size := textSize(l.Request.Key.Run) + len("[],[],") + numbersSize(requestColumns, &l.Request, names) + numbersSize(leaseColumns, l, names)
 	for i := range l.Nodes {
 		size += len("[],")
-		for _, cell := range nodeColumns.row(&l.Nodes[i], names) {
-			size += rowSize(cell)
+		for _, c := range nodeColumns {
+			size += len("[],")
+			for _, n := range c.get(&l.Nodes[i], names) {
+				size += numberSize(n)
+			}
 		}
 	}
 	s.size += sign * size
@@ -67,13 +70,18 @@ func (c nameCounter) nameIndex(text string) int64 {
 	return widestIndex
 }
 
-func rowSize(row []int64) int {
-	var digits [20]byte
-	size := len("[],")
-	for _, n := range row {
-		size += len(strconv.AppendInt(digits[:0], n, 10)) + 1
+// numbersSize is what a value's columns take in a row.
+func numbersSize[T any](all columns[T, int64], value *T, d dictionary) int {
+	size := 0
+	for _, c := range all {
+		size += numberSize(c.get(value, d))
 	}
 	return size
+}
+
+func numberSize(n int64) int {
+	var digits [20]byte
+	return len(strconv.AppendInt(digits[:0], n, 10)) + len(",")
 }
 
 // textSize is the most that a string takes in a JSON list.

@@ -5,7 +5,6 @@
 package state
 
 import (
-	"slices"
 	"time"
 
 	"github.com/berth-run/berth/internal/placement"
@@ -40,45 +39,18 @@ type State struct {
 
 func (s *State) init() {
 	if s.waiting == nil {
-		s.hostByID = map[string]*HostEntry{}
-		s.leaseByKey = map[placement.Key]*placement.Lease{}
-		s.names = map[string]int{}
-		s.waiting = map[placement.Key]*Entry{}
-		s.replicas = map[string][]int{}
-		s.shapeByAddr = map[*placement.Shape]*ShapeEntry{}
+		s.makeIndexes(0, 0, 0)
 	}
+}
+
+func (s *State) makeIndexes(hosts, leases, waiting int) {
+	s.hostByID = make(map[string]*HostEntry, hosts)
+	s.leaseByKey = make(map[placement.Key]*placement.Lease, leases)
+	s.names = make(map[string]int, hosts)
+	s.waiting = make(map[placement.Key]*Entry, waiting)
+	s.replicas = map[string][]int{}
+	s.shapeByAddr = map[*placement.Shape]*ShapeEntry{}
 }
 
 // rounded is t as it comes back from an encoded State.
 func rounded(t time.Time) time.Time { return placement.TimeOf(t.UnixMicro()) }
-
-// Clone is a copy that can be changed without affecting the original.
-func (s *State) Clone() *State {
-	out := &State{hostsAside: slices.Clone(s.hostsAside), offersAside: slices.Clone(s.offersAside), rentingAside: slices.Clone(s.rentingAside)}
-	out.init()
-	for _, h := range s.hosts {
-		e := &HostEntry{Host: h.Host, size: h.size}
-		out.hosts, out.hostByID[h.ID], out.size = append(out.hosts, e), e, out.size+h.size
-	}
-	for i, f := range s.fleets {
-		out.PutFleet(f.Fleet)
-		out.fleets[i].Filled = f.Filled
-	}
-	for _, l := range s.leases {
-		out.AddLease(*l)
-	}
-	for _, c := range s.classes {
-		for _, e := range c.Entries {
-			out.Enqueue(e.Request)
-		}
-	}
-	for _, p := range s.nominations {
-		out.putNomination(p)
-	}
-	for _, e := range s.shapes {
-		if e.Quotes != nil {
-			out.SetQuotes(e.Digest, e.Quotes.Quotes, e.Quotes.At)
-		}
-	}
-	return out
-}

@@ -55,7 +55,7 @@ func TestTheFirstFormatIsRefusedByName(t *testing.T) {
 func TestColumnsAreReadByName(t *testing.T) {
 	var s state.State
 	require.NoError(t, json.Unmarshal([]byte(`{"v":2, "shapes":[{"shape":{"groups":[{"nodes":1}]}}],
-		"request_columns":["priority","of_a_later_release","seq"], "queue":[{"shape":0,"project":"main","runs":["a"],"rows":[[7,99,3]]}]}`), &s))
+		"request_columns":["priority","of_a_later_release","seq"], "queue":[{"shape":0,"project":"main","runs":["a"],"rows":[7,99,3]}]}`), &s))
 	want := placement.Request{Key: placement.Key{Run: "a"}, Seq: 3, Priority: 7, Project: "main", Shape: &placement.Shape{Groups: []placement.Group{{Nodes: 1}}}}
 	require.Equal(t, []placement.Request{want}, s.Requests())
 }
@@ -109,13 +109,13 @@ func TestADamagedStateIsRefused(t *testing.T) {
 	for _, text := range []string{
 		`{"v":3}`, `{}`, `[]`, `{"v":2,"hosts":[null]}`, `{"v":2,"shapes":[{}]}`,
 		`{"v":2,"shapes":[{"shape":{},"quoted_at":"2030-01-01T00:00:00Z","quotes":[0]}]}`,
-		`{` + shape + `"queue":[{"shape":1,"runs":["a"],"rows":[[0]]}]}`,
+		`{` + shape + `"queue":[{"shape":1,"runs":["a"],"rows":[0]}]}`,
 		`{` + shape + `"queue":[{"shape":0,"runs":["a"],"rows":[]}]}`,
-		`{` + shape + `"queue":[{"shape":0,"runs":["a"],"rows":[[]]}]}`,
-		`{` + lease + `"rows":[[0]],"nodes":[]}}`,
-		`{` + lease + `"rows":[[0]],"nodes":[[[[-1]]]]}}`,
-		`{` + lease + `"rows":[[0]],"nodes":[[[[]]]]}}`,
-		`{` + shape + `"leases":{"columns":[],"runs":["a"],"rows":[[]],"nodes":[[]]}}`,
+		`{` + lease + `"rows":[0],"node_counts":[1],"nodes":[]}}`,
+		`{` + lease + `"rows":[0],"node_counts":[1],"nodes":[[-1]]}}`,
+		`{` + lease + `"rows":[0],"node_counts":[],"nodes":[]}}`,
+		`{` + lease + `"rows":[0],"node_counts":[1],"nodes":[[]]}}`,
+		`{` + shape + `"leases":{"columns":[],"runs":["a"],"rows":[],"node_counts":[0]}}`,
 	} {
 		w := full(t)
 		before := w.encoded()

@@ -59,10 +59,6 @@ var nodeColumns = columns[placement.Node, []int64]{
 	listColumn("gpus", func(n *placement.Node) *[]int { return &n.GPUs }),
 }
 
-func leaseRow(l *placement.Lease, d dictionary) []int64 {
-	return append(requestColumns.row(&l.Request, d), leaseColumns.row(l, d)...)
-}
-
 func (all columns[T, Cell]) names() []string {
 	names := make([]string, len(all))
 	for i, c := range all {
@@ -71,30 +67,30 @@ func (all columns[T, Cell]) names() []string {
 	return names
 }
 
-func (all columns[T, Cell]) row(value *T, d dictionary) []Cell {
-	row := make([]Cell, len(all))
-	for i, c := range all {
-		row[i] = c.get(value, d)
+func (all columns[T, Cell]) appendRow(rows []Cell, value *T, d dictionary) []Cell {
+	for _, c := range all {
+		rows = append(rows, c.get(value, d))
 	}
-	return row
+	return rows
 }
 
-// reader returns a function that reads a row which was written with the named columns.
-func (all columns[T, Cell]) reader(stored []string, d *decoder) func(row []Cell, into *T) {
+// reader returns a function that reads the next of some rows, which were written with the named columns.
+func (all columns[T, Cell]) reader(stored []string, rows []Cell, d *decoder) func(into *T) {
 	positions := make([]int, len(all))
 	for i, c := range all {
 		positions[i] = slices.Index(stored, c.name)
 	}
-	return func(row []Cell, into *T) {
-		if len(row) != len(stored) {
+	return func(into *T) {
+		if len(rows) < len(stored) {
 			d.damaged = true
 			return
 		}
 		for i, position := range positions {
 			if position >= 0 {
-				all[i].set(into, row[position], d)
+				all[i].set(into, rows[position], d)
 			}
 		}
+		rows = rows[len(stored):]
 	}
 }
 

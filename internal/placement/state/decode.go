@@ -80,12 +80,12 @@ func (d *decoder) state() State {
 }
 
 func (d *decoder) readQueue(s *State) {
-	read := requestColumns.reader(d.RequestColumns, d)
+	var r placement.Request
 	for _, c := range d.Queue {
-		d.damaged = d.damaged || len(c.Runs) != len(c.Rows)
+		read := requestColumns.reader(d.RequestColumns, c.Rows, d)
 		for i := 0; i < len(c.Runs) && !d.damaged; i++ {
-			r := placement.Request{Key: placement.Key{Run: c.Runs[i]}, Shape: d.shape(c.Shape), Project: c.Project, User: c.User, Wait: c.Wait}
-			read(c.Rows[i], &r)
+			r = placement.Request{Key: placement.Key{Run: c.Runs[i]}, Shape: d.shape(c.Shape), Project: c.Project, User: c.User, Wait: c.Wait}
+			read(&r)
 			s.Enqueue(r)
 		}
 	}
@@ -93,14 +93,16 @@ func (d *decoder) readQueue(s *State) {
 
 func (d *decoder) readLeases(s *State) {
 	in := d.Leases
-	readRequest, readLease, readNode := requestColumns.reader(in.Columns, d), leaseColumns.reader(in.Columns, d), nodeColumns.reader(in.NodeColumns, d)
-	d.damaged = d.damaged || len(in.Runs) != len(in.Rows) || len(in.Runs) != len(in.Nodes)
+	readRequest, readLease := requestColumns.reader(in.Columns, in.Rows, d), leaseColumns.reader(in.Columns, in.Rows, d)
+	readNode := nodeColumns.reader(in.NodeColumns, in.Nodes, d)
+	d.damaged = d.damaged || len(in.Runs) != len(in.NodeCounts) || slices.ContainsFunc(in.NodeCounts, func(n int) bool { return n < 0 || n > len(in.Nodes) })
+	var l placement.Lease
 	for i := 0; i < len(in.Runs) && !d.damaged; i++ {
-		l := placement.Lease{Request: placement.Request{Key: placement.Key{Run: in.Runs[i]}}, Nodes: make([]placement.Node, len(in.Nodes[i]))}
-		readRequest(in.Rows[i], &l.Request)
-		readLease(in.Rows[i], &l)
-		for rank, row := range in.Nodes[i] {
-			readNode(row, &l.Nodes[rank])
+		l = placement.Lease{Request: placement.Request{Key: placement.Key{Run: in.Runs[i]}}, Nodes: make([]placement.Node, in.NodeCounts[i])}
+		readRequest(&l.Request)
+		readLease(&l)
+		for rank := range l.Nodes {
+			readNode(&l.Nodes[rank])
 		}
 		if d.damaged = d.damaged || l.Request.Shape == nil; !d.damaged {
 			s.AddLease(l)

@@ -61,21 +61,20 @@ type encodedClass struct {
 	table
 }
 
-// table has a run's ID for each row.
+// table has a run's ID for each row. The rows follow each other in one list, which decodes faster than a list for each.
 type table struct {
-	Runs []string  `json:"runs"`
-	Rows [][]int64 `json:"rows"`
+	Runs []string `json:"runs"`
+	Rows []int64  `json:"rows"`
 }
 
 type encodedLeases struct {
 	Columns []string `json:"columns"`
 	table
 	NodeColumns []string `json:"node_columns"`
-	// Nodes has the nodes of each row.
-	Nodes [][]nodeRow `json:"nodes"`
+	// NodeCounts says how many of the rows in Nodes belong to each lease.
+	NodeCounts []int     `json:"node_counts"`
+	Nodes      [][]int64 `json:"nodes"`
 }
-
-type nodeRow [][]int64
 
 type encoder struct {
 	encodedState
@@ -122,7 +121,7 @@ func (e *encoder) writeQueue() {
 	for _, c := range e.source.classes {
 		out := encodedClass{Shape: e.shapeIndex(c.Entries[0].Shape), Project: c.Owner.Project, User: c.Owner.User, Wait: c.Wait}
 		for _, waiting := range c.Entries {
-			out.Runs, out.Rows = append(out.Runs, waiting.Key.Run), append(out.Rows, requestColumns.row(&waiting.Request, e))
+			out.Runs, out.Rows = append(out.Runs, waiting.Key.Run), requestColumns.appendRow(out.Rows, &waiting.Request, e)
 		}
 		e.Queue = append(e.Queue, out)
 	}
@@ -134,11 +133,11 @@ func (e *encoder) writeQueue() {
 func (e *encoder) writeLeases() {
 	out := &e.Leases
 	for _, l := range e.source.leases {
-		nodes := make([]nodeRow, len(l.Nodes))
+		out.Runs, out.NodeCounts = append(out.Runs, l.Request.Key.Run), append(out.NodeCounts, len(l.Nodes))
+		out.Rows = leaseColumns.appendRow(requestColumns.appendRow(out.Rows, &l.Request, e), l, e)
 		for rank := range l.Nodes {
-			nodes[rank] = nodeColumns.row(&l.Nodes[rank], e)
+			out.Nodes = nodeColumns.appendRow(out.Nodes, &l.Nodes[rank], e)
 		}
-		out.Runs, out.Rows, out.Nodes = append(out.Runs, l.Request.Key.Run), append(out.Rows, leaseRow(l, e)), append(out.Nodes, nodes)
 	}
 	if len(out.Rows) > 0 {
 		out.Columns, out.NodeColumns = append(requestColumns.names(), leaseColumns.names()...), nodeColumns.names()

@@ -24,7 +24,7 @@ func classSize(key ClassKey) int {
 }
 
 func requestSize(r *placement.Request) int {
-	return textSize(r.Key.Run) + len("[],") + numbersSize(requestColumns, r, nil)
+	return textSize(r.Key.Run) + numbersSize(requestColumns, r, nil)
 }
 
 func (s *State) countShape(e *ShapeEntry, sign int) {
@@ -36,9 +36,8 @@ func (s *State) countShape(e *ShapeEntry, sign int) {
 // countLease adds a lease to the size, or with a sign of -1 takes it out.
 func (s *State) countLease(l *placement.Lease, sign int) {
 	var names dictionary = nameCounter{s, sign}
-	size := textSize(l.Request.Key.Run) + len("[],[],") + numbersSize(requestColumns, &l.Request, names) + numbersSize(leaseColumns, l, names)
+	size := textSize(l.Request.Key.Run) + numberSize(int64(len(l.Nodes))) + numbersSize(requestColumns, &l.Request, names) + numbersSize(leaseColumns, l, names)
 	for i := range l.Nodes {
-		size += len("[],")
 		for _, c := range nodeColumns {
 			size += len("[],")
 			for _, n := range c.get(&l.Nodes[i], names) {

@@ -44,6 +44,11 @@ func (r *Reconciler) Run(ctx context.Context) {
 			err = r.resume(ctx)
 		}
 	})
+	all.Go(func() {
+		if err := r.resumeMonitors(ctx); err != nil && ctx.Err() == nil {
+			slog.Warn("some hosts are monitored again only after a timeout", "error", err)
+		}
+	})
 	all.Go(func() { repeat(ctx, every, "sweep", sweep.once) })
 	all.Go(func() { repeat(ctx, strayFactor*every, "look for stray machines", r.sweepMachines) })
 	all.Go(func() { repeat(ctx, expireEvery, "expire old data", r.expire) })

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
 
 	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/inventory"
@@ -16,8 +17,12 @@ import (
 	"github.com/berth-run/berth/spec"
 )
 
-// repairWidth is how many runs are repaired side by side.
-const repairWidth = 8
+const (
+	// repairWidth is how many runs are repaired side by side.
+	repairWidth = 8
+	// monitorsPerSecond keeps the monitors of many hosts from queueing in Temporal ahead of the first runs to start.
+	monitorsPerSecond = 8
+)
 
 // resume follows a start. It has running jobs watched again without waiting out the heartbeats of the
 // process that died, and repeats whatever that process may have stored but not signalled.
@@ -67,9 +72,26 @@ func (r *Reconciler) resumeProject(ctx context.Context, project string) error {
 	}
 	instances, err := r.Store.Instances(ctx, project)
 	for _, instance := range instances {
-		err = errors.Join(err, r.Workflows.ToInstance(ctx, instance, wire.Reattach))
+		if instance.Status != api.InstanceReady {
+			err = errors.Join(err, r.Workflows.ToInstance(ctx, instance, wire.Reattach))
+		}
 	}
 	return err
+}
+
+// resumeMonitors has ready hosts monitored again. They take jobs meanwhile, and one that is missed resumes when its
+// activity's heartbeat times out.
+func (r *Reconciler) resumeMonitors(ctx context.Context) error {
+	pace := rate.NewLimiter(monitorsPerSecond, monitorsPerSecond)
+	return r.eachProject(ctx, func(ctx context.Context, project string) error {
+		instances, err := r.Store.Instances(ctx, project)
+		for _, instance := range instances {
+			if instance.Status == api.InstanceReady && pace.Wait(ctx) == nil {
+				err = errors.Join(err, r.Workflows.ToInstance(ctx, instance, wire.Reattach))
+			}
+		}
+		return err
+	})
 }
 
 func (r *Reconciler) eachProject(ctx context.Context, do func(context.Context, string) error) error {

@@ -19,17 +19,25 @@ import (
 )
 
 const (
-	// A job is sampled often while it is young, when people watch it, and then less. A new watch starts with a prompt sample.
+	// A job is sampled often while it is young, when people watch it, and then less.
 	firstSamplePause = 3 * time.Second
 	lastSamplePause  = 30 * time.Second
 	samplesPerSecond = 4
 )
 
+func samplePause(started time.Time) time.Duration {
+	return min(max(time.Since(started)/4, firstSamplePause), lastSamplePause)
+}
+
 // sampleUsage records what the job uses, and enforces utilization_policy. A sample that fails is skipped.
 func (w *watch) sampleUsage(ctx context.Context, machine *host.Host) error {
 	policy, started := w.plan.config.UtilizationPolicy, w.job.StartedAt.Time()
 	lastAt, lastCPU := started, time.Duration(0)
-	for pause := firstSamplePause; ; pause = min(max(time.Since(started)/4, firstSamplePause), lastSamplePause) {
+	pause := samplePause(started) // so that a restart does not sample all jobs while they are being reattached
+	if policy != nil {
+		pause = firstSamplePause // its window already has a gap
+	}
+	for ; ; pause = samplePause(started) {
 		if err := sleep.For(ctx, pause); err != nil {
 			return err
 		}

@@ -17,6 +17,8 @@ func (b *bench) restart() error {
 		hosts, gpus     = 120, 8
 		waiting, shapes = 5000, 1000
 		rounds, between = 5, 100
+		// settle lets the activities of the killed berthd time out, which would otherwise fall into the next round.
+		settle = 35 * time.Second
 	)
 	policies := berthtest.Config{"blocks": 2, "reserve_after": "1s", "preemption": true, "max_gpus_per_user": hosts * gpus}
 	return b.withHosts(hosts, gpus, policies, func(t *trial) error {
@@ -38,6 +40,9 @@ func (b *bench) restart() error {
 			return err
 		}
 		for round := range rounds {
+			if round > 0 {
+				time.Sleep(settle)
+			}
 			for i := range between { // one at a time, so that each is a pass of its own in the history
 				if err := submit(waiting + round*between + i); err != nil {
 					return err
@@ -47,7 +52,8 @@ func (b *bench) restart() error {
 			if err := t.awaitNone("submitted"); err != nil {
 				return err
 			}
-			took, err := t.resume(func() error { return errors.Join(release(2*round), release(2*round+1)) })
+			first := 2 * (round * (hosts - 1) / (rounds - 1)) // from the first jobs to be watched again to the last
+			took, err := t.resume(func() error { return errors.Join(release(first), release(first+1)) })
 			if err != nil {
 				return err
 			}

@@ -41,9 +41,12 @@ func (r *Reconciler) resume(ctx context.Context) error {
 }
 
 func (r *Reconciler) resumeRun(ctx context.Context, run store.Run) error {
+	r.Workflows.ForgetWorker(ctx, run.WorkflowID)
 	if err := Signal(ctx, r.Plant, run, wire.Reattach, wire.None{}); err != nil {
 		return err
 	}
+	// Signalling all runs at once would put their tasks in line ahead of every run that is granted blocks meanwhile.
+	defer r.Workflows.AwaitSignals(ctx, run.WorkflowID)
 	if run.PriorityVersion > 0 {
 		if err := Signal(ctx, r.Plant, run, wire.Reprioritise, wire.Priority{Value: run.Priority, Version: run.PriorityVersion}); err != nil {
 			return err

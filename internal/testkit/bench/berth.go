@@ -43,7 +43,8 @@ func (b *bench) local() error {
 	})
 }
 
-// withHosts is withBerth for a fleet of real sshd processes on loopback addresses, with further keys.
+// withHosts is withBerth for a fleet of real sshd processes on loopback addresses, with further keys. The one local
+// block takes only the runs that name its fleet.
 func (b *bench) withHosts(count, gpus int, keys berthtest.Config, measure func(*trial) error) error {
 	var hosts []*sshtest.Server
 	defer func() {
@@ -51,7 +52,7 @@ func (b *bench) withHosts(count, gpus int, keys berthtest.Config, measure func(*
 			host.Close()
 		}
 	}()
-	return b.withBerth(0, func(t *trial) error {
+	return b.withBerth(1, func(t *trial) error {
 		key, _ := sshtest.NewKey()
 		for i := range count {
 			dir := t.Path("host-" + strconv.Itoa(i))

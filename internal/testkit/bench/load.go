@@ -148,11 +148,13 @@ func (b *bench) full() error {
 			return errors.New("a run past the limit was accepted")
 		}
 		report("one run past the limit", "%v", refused)
-		took, err := t.resume(func() error { return release(0) })
+		began, err := t.killAndLaunch(func() error { return release(0) })
 		if err != nil {
 			return err
 		}
-		report("from a restart until a waiting run has started", "%.1f s", took.Seconds())
+		if err := t.reportStart("from a restart until a waiting run has started", began, "next", 0); err != nil {
+			return err
+		}
 		var queue api.Queue
 		err = t.Call("GET", "queue", nil, &queue)
 		report("still in the queue", "%d of %d", queue.Total, control.MaxWaiting-1)

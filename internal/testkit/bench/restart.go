@@ -16,7 +16,7 @@ func (b *bench) restart() error {
 	const (
 		hosts, gpus     = 120, 8
 		waiting, shapes = 5000, 1000
-		rounds, between = 5, 100
+		rounds, between = 3, 100
 		// settle lets the activities of the killed berthd time out, which would otherwise fall into the next round.
 		settle = 35 * time.Second
 	)
@@ -53,30 +53,44 @@ func (b *bench) restart() error {
 				return err
 			}
 			first := 2 * (round * (hosts - 1) / (rounds - 1)) // from the first jobs to be watched again to the last
-			took, err := t.resume(func() error { return errors.Join(release(first), release(first+1)) })
+			before := len(t.Events(berthtest.Started, "next"))
+			began, err := t.killAndLaunch(func() error { return errors.Join(release(first), release(first+1)) })
 			if err != nil {
 				return err
 			}
-			report("from a restart until a waiting run has started", "%.1f s", took.Seconds())
+			probe := berthtest.Task("probe-"+strconv.Itoa(round), t.Stamp(berthtest.Started, "probe")).Queued().With("fleets", []string{"local"})
+			if err := t.Call("POST", "runs", probe, nil); err != nil {
+				return err
+			}
+			if err := errors.Join(
+				t.reportStart("from a restart until a new run has started", began, "probe", round),
+				t.reportStart("and one that waited for job "+strconv.Itoa(first), began, "next", before),
+			); err != nil {
+				return err
+			}
 		}
 		return nil
 	})
 }
 
-// resume kills berthd, ends some jobs while it is down, and returns the time from its start to that of the next job.
-func (t *trial) resume(free func() error) (time.Duration, error) {
+// killAndLaunch kills berthd, ends some jobs while it is down, and returns when it was started again.
+func (t *trial) killAndLaunch(free func() error) (time.Time, error) {
 	t.Server.Kill()
-	before := len(t.Events(berthtest.Started, "next"))
 	if err := free(); err != nil {
-		return 0, err
+		return time.Time{}, err
 	}
 	began := time.Now()
 	if err := t.Launch(); err != nil {
-		return 0, fmt.Errorf("start berthd again: %w", err)
+		return began, fmt.Errorf("start berthd again: %w", err)
 	}
-	started, err := t.await(berthtest.Started, "next", before+1)
-	if err != nil {
-		return 0, err
+	return began, nil
+}
+
+// reportStart reports the time until the job starts that follows so many others with the same stamp.
+func (t *trial) reportStart(what string, since time.Time, stamp string, others int) error {
+	started, err := t.await(berthtest.Started, stamp, others+1)
+	if err == nil {
+		report(what, "%.1f s", started[others].At.Sub(since).Seconds())
 	}
-	return started[before].At.Sub(began), nil
+	return err
 }

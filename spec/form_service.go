@@ -10,7 +10,6 @@ import (
 )
 
 const (
-	maxReplicas  = 1000
 	fixedReplica = "give a fixed number of replicas"
 )
 

@@ -6,8 +6,10 @@ import (
 )
 
 const (
-	// maxNodes leaves a watch for each job under the 2,000 activities that Temporal allows a workflow at once.
-	maxNodes = 1000
+	// maxNodes and maxReplicas bound the jobs of one run. Every job's watch writes to the run's one workflow, and at
+	// a thousand those writes time out behind each other.
+	maxNodes    = 256
+	maxReplicas = 256
 	// maxMachines bounds the nodes of a cloud fleet.
 	maxMachines = 10_000
 	// maxArgument is the longest argument or NAME=VALUE with which Linux starts a program.

@@ -29,9 +29,9 @@ func TestEachLimitIsAcceptedAndOneMoreIsRefused(t *testing.T) {
 		yaml    func(n int) string
 		refusal string
 	}{
-		"nodes":           {1000, number(anyTask + "nodes: %d"), "between 1 and 1000"},
-		"nodes in groups": {1000, func(n int) string { return "type: task\ngroups: " + numbered("{name: g%d, commands: [x]}", n) }, "at most 1000 nodes"},
-		"replicas":        {1000, number("type: service\nport: 80\ncommands: [x]\nreplicas: %d"), "1000"},
+		"nodes":           {256, number(anyTask + "nodes: %d"), "between 1 and 256"},
+		"nodes in groups": {256, func(n int) string { return "type: task\ngroups: " + numbered("{name: g%d, commands: [x]}", n) }, "at most 256 nodes"},
+		"replicas":        {256, number("type: service\nport: 80\ncommands: [x]\nreplicas: %d"), "1 to 256"},
 		"blocks":          {4096, number(anyFleet + "nodes: 1\nblocks: %d"), "between 1 and 4096"},
 		"a fleet's nodes": {10_000, number(anyFleet + "nodes: 0..%d"), "10000"},
 		"names":           {1000, func(n int) string { return anyTask + "regions: " + numbered("r%d", n) }, "more than 1000 names"},

@@ -73,7 +73,7 @@ func TestInvalidRuns(t *testing.T) {
 		dev + "version: 1.2":                           "ide is missing",
 		task + "priority: 101":                         "between 0 and 100",
 		task + "priority: 1.5":                         "not a whole number",
-		task + "nodes: 0":                              "between 1 and 1000",
+		task + "nodes: 0":                              "between 1 and 256",
 		task + "max_price: .nan":                       `".nan" is not a number`,
 		task + "max_price: 1,5":                        `"1,5" is not a number`,
 		task + "max_price: 0":                          `max_price: "0" is not between`,
@@ -120,7 +120,7 @@ func TestInvalidRuns(t *testing.T) {
 		task + "groups: [{commands: [ls]}]":            "commands cannot be combined with groups",
 		"type: task\ngroups: [{nodes: 2}]":             "groups[0].commands: commands is missing",
 		service + "probes: [{body: x}]":                "add method: post",
-		service + "replicas: 0":                        "from 1 to 1000 replicas",
+		service + "replicas: 0":                        "from 1 to 256 replicas",
 
 		task + "utilization_policy: {min_gpu_utilization: 5, time_window: 1m}": "write at least 5m",
 	})

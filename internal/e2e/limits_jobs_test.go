@@ -72,8 +72,8 @@ func awaitReady(t *testing.T, r *berthtest.Rig, name string, replicas int) {
 
 // The usual size is past the 100 signals that Temporal keeps for a workflow task.
 func TestLimitOfReplicas(t *testing.T) {
-	replicas := sized(128, 1000)
-	r := berthtest.Start(t, berthtest.Options{LocalBlocks: sized(128, 1024)})
+	replicas := sized(128, 256)
+	r := berthtest.Start(t, berthtest.Options{LocalBlocks: replicas})
 	r.Submit(listeners(t, r, "wide", replicas))
 	awaitReady(t, r, "wide", replicas)
 
@@ -88,7 +88,7 @@ func TestLimitOfReplicas(t *testing.T) {
 }
 
 func TestLimitOfNodesAndHosts(t *testing.T) {
-	nodes := sized(24, 1000)
+	nodes := sized(24, 256)
 	prepare := hookAt("before_start", "Prepare").With("task_queue", "main-before_start")
 	p := tenantOf(t, berthtest.Start(t, berthtest.Options{ServerYML: serverYML(t, nil, prepare)}), "main")
 	const hookEnv = 16<<10 - len("LONG")

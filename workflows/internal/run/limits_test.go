@@ -3,7 +3,6 @@ package run_test
 import (
 	"crypto/rand"
 	"encoding/json"
-	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -12,12 +11,26 @@ import (
 
 	"github.com/berth-run/berth/activities/hook"
 	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/testkit/spectest"
 	"github.com/berth-run/berth/internal/wire"
+	"github.com/berth-run/berth/spec"
 	"github.com/berth-run/berth/workflows/internal/virtual"
 )
 
-// most is the limit on both replicas and nodes.
+// most is past the limit on replicas and nodes, as in a run that an earlier release accepted.
 const most = 1000
+
+// resize gives the run more replicas or nodes than a submission may have.
+func (r *rig) resize(yaml string, count int) {
+	config, _, err := spec.Parse("test.yml", []byte(yaml))
+	require.NoError(r.t, err)
+	if config.Run.Type == spec.TypeService {
+		config.Run.Replicas = spectest.Exactly(count)
+	} else {
+		config.Run.Nodes = count
+	}
+	r.in.Terms = wire.TermsOf(config.Run, 1, 1)
+}
 
 // keepLimits has the rig fail the test where Temporal would fail the workflow.
 func (r *rig) keepLimits() {
@@ -47,7 +60,8 @@ func longList() string {
 
 func TestTheLargestServiceStartsOutlivesARestartAndStops(t *testing.T) {
 	t.Parallel()
-	r := newService(t, fmt.Sprintf("replicas: %d\n%s", most, longList()), serves)
+	r := newService(t, "", serves)
+	r.resize(service+longList(), most)
 	r.keepLimits()
 	r.stopTakes = time.Minute
 	r.At(time.Hour, func() { virtual.Signal(r.World, wire.Reattach, wire.None{}) })
@@ -67,7 +81,8 @@ func TestTheLargestServiceStartsOutlivesARestartAndStops(t *testing.T) {
 
 func TestTheLargestServiceCanFailWithLongMessages(t *testing.T) {
 	t.Parallel()
-	r := newService(t, fmt.Sprintf("replicas: %d\nretry: {on_events: [error], max_attempts: 2}", most))
+	r := newService(t, "")
+	r.resize(service+"retry: {on_events: [error], max_attempts: 2}", most)
 	r.keepLimits()
 	r.script = func(wire.JobOrder) script {
 		return script{readyAfter: forever, outcome: wire.Outcome{Ending: wire.StartFailed, Message: noise(4000)}}
@@ -78,7 +93,8 @@ func TestTheLargestServiceCanFailWithLongMessages(t *testing.T) {
 
 func TestTheLargestGangIsStoppedWhenOneRankFails(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, fmt.Sprintf("type: task\ncommands: [train]\nnodes: %d\nmax_duration: 1h", most))
+	r := newTask(t, "")
+	r.resize("type: task\ncommands: [train]\nmax_duration: 1h", most)
 	r.keepLimits()
 	r.script = func(order wire.JobOrder) script {
 		if order.Rank == most-1 {
@@ -96,8 +112,8 @@ func TestHooksWithLargeInputsAndResultsLetEveryJobStart(t *testing.T) {
 		yaml                string
 		hooks, leases, jobs int
 	}{
-		"many replicas":          {service + "replicas: 300\n", 1, 300, 300},
-		"many nodes":             {"type: task\ncommands: [train]\nnodes: 300\n", 1, 1, 300},
+		"many replicas":          {service + "replicas: 256\n", 1, 256, 256},
+		"many nodes":             {"type: task\ncommands: [train]\nnodes: 256\n", 1, 1, 256},
 		"large configuration":    {service + "replicas: 8\n" + longList(), 1, 8, 8},
 		"a chain that is larger": {service + longList(), 8, 1, 1},
 	} {

@@ -10,7 +10,7 @@ import (
 	"github.com/berth-run/berth/workflows/internal/call"
 )
 
-// These bounds keep a run of 1,000 jobs within what Temporal allows one workflow. See docs/limits.md.
+// These bounds keep a large run within what Temporal allows one workflow. See docs/limits.md.
 const (
 	// smallRun is the most jobs of a run that reports through a local activity, and the most demands in one
 	// report. Each is answered by up to three signals, and Temporal discards a workflow task during which 100 arrive.

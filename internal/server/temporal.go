@@ -72,10 +72,12 @@ func (d *daemon) newWorker() worker.Worker {
 	worker.SetStickyWorkflowCacheSize(stickyWorkflows)
 	return worker.New(d.temporal, wire.TaskQueue, worker.Options{
 		// Each running job and each machine holds an activity for as long as it lives.
-		MaxConcurrentActivityExecutionSize:          50_000,
-		MaxConcurrentLocalActivityExecutionSize:     2000,
-		MaxConcurrentActivityTaskPollers:            8,
-		MaxEagerActivityReservationsPerWorkflowTask: new(64),
+		MaxConcurrentActivityExecutionSize:      50_000,
+		MaxConcurrentLocalActivityExecutionSize: 2000,
+		MaxConcurrentActivityTaskPollers:        8,
+		// Every rank of the largest gang starts with the task that asks for it. A busy Temporal can lose a start that goes
+		// through its queue, and that rank would then wait for its heartbeat to time out.
+		MaxEagerActivityReservationsPerWorkflowTask: new(256),
 		// A task's timeout runs from its start. So a burst must wait in Temporal's queue, and not here
 		// for the one broker, where every task would time out and be repeated.
 		MaxConcurrentWorkflowTaskExecutionSize: 20,

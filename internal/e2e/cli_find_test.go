@@ -46,7 +46,8 @@ func TestTheCLILeadsToWhatMatters(t *testing.T) {
 
 	t.Run("an eviction names the runs that it fails, and has a mark", func(t *testing.T) {
 		r := r.For(t)
-		stubborn := []string{"trap '' INT TERM", r.Stamp(berthtest.Started, "evicted"), r.Gate("evicted")}
+		// The first attempt fails, since one that succeeded before the stop reached it would rightly be done.
+		stubborn := []string{"trap '' INT TERM", r.Stamp(berthtest.Started, "evicted"), r.Gate("evicted"), "[ $BERTH_ATTEMPT != 1 ]"}
 		r.Submit(berthtest.Task("fragile", stubborn...).GPUs(1).With("retry", berthtest.Config{"on_events": []string{"no-capacity"}}))
 		r.Submit(berthtest.Task("sturdy", stubborn...).GPUs(1).With("retry", "always"))
 		r.AwaitStarts("evicted", 2)

@@ -76,7 +76,8 @@ func TestBrowserLeadsToWhatMatters(t *testing.T) {
 	t.Run("Evict names the runs that it fails, and leaves a mark", func(t *testing.T) {
 		w, r := browser.in(t), r.For(t)
 		for name, event := range map[string]string{"fragile": "error", "sturdy": "interruption"} {
-			r.Submit(berthtest.Task(name, "trap '' INT TERM", r.Stamp(berthtest.Started, "evicted"), r.Gate("evicted")).
+			// The first attempt fails, since one that succeeded before the stop reached it would rightly be done.
+			r.Submit(berthtest.Task(name, "trap '' INT TERM", r.Stamp(berthtest.Started, "evicted"), r.Gate("evicted"), "[ $BERTH_ATTEMPT != 1 ]").
 				GPUs(2).With("retry", berthtest.Config{"on_events": []string{"no-capacity", event}}).With("instances", []string{"lab-0"}))
 		}
 		r.AwaitStarts("evicted", 2)

@@ -82,6 +82,7 @@ func TestBrowserCutsABackoffShortAndAborts(t *testing.T) {
 		_, _ = tryScript[bool](w, `!window.leaving && (document.querySelector("#retry").click(), window.leaving = true)`)
 		return berthtest.Get[api.Page[api.AuditEntry]](r, "audit").Items[0].Action == "run.retry"
 	})
+	w.await(`!window.leaving && document.readyState === "complete"`) // or the click's navigation would abort the next one
 	r.Release("mended")
 	w.open("/runs/flaky")
 	w.lists(".log-screen div", "stubborn")

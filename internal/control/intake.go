@@ -53,7 +53,7 @@ func (q *queueCounts) admit(ctx context.Context, db *store.Store, project string
 		if err != nil {
 			return err
 		}
-		q.credit[project] = min(room, 100)
+		q.credit[project] = max(1, min(room-maxArriving, 100)) // the count misses runs that are admitted but not yet stored
 	}
 	q.credit[project]--
 	return nil

@@ -52,8 +52,10 @@ func TestAProjectMayHaveExactlyMaxWaitingRunsWait(t *testing.T) {
 		database.Seed(t, storetest.Rows{Runs: runs})
 		stored += count
 	}
-	seed(MaxWaiting - 2)
+	seed(MaxWaiting - 5)
 	var queued queueCounts
+	require.NoError(t, queued.admit(t.Context(), db, storetest.Project))
+	seed(1 + 2) // two more were admitted earlier, and are stored only now
 	for range 2 {
 		require.NoError(t, queued.admit(t.Context(), db, storetest.Project))
 		seed(1)

@@ -88,7 +88,7 @@ func (p *Pass) blockOwners(h *HostView) []uint8 {
 	p.scratch = append(p.scratch[:0], make([]uint8, max(h.Blocks, 0))...)
 	for i := range h.Allocations {
 		t, owner := &h.Allocations[i], uint8(ownedByRunning)
-		if t.Evicting || len(p.evicted) > 0 && p.evicted[t.Lease] {
+		if t.Evicting || p.evicts(t.Lease) {
 			owner = ownedByEvicted
 		}
 		for _, b := range t.Blocks {
@@ -103,8 +103,10 @@ func (p *Pass) blockOwners(h *HostView) []uint8 {
 
 // Evicting reports whether a lease has been told to stop, or will be by this pass.
 func (p *Pass) Evicting(l *placement.Lease) bool {
-	return l.Evicting || len(p.evicted) > 0 && p.evicted[l]
+	return l.Evicting || p.evicts(l)
 }
+
+func (p *Pass) evicts(l *placement.Lease) bool { return len(p.evicted) > 0 && p.evicted[l] }
 
 // touch follows every change to what is free on the host.
 func (h *HostView) touch() {

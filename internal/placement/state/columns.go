@@ -74,15 +74,15 @@ func (all columns[T, Cell]) appendRow(rows []Cell, value *T, d dictionary) []Cel
 	return rows
 }
 
-// reader returns a function that reads the next of some rows, which were written with the named columns.
-func (all columns[T, Cell]) reader(stored []string, rows []Cell, d *decoder) func(into *T) {
+// reader returns a function that reads the next of count rows, which were written with the named columns.
+func (all columns[T, Cell]) reader(stored []string, rows []Cell, count int, d *decoder) func(into *T) {
+	d.damaged = d.damaged || len(rows) != count*len(stored)
 	positions := make([]int, len(all))
 	for i, c := range all {
 		positions[i] = slices.Index(stored, c.name)
 	}
 	return func(into *T) {
-		if len(rows) < len(stored) {
-			d.damaged = true
+		if d.damaged {
 			return
 		}
 		for i, position := range positions {

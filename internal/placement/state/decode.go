@@ -9,7 +9,7 @@ import (
 	"github.com/berth-run/berth/internal/placement"
 )
 
-var errDamaged = errors.New("decode the broker's state: a row is short, or refers to something that is not there")
+var errDamaged = errors.New("decode the broker's state: a row has the wrong length, or refers to something that is not there")
 
 // UnmarshalJSON reads what MarshalJSON wrote. It leaves the State alone if it fails.
 func (s *State) UnmarshalJSON(data []byte) error {
@@ -82,7 +82,7 @@ func (d *decoder) state() State {
 func (d *decoder) readQueue(s *State) {
 	var r placement.Request
 	for _, c := range d.Queue {
-		read := requestColumns.reader(d.RequestColumns, c.Rows, d)
+		read := requestColumns.reader(d.RequestColumns, c.Rows, len(c.Runs), d)
 		for i := 0; i < len(c.Runs) && !d.damaged; i++ {
 			r = placement.Request{Key: placement.Key{Run: c.Runs[i]}, Shape: d.shape(c.Shape), Project: c.Project, User: c.User, Wait: c.Wait}
 			read(&r)
@@ -93,8 +93,12 @@ func (d *decoder) readQueue(s *State) {
 
 func (d *decoder) readLeases(s *State) {
 	in := d.Leases
-	readRequest, readLease := requestColumns.reader(in.Columns, in.Rows, d), leaseColumns.reader(in.Columns, in.Rows, d)
-	readNode := nodeColumns.reader(in.NodeColumns, in.Nodes, d)
+	readRequest, readLease := requestColumns.reader(in.Columns, in.Rows, len(in.Runs), d), leaseColumns.reader(in.Columns, in.Rows, len(in.Runs), d)
+	nodes := 0
+	for _, count := range in.NodeCounts {
+		nodes += count
+	}
+	readNode := nodeColumns.reader(in.NodeColumns, in.Nodes, nodes, d)
 	d.damaged = d.damaged || len(in.Runs) != len(in.NodeCounts) || slices.ContainsFunc(in.NodeCounts, func(n int) bool { return n < 0 || n > len(in.Nodes) })
 	var l placement.Lease
 	for i := 0; i < len(in.Runs) && !d.damaged; i++ {

@@ -39,8 +39,11 @@ services:
       BERTH_PUBLIC_URL: ${BERTH_PUBLIC_URL:-http://127.0.0.1:7070}
       BERTH_ADMIN_TOKEN: ${BERTH_ADMIN_TOKEN:-}
       BERTH_RETENTION: ${BERTH_RETENTION:-}
+      # The folder is named, or berthd would take it for one that other processes lack once Temporal is outside it too.
+      BERTH_ARTIFACT_URL: ${BERTH_ARTIFACT_URL:-/var/lib/berth/artifacts}
+      BERTH_ARTIFACT_LIMIT: ${BERTH_ARTIFACT_LIMIT:-}
     volumes:
-      # It holds the encryption key, without which the database is of no use.
+      # It holds runs' outputs, and the encryption key, without which the database is of no use.
       - berthd:/var/lib/berth
     healthcheck:
       test: [CMD, curl, -fsS, "http://127.0.0.1:7070/healthz"]

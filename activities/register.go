@@ -11,8 +11,10 @@ import (
 
 	"github.com/berth-run/berth/activities/internal/admission"
 	"github.com/berth-run/berth/activities/internal/brokerage"
+	"github.com/berth-run/berth/activities/internal/experiment"
 	"github.com/berth-run/berth/activities/internal/job"
 	"github.com/berth-run/berth/activities/internal/machine"
+	"github.com/berth-run/berth/activities/internal/scaling"
 	"github.com/berth-run/berth/internal/plant"
 	"github.com/berth-run/berth/internal/submission"
 	"github.com/berth-run/berth/internal/wire"
@@ -25,19 +27,27 @@ func Register(registry worker.ActivityRegistry, p *plant.Plant) {
 		if err := submission.AddShapes(ctx, p.Store, report); err != nil {
 			return wire.None{}, err
 		}
+		if err := p.Store.RecordWanted(ctx, report); err != nil {
+			return wire.None{}, err
+		}
 		return broker.Report(ctx, report)
 	})
 	register(registry, wire.RecordEvent, broker.RecordEvent)
 	register(registry, wire.Recover, broker.Recover)
 	register(registry, wire.Provision, broker.Provision)
-	register(registry, wire.FindOffers, broker.FindOffers)
+	register(registry, wire.ProvisionAll, broker.ProvisionAll)
+	register(registry, wire.FindOffers, broker.FindOffersFor)
 	register(registry, wire.Dispatch, broker.Dispatch)
 	register(registry, wire.ShouldMove, (&brokerage.Mover{Plant: p}).ShouldMove)
 
 	jobs := job.NewActivities(p)
-	register(registry, wire.RunJob, jobs.Run)
+	register(registry, wire.RunJob, jobs.RunWhileHealthy)
+	register(registry, wire.RunGang, jobs.RunGang)
+	register(registry, wire.DrainJob, jobs.Drain)
 	register(registry, wire.StopJob, jobs.Stop)
+	register(registry, wire.CollectFiles, jobs.Collect)
 	register(registry, wire.ReapRun, jobs.Reap)
+	register(registry, wire.WatchLoad, scaling.Activities{Store: p.Store}.WatchLoad)
 
 	machines := machine.Activities{Plant: p}
 	register(registry, wire.LoadInstance, machines.Load)
@@ -46,11 +56,18 @@ func Register(registry worker.ActivityRegistry, p *plant.Plant) {
 	register(registry, wire.MonitorHost, machines.Monitor)
 	register(registry, wire.ReviveHost, machines.Revive)
 	register(registry, wire.Teardown, machines.Teardown)
+	register(registry, wire.ManageVolume, machines.ManageVolume)
 
 	hooks := admission.Activities{Plant: p}
 	register(registry, wire.DescribeRun, hooks.Describe)
 	register(registry, wire.AmendRun, hooks.Amend)
 	register(registry, wire.StoreHookEnv, hooks.StoreEnv)
+
+	experiments := experiment.Activities{Plant: p}
+	register(registry, wire.SuperviseSweep, experiments.SuperviseSweep)
+	register(registry, wire.CheckDependencies, experiments.CheckDependencies)
+	register(registry, wire.AnnounceEnd, experiments.AnnounceEnd)
+	register(registry, wire.WakeDependents, experiments.WakeDependents)
 }
 
 // register ties a function to its name's types, and heartbeats for it while it runs.

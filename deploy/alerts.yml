@@ -87,6 +87,15 @@ groups:
         annotations:
           summary: Calls to {{ $labels.backend }} keep failing as {{ $labels.kind }}. Try `berthd check-backends`.
 
+      - alert: BerthNotificationsFailing
+        expr: |
+          sum by (project, notification) (increase(berth_notifications_total{outcome="failed"}[15m])) > 0
+            unless sum by (project, notification) (increase(berth_notifications_total{outcome="delivered"}[15m])) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Notification {{ $labels.notification }} of {{ $labels.project }} takes no messages, and they are given up after a day. berthd's log has the cause.
+
       - alert: BerthServerErrors
         expr: |
           sum(rate(berth_http_request_seconds_count{code=~"5..", route=~"/api/.*"}[5m]))

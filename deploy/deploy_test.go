@@ -126,6 +126,7 @@ func TestAlertsFireWhenTheyShould(t *testing.T) {
 
 func TestAlertsUseMetricsThatExist(t *testing.T) {
 	metrics.ProviderError("aws", "Auth")
+	metrics.Notification("main", "team")
 	metrics.BrokerReplacements("main").Inc()
 	metrics.ObserveRequest("/api/v1/users", "200", time.Second)
 	families, err := metrics.Gatherer([]metrics.Project{{Name: "main", Fleets: []api.Fleet{{Name: "lab"}}}}).Gather()

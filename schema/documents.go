@@ -7,7 +7,7 @@ import _ "embed" // for the documents
 //go:embed openapi.json
 var OpenAPI []byte
 
-// Configuration describes a run's or a fleet's configuration, in JSON Schema.
+// Configuration describes every type of configuration, in JSON Schema.
 //
 //go:embed berth.schema.json
 var Configuration []byte

@@ -1,5 +1,5 @@
-// Package spec is Berth's configuration language: it parses and validates the YAML of runs and
-// fleets, and defines its canonical form. It does no I/O.
+// Package spec is Berth's configuration language: it parses and validates the YAML of runs,
+// fleets, volumes, policies and pools, and defines its canonical form. It does no I/O.
 //
 // json.Marshal of a Config, Run or Fleet is the canonical form, and json.Unmarshal reads that
 // form, and only that form, back without validating it. Whatever a person wrote goes through Parse.
@@ -21,35 +21,54 @@ const MaxSize = document.MaxSize
 // Type says what a configuration describes.
 type Type string
 
-// The types of configuration. All but TypeFleet are runs.
+// The types of configuration. The first three are runs.
 const (
 	TypeTask           Type = "task"
 	TypeService        Type = "service"
 	TypeDevEnvironment Type = "dev-environment"
 	TypeFleet          Type = "fleet"
+	TypeVolume         Type = "volume"
+	TypePolicy         Type = "policy"
+	TypePool           Type = "pool"
 )
+
+var allTypes = []Type{TypeTask, TypeService, TypeDevEnvironment, TypeFleet, TypeVolume, TypePolicy, TypePool}
 
 // Config is one configuration. Exactly one of its fields is set.
 type Config struct {
-	Run   *Run
-	Fleet *Fleet
+	Run    *Run
+	Fleet  *Fleet
+	Policy *Policy
+	Pool   *Pool
+	Volume *VolumeConfig
 }
 
-// Type returns the type of the run or fleet.
+// Type returns the type of the field that is set.
 func (c Config) Type() Type {
-	if c.Run != nil {
+	switch {
+	case c.Run != nil:
 		return c.Run.Type
+	case c.Policy != nil:
+		return TypePolicy
+	case c.Pool != nil:
+		return TypePool
+	case c.Volume != nil:
+		return TypeVolume
 	}
 	return TypeFleet
 }
 
-// Name returns the name of the run or fleet, which is empty if the server is to choose one.
+// Name returns the name of the run, fleet, volume or pool. It is empty if the server is to choose one, and for a policy.
 func (c Config) Name() string {
 	switch {
 	case c.Run != nil:
 		return c.Run.Name
 	case c.Fleet != nil:
 		return c.Fleet.Name
+	case c.Pool != nil:
+		return c.Pool.Name
+	case c.Volume != nil:
+		return c.Volume.Name
 	}
 	return ""
 }
@@ -60,9 +79,16 @@ func (c Config) MarshalJSON() ([]byte, error) {
 	encoder := json.NewEncoder(&out)
 	encoder.SetEscapeHTML(false)
 	var err error
-	if c.Run != nil {
+	switch {
+	case c.Run != nil:
 		err = encoder.Encode(c.Run)
-	} else {
+	case c.Policy != nil:
+		err = encoder.Encode(c.Policy)
+	case c.Pool != nil:
+		err = encoder.Encode(c.Pool)
+	case c.Volume != nil:
+		err = encoder.Encode(c.Volume)
+	default:
 		err = encoder.Encode(c.Fleet)
 	}
 	return bytes.TrimSpace(out.Bytes()), err
@@ -80,6 +106,15 @@ func (c *Config) UnmarshalJSON(data []byte) error {
 	case TypeFleet:
 		*c = Config{Fleet: new(Fleet)}
 		return json.Unmarshal(data, c.Fleet)
+	case TypePolicy:
+		*c = Config{Policy: new(Policy)}
+		return json.Unmarshal(data, c.Policy)
+	case TypePool:
+		*c = Config{Pool: new(Pool)}
+		return json.Unmarshal(data, c.Pool)
+	case TypeVolume:
+		*c = Config{Volume: new(VolumeConfig)}
+		return json.Unmarshal(data, c.Volume)
 	case TypeTask, TypeService, TypeDevEnvironment:
 		*c = Config{Run: new(Run)}
 		return json.Unmarshal(data, c.Run)

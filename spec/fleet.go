@@ -18,10 +18,13 @@ type Fleet struct {
 	ReserveAfter    *Duration `json:"reserve_after,omitempty"`
 	Preemption      bool      `json:"preemption,omitempty"`
 	MaxGPUsPerUser  int       `json:"max_gpus_per_user,omitempty"` // 0 is no cap
+	Borrowing       bool      `json:"borrowing,omitempty"`
 	DefaultImage    string    `json:"default_image,omitempty"`
 	AllowHostAccess *bool     `json:"allow_host_access,omitempty"`
 	// HealthCheck is a shell command that must succeed on a host for it to take jobs.
 	HealthCheck string `json:"health_check,omitempty"`
+	// UtilizationPolicy is for all of its runs.
+	UtilizationPolicy *UtilizationPolicy `json:"utilization_policy,omitempty"`
 
 	SSHConfig *SSHConfig `json:"ssh_config,omitempty"`
 

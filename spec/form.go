@@ -1,8 +1,10 @@
 package spec
 
 import (
+	"maps"
 	"reflect"
 	"slices"
+	"strconv"
 
 	"github.com/berth-run/berth/spec/internal/document"
 )
@@ -209,6 +211,18 @@ func listOf[T any](f form[T]) form[[]T] {
 	}
 }
 
+// writeMap returns the writer of a map whose keys are the user's own, which it sorts.
+func writeMap[T any](f form[T]) func(map[string]T) *document.Node {
+	return func(all map[string]T) *document.Node {
+		n := &document.Node{Kind: document.Map}
+		for _, name := range slices.Sorted(maps.Keys(all)) {
+			item := f.write(all[name])
+			item.Key, n.Items = name, append(n.Items, item)
+		}
+		return n
+	}
+}
+
 // then passes what was read without error through one more step, which may check or rewrite it.
 func (f form[T]) then(step func(value, T) T) form[T] {
 	read := f.read
@@ -233,5 +247,15 @@ func distinct[T any](f form[[]T], identity func(T) string, fix string) form[[]T]
 			seen[id] = id != ""
 		}
 		return items
+	})
+}
+
+// atMost bounds a list.
+func atMost[T any](most int, f form[[]T]) form[[]T] {
+	return f.then(func(v value, all []T) []T {
+		if len(all) > most {
+			v.key().fail("more than "+strconv.Itoa(most)+" are listed", "list fewer")
+		}
+		return all
 	})
 }

@@ -123,12 +123,6 @@ var tags = form[map[string]string]{
 		}
 		return all
 	},
-	write: func(all map[string]string) *document.Node {
-		n := &document.Node{Kind: document.Map}
-		for _, name := range slices.Sorted(maps.Keys(all)) {
-			n.Items = append(n.Items, &document.Node{Kind: document.Scalar, Key: name, Text: all[name]})
-		}
-		return n
-	},
+	write:  writeMap(exactText),
 	schema: pairsSchema,
 }

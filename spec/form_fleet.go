@@ -70,7 +70,9 @@ func (f *Fleet) keys() []key {
 		field("blocks", &f.Blocks, blocks, "The equal parts that each machine is split into, or auto for one per GPU."),
 		field("reserve_after", &f.ReserveAfter, anyLimit, "How long a run waits before it reserves the hosts that it needs."),
 		field("preemption", &f.Preemption, boolean, "Whether a waiting run may interrupt runs of lower priority."),
-		field("max_gpus_per_user", &f.MaxGPUsPerUser, integer(1, maxCount), "The most GPUs that one user holds at once."),
+		field("max_gpus_per_user", &f.MaxGPUsPerUser, integer(1, maxCount), "The most GPUs that one user ties up at once."),
+		field("borrowing", &f.Borrowing, boolean, "Lets preemptible runs pass max_gpus_per_user while nobody within it needs the room."),
+		field("utilization_policy", &f.UtilizationPolicy, utilizationPolicy, "Stops any of its runs when a GPU goes unused."),
 		field("default_image", &f.DefaultImage, image, "The image of jobs that would otherwise run directly on the host."),
 		field("allow_host_access", &f.AllowHostAccess, optional(boolean), "false forbids jobs on the host itself, privileged ones and host mounts."),
 		field("health_check", &f.HealthCheck, exactText, "A shell command that must succeed on a host for it to take jobs."),
@@ -93,7 +95,10 @@ func (f *Fleet) cloudKeys() []key {
 var fleetObject = object[Fleet]{
 	name: string(TypeFleet),
 	keys: (*Fleet).keys,
-	check: func(v value, _ *Fleet) {
+	check: func(v value, f *Fleet) {
+		if f.Borrowing {
+			v.require("max_gpus_per_user", "say how many GPUs each user is guaranteed, beyond which they borrow")
+		}
 		switch {
 		case v.has("ssh_config"):
 			v.exclude("ssh_config", "remove it, as it is for cloud fleets", keyNames(new(Fleet).cloudKeys())...)

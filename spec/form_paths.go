@@ -39,44 +39,6 @@ var (
 	hostPath   = withReferences(inVolume, absolutePath)
 )
 
-const namedVolumeFix = "mount a path of the host, as /mnt/data:/data"
-
-var volumes = distinct(listOf(object[Volume]{
-	name: "volume",
-	keys: func(m *Volume) []key {
-		return []key{
-			field("instance_path", &m.InstancePath, hostPath, "The path on the host."),
-			field("path", &m.Path, absolutePath, "The path in the container."),
-			field("optional", &m.Optional, boolean, "Whether the run may go to a machine that cannot mount it."),
-			unsupported("name", "named volumes", namedVolumeFix),
-		}
-	},
-	short: func(v value, m *Volume) {
-		switch parts := strings.Split(v.Text, ":"); {
-		case len(parts) != 2:
-			v.invalid("a volume", "write /host/path:/container/path, with no options after it")
-		case !strings.Contains(parts[0], "/"):
-			v.refuse("named volumes", namedVolumeFix)
-		default:
-			m.InstancePath, m.Path = hostPath.read(v.part(parts[0])), absolutePath.read(v.part(parts[1]))
-		}
-	},
-	shorten: func(m Volume) string {
-		if m.Optional || strings.Contains(m.InstancePath+m.Path, ":") {
-			return ""
-		}
-		return m.InstancePath + ":" + m.Path
-	},
-	check: func(v value, m *Volume) {
-		if m.InstancePath == "" && (!v.has("name") || v.get("name").asksForNothing()) {
-			v.require("instance_path", "give the path on the host")
-		}
-		if m.Path == "" {
-			v.require("path", "give the path in the container")
-		}
-	},
-}.form()), func(m Volume) string { return path.Clean(m.Path) }, "mount one volume at each path")
-
 var windowsDrive = regexp.MustCompile(`^[A-Za-z]:\\`)
 
 // cutLocal splits local:remote, where the colon of C:\ belongs to the local path.
@@ -152,6 +114,8 @@ var repos = listOf(object[Repo]{
 			field("path", &r.Path, jobPath, "Where the job finds it. The default is the working directory."),
 			field("if_exists", &r.IfExists, ifExists, "What to do if the path is not empty. The default, error, still replaces Berth's own earlier copy."),
 			field("upload", &r.Upload, uploadHash, "The hash of the uploaded archive. berth apply sets it."),
+			field("commit", &r.Commit, commit, "The commit that the uploaded checkout was at. berth apply sets it."),
+			field("dirty", &r.Dirty, boolean, "Whether the uploaded checkout differed from its commit. berth apply sets it."),
 		}
 	},
 	short: readShortRepo,

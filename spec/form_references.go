@@ -26,8 +26,8 @@ func withReferences(s site, f form[string]) form[string] {
 const literalHint = "write $${{ for a literal ${{"
 
 var siteHints = map[site]string{
-	inCommand:    "commands take run.args, groups[i].nodes[j].IP_ADDRESS and dstack.node_rank",
-	inEnv:        "env takes secrets.NAME, groups[i].nodes[j].IP_ADDRESS and dstack.node_rank",
+	inCommand:    "commands take run.args, sweep.NAME, groups[i].nodes[j].IP_ADDRESS and dstack.node_rank",
+	inEnv:        "env takes secrets.NAME, sweep.NAME, groups[i].nodes[j].IP_ADDRESS and dstack.node_rank",
 	inCredential: "this takes secrets.NAME and env.NAME",
 	inVolume:     "a volume takes dstack.node_rank",
 }
@@ -71,6 +71,8 @@ func (s referenceSite) checkTarget(ref reference, run *Run, ranks rankTable) {
 	case ref.kind == refSecret:
 	case run == nil:
 		s.at.fail(quote(ref.source)+" cannot stand in a fleet", "a fleet's env takes secrets.NAME")
+	case ref.kind == refSweep:
+		s.checkParam(ref, run)
 	case ref.kind == refEnv:
 		if _, ok := run.Env[ref.name]; !ok {
 			s.at.fail(quote(ref.source)+" names a variable that env lacks", "add "+quote(ref.name)+" to env")

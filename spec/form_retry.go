@@ -7,9 +7,12 @@ import (
 	"github.com/berth-run/berth/spec/internal/document"
 )
 
-func allRetryEvents() []RetryEvent {
+// defaultRetryEvents are those of true and always.
+func defaultRetryEvents() []RetryEvent {
 	return []RetryEvent{RetryNoCapacity, RetryInterruption, RetryError}
 }
+
+func allRetryEvents() []RetryEvent { return append(defaultRetryEvents(), RetryTimeLimit) }
 
 // statedRetry is a retry as it was written, before its defaults.
 type statedRetry struct {
@@ -21,7 +24,7 @@ type statedRetry struct {
 
 var retryEvents = wordsOf(enum("a retry event", nil, allRetryEvents()...)).then(func(v value, events []RetryEvent) []RetryEvent {
 	if len(events) == 0 {
-		v.fail("no event is listed", "list some of no-capacity, interruption and error, or write retry: false")
+		v.fail("no event is listed", "list some of no-capacity, interruption, error and time-limit, or write retry: false")
 	}
 	return slices.DeleteFunc(allRetryEvents(), func(event RetryEvent) bool { return !slices.Contains(events, event) })
 })
@@ -31,7 +34,7 @@ var retryWord = enum("a way to retry",
 	"true", "always", "no-capacity", "never")
 
 func readShortRetry(v value, r *statedRetry) {
-	if event := RetryEvent(v.word()); event == RetryError || event == RetryInterruption {
+	if event := RetryEvent(v.word()); event == RetryError || event == RetryInterruption || event == RetryTimeLimit {
 		v.invalid("a way to retry", "write {on_events: ["+string(event)+"]}")
 		return
 	}
@@ -53,11 +56,11 @@ var retryObject = object[statedRetry]{
 	name: "retry",
 	keys: func(r *statedRetry) []key {
 		return []key{
-			field("on_events", &r.events, retryEvents, "The events to retry. The default is all three."),
+			field("on_events", &r.events, retryEvents, "The events to retry. The default is all but time-limit."),
 			field("on", &r.events, retryEvents, "The same as on_events.").spelling(),
 			field("true", &r.events, retryEvents, "What YAML 1.1 tools make of on.").spelling(),
 			r.durationKey(),
-			field("max_attempts", &r.maxAttempts, integer(1, maxCount), "The most attempts that may end in an error."),
+			field("max_attempts", &r.maxAttempts, integer(1, maxCount), "The most attempts that may end in an error or at the time limit."),
 		}
 	},
 	short: readShortRetry,
@@ -72,7 +75,7 @@ func (r statedRetry) withDefaults() *Retry {
 		return nil
 	}
 	if r.events == nil {
-		r.events = allRetryEvents()
+		r.events = defaultRetryEvents()
 	}
 	return &Retry{OnEvents: r.events, Duration: valueOr(r.duration, Duration(time.Hour)), MaxAttempts: r.maxAttempts}
 }
@@ -84,7 +87,7 @@ var retryForm = form[*Retry]{
 }
 
 func writeRetry(r *Retry) *document.Node {
-	all, hour := len(r.OnEvents) == len(allRetryEvents()), r.Duration == Duration(time.Hour)
+	all, hour := slices.Equal(r.OnEvents, defaultRetryEvents()), r.Duration == Duration(time.Hour)
 	switch {
 	case r.MaxAttempts > 0:
 	case all && hour:
@@ -94,7 +97,31 @@ func writeRetry(r *Retry) *document.Node {
 	case hour && slices.Equal(r.OnEvents, []RetryEvent{RetryNoCapacity, RetryInterruption}):
 		return writeText("no-capacity")
 	}
+	return writeRetryInFull(r)
+}
+
+func writeRetryInFull(r *Retry) *document.Node {
 	return retryObject.write(statedRetry{events: r.OnEvents, duration: &r.Duration, maxAttempts: r.MaxAttempts})
+}
+
+// retryKey writes a sweep's retry in full, since a duration that is left out has another default there.
+func (r *Run) retryKey() key {
+	f := retryForm
+	if r.Sweep != nil {
+		f.write = writeRetryInFull
+	}
+	k := field("retry", &r.Retry, f, "true, always, no-capacity, never, or the events to retry.")
+	if r.NeverRetry {
+		k.write = func() *document.Node { return writeText("never") }
+	}
+	return k
+}
+
+func checkRetry(v value, r *Run) {
+	r.NeverRetry = r.Retry == nil && (r.NeverRetry || v.has("retry"))
+	if r.Retry.Has(RetryTimeLimit) && r.MaxDurationOrDefault().IsOff() {
+		v.get("retry").key().warn("time-limit has no effect without max_duration", "set max_duration")
+	}
 }
 
 var legacyRetry = object[statedRetry]{

@@ -18,8 +18,8 @@ var (
 	ideBuild  = matching(`^\w[\w.-]*$`, "a version", "write the editor's version or commit")
 	ide       = enum("an editor", map[string]IDE{"code": IDEVSCode}, IDEVSCode, IDECursor, IDEWindsurf, IDEZed)
 	priority  = integer(0, 100)
-	nodeCount = integer(1, maxNodes)
-	namedType = enum("a type of configuration", nil, TypeTask, TypeService, TypeDevEnvironment, TypeFleet)
+	nodeCount = integer(1, MaxJobs)
+	namedType = enum("a type of configuration", nil, allTypes...)
 )
 
 var commands = listOf(withReferences(inCommand, exactText.then(func(_ value, command string) string {
@@ -115,7 +115,7 @@ func (r *Run) keys() []key {
 			forwarded,
 		}
 	}
-	return slices.Concat(r.containerKeys(), own, []key{
+	return slices.Concat(r.containerKeys(), own, r.experimentKeys(), []key{
 		field("resources", &r.Resources, resources, "What each node needs."),
 		field("priority", &r.Priority, priority, "From 0 to 100. Higher runs start first."),
 	}, r.profileKeys())
@@ -135,7 +135,7 @@ func (r *Run) containerKeys() []key {
 		field("shell", &r.Shell, shell, "sh, bash or an absolute path."),
 		field("working_dir", &r.WorkingDir, rootedPath, "The folder in which commands start: an absolute path, or one under ~."),
 		field("env", &r.Env, envForm, "Variables, as a map or a list of NAME=VALUE. A bare NAME takes your own value."),
-		field("volumes", &r.Volumes, volumes, "Paths of the host to mount, as /host:/container."),
+		field("volumes", &r.Volumes, volumes, "Named volumes and paths of the host to mount, as NAME:/container or /host:/container."),
 		field("files", &r.Files, files, "Your files and folders to copy to the job, as LOCAL or LOCAL:PATH."),
 		field("repos", &r.Repos, repos, "A git repository to put in the job, as a local path or a URL."),
 		field("single_branch", &r.SingleBranch, optional(boolean), "Whether to leave out the repo's other branches."),
@@ -190,6 +190,10 @@ func checkRun(v value, r *Run) {
 		requireCommands(v, v, r.Commands)
 	}
 	checkArguments(v, r)
+	if r.Sweep != nil {
+		checkSweep(v, r)
+	}
+	checkRetry(v, r)
 	if r.Type == TypeService {
 		v.require("port", "give the port that the service listens on, such as port: 8000")
 	}
@@ -225,8 +229,8 @@ func checkGroups(v value, r *Run) {
 			requireCommands(v, group, r.Groups[i].Commands)
 		}
 	}
-	if r.NodeCount() > maxNodes {
-		v.get("groups").key().fail("a run has at most "+strconv.Itoa(maxNodes)+" nodes", "ask for fewer")
+	if r.NodeCount() > MaxJobs {
+		v.get("groups").key().fail("a run has at most "+strconv.Itoa(MaxJobs)+" nodes", "ask for fewer")
 	}
 }
 

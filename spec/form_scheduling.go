@@ -10,6 +10,9 @@ import (
 	"github.com/berth-run/berth/spec/internal/document"
 )
 
+// MaxName is the most characters in the name of a run or a fleet.
+const MaxName = 41
+
 const namePattern = `[a-z][a-z0-9-]{1,40}`
 
 var (
@@ -143,8 +146,10 @@ func (r *Run) profileKeys() []key {
 		field("instances", &r.Instances, instances, "The existing hosts that the run may use."),
 		field("exclude_instances", &r.ExcludeInstances, instances, "Existing hosts that the run must not use."),
 		field("ignore_drain", &r.IgnoreDrain, boolean, "Lets an admin's run use the drained or unhealthy hosts that instances names."),
-		field("retry", &r.Retry, retryForm, "true, always, no-capacity, never, or the events to retry."),
+		r.retryKey(),
 		legacyRetryKey,
+		field("never_retry", &r.NeverRetry, boolean, "What the canonical form has for retry: never.").spelling(),
+		field("preemptible", &r.Preemptible, optional(boolean), "Whether other runs may interrupt it, and so whether it may borrow GPUs."),
 		field("max_duration", &r.MaxDuration, positiveLimit, "How long an attempt may run. The default is off."),
 		field("stop_duration", &r.StopDuration, anyLimit, "The time from SIGINT to SIGKILL. The default is 5m."),
 		field("idle_duration", &r.IdleDuration, anyLimit, "How long a machine rented for this run may idle. The default is 5m."),

@@ -9,10 +9,6 @@ import (
 	"github.com/berth-run/berth/spec/internal/document"
 )
 
-const (
-	fixedReplica = "give a fixed number of replicas"
-)
-
 var portNumber = integer(1, 65535)
 
 var portObject = object[Port]{
@@ -64,25 +60,6 @@ var servicePort = form[int]{
 	read:   func(v value) int { return portObject.read(v).ContainerPort },
 	write:  portNumber.write,
 	schema: portObject.schema,
-}
-
-var replicas = form[Range[int]]{
-	read: func(v value) (r Range[int]) {
-		if v.Kind == document.List {
-			v.refuse("replica groups", fixedReplica)
-			return r
-		}
-		switch ok := v.succeeds(func() { r = countRange.read(v) }); {
-		case !ok:
-		case r.Min == nil || r.Max == nil || *r.Min != *r.Max:
-			v.refuse("autoscaling (a range of replicas)", fixedReplica)
-		case *r.Min < 1 || *r.Min > maxReplicas:
-			v.fail("a service has from 1 to "+strconv.Itoa(maxReplicas)+" replicas", "to have none, stop it")
-		}
-		return r
-	},
-	write:  countRange.write,
-	schema: countRange.schema,
 }
 
 var (
@@ -158,11 +135,15 @@ var probeList = listOf(object[Probe]{
 			field("interval", &p.Interval, probeTime, "The time between requests. The default is 15s."),
 			field("ready_after", &p.ReadyAfter, integer(1, maxCount), "The passes in a row that make a replica ready. The default is 1."),
 			field("until_ready", &p.UntilReady, boolean, "Whether probing ends once the replica is ready."),
+			field("restart_after", &p.RestartAfter, limit(time.Second), "How long a replica that was ready may fail it before being restarted. The default is off."),
 		}
 	},
 	check: func(v value, p *Probe) {
 		if p.Body != "" && slices.Contains([]Method{"", "get", "head"}, p.Method) {
 			v.get("body").key().fail("a get or head request has no body", "add method: post")
+		}
+		if p.UntilReady && !p.RestartAfterOrDefault().IsOff() {
+			v.exclude("restart_after", "remove until_ready, which ends the probing", "until_ready")
 		}
 	},
 }.form())
@@ -171,25 +152,26 @@ var probeList = listOf(object[Probe]{
 var probes = probeList.then(func(_ value, stated []Probe) []Probe { return append([]Probe{}, stated...) })
 
 func (r *Run) serviceKeys() []key {
-	const gatewayFix = "remove it; the server's own proxy serves the service"
-	gateway := unsupported("gateway", "gateways", gatewayFix)
-	gateway.doc, gateway.schema = "Only false: the server's own proxy serves every service.", boolean.schema
 	return []key{
 		field("port", &r.Port, servicePort, "The port that the service listens on."),
-		field("replicas", &r.Replicas, replicas, "The number of copies. The default is 1."),
+		field("replicas", &r.Replicas, replicas, "The number of copies, or a range such as 0..4 for scaling to choose from. The default is 1."),
+		field("scaling", &r.Scaling, scaling, "How the number of replicas follows the load."),
+		field("rate_limits", &r.RateLimits, rateLimits, "How many requests each caller may send."),
 		field("model", &r.Model, model, "The model that the service offers through OpenAI's API."),
 		field("auth", &r.Auth, optional(boolean), "Whether requests need a Berth token. The default is true."),
 		field("strip_prefix", &r.StripPrefix, optional(boolean), "Whether the proxy removes its path prefix. The default is true."),
 		field("probes", &r.Probes, probes, "Requests that a replica must pass before it gets traffic."),
-		gateway,
-		inert("https", exactText, "Has no effect without a gateway.", func(v value, _ string) {
+		inert("gateway", exactText, "Has no effect: the server gives each service an address of its own.", func(v value, _ string) {
+			if !v.asksForNothing() {
+				v.key().warn("Berth needs no gateway: the service gets an address of its own beneath the server's --service-domain", "remove it")
+			}
+		}),
+		inert("https", exactText, "Has no effect: a service has HTTPS if the server has.", func(v value, _ string) {
 			if v.Kind == document.Scalar && v.word() != "auto" && boolean.read(v) {
 				v.key().warn("https has no effect: the service has HTTPS if the server has", "remove it")
 			}
 		}),
-		unsupported("scaling", "autoscaling", "remove scaling, and "+fixedReplica),
 		unsupported("groups", "replica groups", "make each group a service of its own"),
 		unsupported("router", "routers", "run the router as a service of its own"),
-		unsupported("rate_limits", "rate_limits", "remove it, or limit requests in the service itself"),
 	}
 }

@@ -5,11 +5,11 @@ import (
 	"strconv"
 )
 
+// MaxJobs bounds the nodes or replicas of one run. Every job's watch writes to the run's one workflow, and at
+// a thousand those writes time out behind each other.
+const MaxJobs = 256
+
 const (
-	// maxNodes and maxReplicas bound the jobs of one run. Every job's watch writes to the run's one workflow, and at
-	// a thousand those writes time out behind each other.
-	maxNodes    = 256
-	maxReplicas = 256
 	// maxMachines bounds the nodes of a cloud fleet.
 	maxMachines = 10_000
 	// maxArgument is the longest argument or NAME=VALUE with which Linux starts a program.

@@ -31,7 +31,7 @@ func TestEachLimitIsAcceptedAndOneMoreIsRefused(t *testing.T) {
 	}{
 		"nodes":           {256, number(anyTask + "nodes: %d"), "between 1 and 256"},
 		"nodes in groups": {256, func(n int) string { return "type: task\ngroups: " + numbered("{name: g%d, commands: [x]}", n) }, "at most 256 nodes"},
-		"replicas":        {256, number("type: service\nport: 80\ncommands: [x]\nreplicas: %d"), "1 to 256"},
+		"replicas":        {256, number("type: service\nport: 80\ncommands: [x]\nreplicas: %d"), "0 to 256"},
 		"blocks":          {4096, number(anyFleet + "nodes: 1\nblocks: %d"), "between 1 and 4096"},
 		"a fleet's nodes": {10_000, number(anyFleet + "nodes: 0..%d"), "10000"},
 		"names":           {1000, func(n int) string { return anyTask + "regions: " + numbered("r%d", n) }, "more than 1000 names"},
@@ -50,6 +50,14 @@ func TestEachLimitIsAcceptedAndOneMoreIsRefused(t *testing.T) {
 		"an argument": {131_071, func(n int) string {
 			return "type: task\nimage: a\nentrypoint: echo\ncommands: [" + strings.Repeat("x", n) + "]"
 		}, "may have 131071 bytes"},
+		"points": {1_000_000, number(anyTask + "sweep: {count: %d}"), "1000000"},
+		"parameters": {100, func(n int) string {
+			return anyTask + "sweep: {grid: {" + strings.Trim(numbered("p%d: 1", n), "[]") + "}}"
+		}, "at most 100 parameters"},
+		"a parameter": {4096, func(n int) string { return anyTask + "sweep: {grid: {a: " + strings.Repeat("x", n) + "}}" }, "4096 bytes"},
+		"depends_on":  {100, func(n int) string { return anyTask + "depends_on: " + numbered("run-%d", n) }, "100"},
+		"inputs":      {100, func(n int) string { return anyTask + "inputs: " + numbered("run-%d", n) }, "100"},
+		"outputs":     {100, func(n int) string { return anyTask + "outputs: " + numbered("file-%d", n) }, "100"},
 		// The map, the type and the list are values too.
 		"values": {100_000, func(n int) string { return "type: task\ncommands: " + numbered("c%d", n-3) }, "more than 100000 values"},
 	} {

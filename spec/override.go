@@ -21,7 +21,7 @@ type Override struct {
 }
 
 var listKeys = strings.Fields(`backends regions availability_zones instance_types fleets instances exclude_instances commands init
-	volumes files repos retry.on_events resources.gpu.name schedule.cron ssh_config.hosts`)
+	volumes files repos outputs inputs depends_on retry.on_events resources.gpu.name schedule.cron ssh_config.hosts`)
 
 // override edits the document, so that an override is checked just as the file's own value is.
 // Nodes that it adds have no position. It changes copies, since a profile's nodes are shared.

@@ -31,11 +31,19 @@ func (p Profile) Parse(file string, data []byte, overrides ...Override) (Config,
 func (r *reader) open(file string, data []byte) (value, bool) {
 	n, err := document.Read(file, data)
 	if err != nil {
-		failure := &document.Error{Position: document.Position{File: file}, Message: err.Error()}
-		errors.As(err, &failure)
-		value{&document.Node{Position: failure.Position}, r, ""}.fail(failure.Message, failure.Fix)
+		r.unreadable(file, err)
 		return value{}, false
 	}
+	return r.root(n)
+}
+
+func (r *reader) unreadable(file string, err error) {
+	failure := &document.Error{Position: document.Position{File: file}, Message: err.Error()}
+	errors.As(err, &failure)
+	value{&document.Node{Position: failure.Position}, r, ""}.fail(failure.Message, failure.Fix)
+}
+
+func (r *reader) root(n *document.Node) (value, bool) {
 	root := value{n, r, ""}
 	if n.Kind == document.Null {
 		n.Kind = document.Map
@@ -52,7 +60,7 @@ func readConfig(root value, profile Profile, overrides []Override) (config Confi
 	// Overrides may give the type, which decides whether the profile lies under the others.
 	root.override(overrides, func(o Override) bool { return o.Path == "type" })
 	t := readType(root)
-	if t != TypeFleet {
+	if t != TypeFleet && t != TypePolicy && t != TypePool && t != TypeVolume {
 		profile.fill(root.Node)
 	}
 	root.override(overrides, func(o Override) bool { return o.Path != "type" })
@@ -61,8 +69,16 @@ func readConfig(root value, profile Profile, overrides []Override) (config Confi
 		return config
 	case TypeFleet:
 		config.Fleet = new(fleetObject.read(root))
+	case TypePolicy:
+		config.Policy = new(policyObject.read(root))
+	case TypePool:
+		config.Pool = new(poolObject.read(root))
+	case TypeVolume:
+		config.Volume = new(volumeObject.read(root))
 	default:
 		config.Run = new(runObject(t).read(root))
+		checkScaling(root, config.Run)
+		checkRateLimits(root, config.Run)
 	}
 	root.reader.checkReferences(config.Run)
 	return config
@@ -71,24 +87,20 @@ func readConfig(root value, profile Profile, overrides []Override) (config Confi
 // readType returns the type to read the other keys as, or nothing if there is no telling. It goes
 // on with the likely type after a slip, so that the file's other errors are reported too.
 func readType(root value) Type {
-	types := []Type{TypeTask, TypeService, TypeDevEnvironment, TypeFleet}
 	stated := root.get("type")
 	if !stated.stated() {
 		for i, item := range root.Items {
-			if item.Key != "type" && nearest(item.Key, []string{"type"}) != "" && nearest(item.Text, types) != "" {
+			if item.Key != "type" && nearest(item.Key, []string{"type"}) != "" && nearest(item.Text, allTypes) != "" {
 				root.item(i).key().fail("unknown key "+quote(item.Key), "did you mean type?")
 				return ""
 			}
 		}
-		root.require("type", "start with type: task, service, dev-environment or fleet")
+		root.require("type", "start with type: task, service, dev-environment, fleet, volume, policy or pool")
 		return ""
 	}
 	switch stated.word() {
-	case "volume":
-		stated.refuse("named volumes", namedVolumeFix)
-		return ""
 	case "gateway":
-		stated.refuse("gateways", "the server's own proxy serves every service")
+		stated.refuse("gateways", "start berthd with --service-domain DOMAIN and point *.DOMAIN at it; scaling and rate_limits need no gateway")
 		return ""
 	case "preset":
 		stated.refuse("presets", "write the service out as type: service")
@@ -96,7 +108,7 @@ func readType(root value) Type {
 	}
 	t := namedType.read(stated)
 	if t == "" {
-		t = nearest(stated.Text, types)
+		t = nearest(stated.Text, allTypes)
 		put(root.Node, "type", writeText(t))
 	}
 	return t
@@ -109,6 +121,12 @@ func (c Config) YAML() ([]byte, error) {
 		return runObject(c.Run.Type).write(*c.Run).YAML()
 	case c.Fleet != nil:
 		return fleetObject.write(*c.Fleet).YAML()
+	case c.Policy != nil:
+		return policyObject.write(*c.Policy).YAML()
+	case c.Pool != nil:
+		return poolObject.write(*c.Pool).YAML()
+	case c.Volume != nil:
+		return volumeObject.write(*c.Volume).YAML()
 	}
-	return nil, errors.New("the configuration is neither a run nor a fleet")
+	return nil, errors.New("the configuration is empty")
 }

@@ -97,7 +97,7 @@ func TestSamplesAreValidWithoutWarnings(t *testing.T) {
 }
 
 func TestCanonicalFormLeavesUnsetKeysOut(t *testing.T) {
-	canonical, err := json.Marshal(mustParse(t, task+"name:\nresources: {}\nenv: []\nretry: false\nmax_duration: true\n"))
+	canonical, err := json.Marshal(mustParse(t, task+"name:\nresources: {}\nenv: []\nretry:\nmax_duration: true\n"))
 	require.NoError(t, err)
 	require.JSONEq(t, `{"type": "task", "commands": ["ls"]}`, string(canonical))
 }
@@ -258,7 +258,8 @@ func FuzzParse(f *testing.F) {
 		config, _, err := Parse("f.yml", data)
 		if err == nil {
 			requireRoundTrips(t, config)
-			requireRoundTrips(t, Config{Run: config.Redacted().Run, Fleet: config.Fleet})
+			config.Run = config.Redacted().Run
+			requireRoundTrips(t, config)
 			return
 		}
 		var problems Problems

@@ -120,7 +120,7 @@ func TestInvalidRuns(t *testing.T) {
 		task + "groups: [{commands: [ls]}]":            "commands cannot be combined with groups",
 		"type: task\ngroups: [{nodes: 2}]":             "groups[0].commands: commands is missing",
 		service + "probes: [{body: x}]":                "add method: post",
-		service + "replicas: 0":                        "from 1 to 256 replicas",
+		service + "replicas: 0..257":                   "from 0 to 256 replicas",
 
 		task + "utilization_policy: {min_gpu_utilization: 5, time_window: 1m}": "write at least 5m",
 	})
@@ -158,19 +158,13 @@ func TestTheServerNeedsEachHostsUserAndKey(t *testing.T) {
 
 func TestMissingFeaturesAreRefusedByName(t *testing.T) {
 	requireOneProblem(t, map[string]string{
-		"type: volume\nsize: 1":                   "type: not supported: named volumes",
 		"type: gateway":                           "type: not supported: gateways",
 		"type: preset":                            "not supported: presets",
-		task + "volumes: [data:/data]":            "volumes[0]: not supported: named volumes",
-		task + "volumes: [{name: [a], path: /d}]": "name: not supported: named volumes",
 		task + "dstack: true":                     "not supported: dstack: true",
 		cloud + "reservation: cr-1":               "not supported: reservation",
-		service + "gateway: true":                 "gateway: not supported: gateways",
-		service + "replicas: 1..4":                "replicas: not supported: autoscaling",
-		service + "scaling: {target: 1}":          "scaling: not supported: autoscaling",
 		service + "replicas: [{count: 1}]":        "replicas: not supported: replica groups",
 		service + "groups: [{replicas: 1}]":       "groups: not supported: replica groups",
-		service + "rate_limits: [{rps: 1}]":       "not supported: rate_limits",
+		service + "router: {type: sglang}":        "not supported: routers",
 		service + "model: {name: m, format: tgi}": "not supported: the tgi model format",
 	})
 }

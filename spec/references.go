@@ -24,17 +24,19 @@ const (
 	refArgs
 	refRank
 	refNodeIP
+	refSweep
 )
 
 type reference struct {
 	kind        referenceKind
 	source      string // as written, with its braces
-	name        string // of a secret or variable
+	name        string // of a secret, variable or parameter
 	group, node int
 }
 
 var (
-	namedReference  = regexp.MustCompile(`^(secrets|env)\.([A-Za-z0-9_][A-Za-z0-9_-]*)$`)
+	namedReference  = regexp.MustCompile(`^(secrets|env|sweep)\.([A-Za-z0-9_][A-Za-z0-9_-]*)$`)
+	namedKinds      = map[string]referenceKind{"secrets": refSecret, "env": refEnv, "sweep": refSweep}
 	nodeIPReference = regexp.MustCompile(`^groups\[(\d{1,6})\]\.nodes\[(\d{1,6})\]\.IP_ADDRESS$`)
 )
 
@@ -52,10 +54,7 @@ func parseReference(source string) reference {
 		ref.kind = refRank
 	}
 	if m := namedReference.FindStringSubmatch(body); m != nil {
-		ref.kind, ref.name = refSecret, m[2]
-		if m[1] == "env" {
-			ref.kind = refEnv
-		}
+		ref.kind, ref.name = namedKinds[m[1]], m[2]
 	} else if m := nodeIPReference.FindStringSubmatch(body); m != nil {
 		ref.kind = refNodeIP
 		ref.group, _ = strconv.Atoi(m[1]) // the pattern lets only short numbers through
@@ -66,6 +65,11 @@ func parseReference(source string) reference {
 
 // substitute replaces each reference in text, and each escaped opening with escaped.
 func substitute(text, escaped string, replace func(reference) string) string {
+	return substituteAfter(text, escaped, func(_ string, ref reference) string { return replace(ref) })
+}
+
+// substituteAfter is substitute for a replacement that depends on the text before it.
+func substituteAfter(text, escaped string, replace func(before string, ref reference) string) string {
 	if !strings.Contains(text, referenceOpen) {
 		return text
 	}
@@ -84,7 +88,8 @@ func substitute(text, escaped string, replace func(reference) string) string {
 		if i := strings.Index(after, referenceClose); i >= 0 {
 			end -= len(after) - i - len(referenceClose)
 		}
-		out.WriteString(before + replace(parseReference(text[len(before):end])))
+		out.WriteString(before)
+		out.WriteString(replace(out.String(), parseReference(text[len(before):end])))
 		text = text[end:]
 	}
 }
@@ -120,7 +125,7 @@ func (s site) allows(kind referenceKind) bool {
 		return s == inCredential
 	case refArgs:
 		return s == inCommand
-	case refNodeIP, refRank:
+	case refNodeIP, refRank, refSweep:
 		return s == inCommand || s == inEnv || s == inVolume && kind == refRank
 	}
 	return false

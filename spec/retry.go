@@ -8,7 +8,7 @@ type Retry struct {
 	OnEvents []RetryEvent `json:"on_events"`
 	// Duration bounds the wait for the next start. It is always set, and may be Off.
 	Duration Duration `json:"duration"`
-	// MaxAttempts bounds the attempts that end in an error. 0 is unlimited.
+	// MaxAttempts bounds the attempts that end in an error or at the time limit. 0 is unlimited.
 	MaxAttempts int `json:"max_attempts,omitempty"`
 }
 
@@ -20,6 +20,8 @@ const (
 	RetryNoCapacity   RetryEvent = "no-capacity"
 	RetryInterruption RetryEvent = "interruption"
 	RetryError        RetryEvent = "error"
+	// RetryTimeLimit is the end of max_duration. Only on_events can name it.
+	RetryTimeLimit RetryEvent = "time-limit"
 )
 
 // Has reports whether the event is retried. It may be called on nil.

@@ -43,12 +43,24 @@ type Run struct {
 	InactivityDuration *Duration `json:"inactivity_duration,omitempty"`
 
 	// Services only. Port is the one that the service listens on.
-	Port        int        `json:"port,omitempty"`
-	Replicas    Range[int] `json:"replicas,omitzero"`
-	Model       *Model     `json:"model,omitempty"`
-	Auth        *bool      `json:"auth,omitempty"`
-	StripPrefix *bool      `json:"strip_prefix,omitempty"`
-	Probes      []Probe    `json:"probes,omitzero"` // empty but not nil turns off the model's probe
+	Port        int         `json:"port,omitempty"`
+	Replicas    Range[int]  `json:"replicas,omitzero"`
+	Model       *Model      `json:"model,omitempty"`
+	Auth        *bool       `json:"auth,omitempty"`
+	StripPrefix *bool       `json:"strip_prefix,omitempty"`
+	Probes      []Probe     `json:"probes,omitzero"` // empty but not nil turns off the model's probe
+	Scaling     *Scaling    `json:"scaling,omitempty"`
+	RateLimits  []RateLimit `json:"rate_limits,omitempty"`
+
+	// Sweep is for tasks only, and Outputs and Checkpoint are not for services.
+	Sweep *Sweep `json:"sweep,omitempty"`
+	// Read these two through Dependencies.
+	DependsOn []Dependency `json:"depends_on,omitempty"`
+	Inputs    []string     `json:"inputs,omitempty"`
+	// Outputs are paths from the working folder.
+	Outputs    []string    `json:"outputs,omitempty"`
+	Checkpoint *Checkpoint `json:"checkpoint,omitempty"`
+	Notify     string      `json:"notify,omitempty"`
 
 	// Fleets holds names, or project/name as written.
 	Fleets            []string           `json:"fleets,omitempty"`
@@ -65,6 +77,9 @@ type Run struct {
 	StartupOrder      StartupOrder       `json:"startup_order,omitempty"`
 	StopCriteria      StopCriteria       `json:"stop_criteria,omitempty"`
 	Schedule          *Schedule          `json:"schedule,omitempty"`
+	// NeverRetry tells retry: never from an unset retry, which a project's defaults may fill.
+	NeverRetry  bool  `json:"never_retry,omitempty"`
+	Preemptible *bool `json:"preemptible,omitempty"`
 	CloudSelector
 	OfferPolicy
 }
@@ -90,10 +105,11 @@ type Port struct {
 	ContainerPort int `json:"container_port"`
 }
 
-// Volume mounts a path of the host in the job's container.
+// Volume mounts a named volume, or else a path of the host, in the job's container.
 type Volume struct {
-	InstancePath string `json:"instance_path"`
-	Path         string `json:"path"`
+	Name         VolumeChoice `json:"name,omitempty"`
+	InstancePath string       `json:"instance_path,omitempty"`
+	Path         string       `json:"path"`
 	// Optional lets the run go to a machine that cannot mount it.
 	Optional bool `json:"optional,omitempty"`
 }
@@ -119,6 +135,9 @@ type Repo struct {
 	IfExists IfExists `json:"if_exists,omitempty"`
 	// Upload is the SHA-256, in hex, of the archive that the client uploaded.
 	Upload string `json:"upload,omitempty"`
+	// Commit is the one that the uploaded checkout was at, and Dirty says that its files differed from it.
+	Commit string `json:"commit,omitempty"`
+	Dirty  bool   `json:"dirty,omitempty"`
 }
 
 // InstanceSelector names an existing host by Name, by Hostname, or by Fleet and Instance. Histories hold it.
@@ -209,7 +228,7 @@ func (r Run) NodeCount() int {
 	return count
 }
 
-// ReplicaCount returns the number of replicas, which is 1 for all but services.
+// ReplicaCount returns the least number of replicas, which is 1 for all but services.
 func (r Run) ReplicaCount() int { return valueOr(r.Replicas.Min, 1) }
 
 // MaxDurationOrDefault returns how long an attempt may run, by default Off.
@@ -235,6 +254,12 @@ func (r Run) RentAfterOrDefault() Duration { return valueOr(r.RentAfter, 0) }
 // in all but dev environments.
 func (r Run) SingleBranchOrDefault() bool {
 	return valueOr(r.SingleBranch, r.Type != TypeDevEnvironment)
+}
+
+// PreemptibleOrDefault reports whether other runs may interrupt this one: by default if it retries on interruption, unless
+// it is a dev environment, whose unsaved work would be lost.
+func (r Run) PreemptibleOrDefault() bool {
+	return valueOr(r.Preemptible, r.Type != TypeDevEnvironment && r.Retry.Has(RetryInterruption))
 }
 
 // StartupOrderOrDefault returns the order in which nodes start, by default StartupAny.

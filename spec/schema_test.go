@@ -32,7 +32,7 @@ func buildSchema() schemaFile {
 	file := schemaFile{Dialect: "http://json-schema.org/draft-07/schema#", Title: "Berth configuration", Definitions: map[string]*schema{}}
 	file.Type, file.Required = []string{"object"}, []string{"type"}
 	file.Properties = map[string]*schema{"type": namedType.schema()}
-	for _, s := range []*schema{runObject(TypeTask).schema(), runObject(TypeService).schema(), runObject(TypeDevEnvironment).schema(), fleetObject.schema()} {
+	for _, s := range []*schema{runObject(TypeTask).schema(), runObject(TypeService).schema(), runObject(TypeDevEnvironment).schema(), fleetObject.schema(), volumeObject.schema(), policyObject.schema(), poolObject.schema()} {
 		isType := &schema{Required: []string{"type"}, Properties: map[string]*schema{"type": {Enum: []string{s.name}}}}
 		file.Conditions = append(file.Conditions, &schema{If: isType, Then: file.define(s)})
 	}
@@ -86,7 +86,7 @@ func TestSchemaAgreesWithTheParser(t *testing.T) {
 		require.NoError(t, validate(canonical), "canonical form of %s", path)
 	}
 	for _, text := range []string{"name: aa", task + "comands: [ls]", task + "port: 80", task + "priority: 101",
-		task + "resources: {gpu: {cont: 1}}", service + "scaling: {target: 1}", cloud + "placement: near"} {
+		task + "resources: {gpu: {cont: 1}}", service + "scaling: {metric: cpu}", cloud + "placement: near"} {
 		require.Error(t, validate([]byte(text)), text)
 	}
 }

@@ -27,8 +27,12 @@ type Probe struct {
 	Interval   Duration `json:"interval,omitempty"`
 	ReadyAfter int      `json:"ready_after,omitempty"`
 	// UntilReady ends the probing once the replica is ready.
-	UntilReady bool `json:"until_ready,omitempty"`
+	UntilReady   bool      `json:"until_ready,omitempty"`
+	RestartAfter *Duration `json:"restart_after,omitempty"`
 }
+
+// RestartAfterOrDefault returns how long a replica that was ready may fail the probe before it is restarted, by default Off.
+func (p Probe) RestartAfterOrDefault() Duration { return valueOr(p.RestartAfter, Off) }
 
 // Header is an HTTP header of a probe.
 type Header struct {

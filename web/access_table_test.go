@@ -1,5 +1,7 @@
 package web
 
+import "net/url"
+
 // standing orders callers by their rights. Each may do all that those before it may.
 type standing int
 
@@ -21,7 +23,13 @@ type rule struct {
 	status     int
 }
 
-const fleetConfig = "type: fleet\nname: lab\nnodes: 0..1\n"
+const (
+	fleetConfig   = "type: fleet\nname: lab\nnodes: 0..1\n"
+	policyConfig  = "type: policy\nmax_priority: 50\n"
+	poolConfig    = "type: pool\nname: campus\nfleets: [main/lab]\nprojects: [{name: main}, {name: elsewhere}]\nshared_login: true\n"
+	volumeConfig  = "type: volume\nname: {fresh}\nbackend: aws\nregion: eu-west-1\nsize: 10\n"
+	onDrainedHost = "instances: [lab-0]\nignore_drain: true\n"
+)
 
 // rules has an entry for every route.
 var rules = []rule{
@@ -33,6 +41,9 @@ var rules = []rule{
 	{"DELETE P/runs/theirs", "", owner, 204},
 	{"POST P/runs/theirs/stop", "", owner, 202},
 	{"POST P/runs/theirs/retry", "", owner, 202},
+	{"POST P/runs/theirs/hold", "", owner, 200},
+	{"POST P/runs/theirs/release", "", owner, 200},
+	{"POST P/runs/{own-run}/rerun", "", user, 201},
 	{"GET P/runs/theirs/logs", "", viewer, 200},
 	{"GET P/runs/theirs/ssh", "", owner, 426},
 	{"GET P/runs/theirs/why", "", viewer, 200},
@@ -43,6 +54,17 @@ var rules = []rule{
 	{"POST P/plan", task, user, 200},
 	{"POST P/plan", fleetConfig, projectAdmin, 200},
 	{"POST P/offers", task, viewer, 200},
+	{"POST P/bulk", `{"action":"stop","select":{"glob":"theirs"}}`, user, 200},
+
+	{"POST P/pipelines", task + "---\n" + task, user, 201},
+	{"POST P/pipelines", task + "---\n" + task + onDrainedHost, projectAdmin, 201},
+	{"POST P/pipelines/plan", task + "---\n" + task, user, 200},
+	{"GET P/runs/theirs/graph", "", viewer, 200},
+	{"GET P/runs/{sweep}/results", "", viewer, 200},
+	{"GET P/runs/{sweep}/results?format=csv", "", viewer, 200},
+	{"GET P/runs/theirs/outputs", "", user, 200},
+	{"GET P/runs/theirs/outputs?format=tar", "", user, 200},
+	{"GET P/runs/theirs/outputs/model/weights", "", user, 200},
 
 	{"POST P/fleets", fleetConfig, projectAdmin, 202},
 	{"GET P/fleets", "", viewer, 200},
@@ -56,6 +78,30 @@ var rules = []rule{
 	{"GET P/cost", "", viewer, 200},
 	{"GET P/cost?format=csv", "", viewer, 200},
 	{"GET P/strays", "", projectAdmin, 200},
+	{"GET P/cost?by=tag:team", "", viewer, 200},
+	{"GET P/cost?by=project", "", serverAdmin, 200},
+
+	{"GET P/policy", "", viewer, 200},
+	{"PUT P/policy", policyConfig, projectAdmin, 200},
+	{"POST P/plan", policyConfig, projectAdmin, 200},
+	{"POST P/fleets", policyConfig, projectAdmin, 400},
+	{"POST P/pipelines/plan", poolConfig, user, 400},
+	{"GET P/budgets", "", viewer, 200},
+	{"GET P/share", "", viewer, 200},
+	{"GET V/pools", "", serverAdmin, 200},
+	{"POST V/pools", poolConfig, serverAdmin, 200},
+	{"POST P/plan", poolConfig, serverAdmin, 200},
+	{"DELETE V/pools/campus", "", serverAdmin, 200},
+
+	{"GET P/personal-secrets", "", user, 200},
+	{"GET P/personal-secrets/{personal-secret}", "", user, 200},
+	{"PUT P/personal-secrets/{personal-secret}", `{"value":"new"}`, user, 200},
+	{"DELETE P/personal-secrets/{personal-secret}", "", user, 204},
+	{"POST P/plan", volumeConfig, projectAdmin, 200},
+	{"POST P/volumes", volumeConfig, projectAdmin, 202},
+	{"GET P/volumes", "", viewer, 200},
+	{"GET P/volumes/{volume}", "", viewer, 200},
+	{"DELETE P/volumes/{volume}", "", projectAdmin, 202},
 
 	{"GET P/secrets", "", user, 200},
 	{"GET P/secrets/{secret}", "", user, 200},
@@ -85,6 +131,12 @@ var rules = []rule{
 	{"GET P/audit", "", projectAdmin, 200},
 	{"GET V/audit", "", serverAdmin, 200},
 
+	{"POST P/runs/{their-service}/scale", `{"replicas":"2"}`, owner, 200},
+	{"POST P/runs/{their-service}/restart", "", owner, 200},
+	{"GET P/runs/{service}/traffic", "", viewer, 200},
+	{"POST /runs/{their-service}/scale?project=main", "replicas=2", owner, 303},
+	{"POST /runs/{their-service}/restart?project=main", "", owner, 303},
+	{"GET /runs/{service}?project=main", "", viewer, 200},
 	{"GET /proxy/services/main/{service}/", "", viewer, 503},
 	{"HEAD /proxy/services/main/{service}/", "", viewer, 503},
 	{"POST /proxy/services/main/{service}/", "", viewer, 503},
@@ -96,7 +148,11 @@ var rules = []rule{
 	{"POST /proxy/models/main/chat/completions", "no model", viewer, 400},
 	{"POST /proxy/models/main/completions", "no model", viewer, 400},
 	{"POST /proxy/models/main/embeddings", "no model", viewer, 400},
+	{"POST /proxy/models/main/responses", "no model", viewer, 400},
+	{"GET /proxy/models/main/models/team/unknown", "", viewer, 404},
 	{"GET /proxy/models/main/v1/models", "", viewer, 200},
+	{"GET /proxy/models/main/v1/models/team/unknown", "", viewer, 404},
+	{"POST /proxy/models/main/v1/responses", "no model", viewer, 400},
 	{"POST /proxy/models/main/v1/chat/completions", "no model", viewer, 400},
 	{"POST /proxy/models/main/v1/completions", "no model", viewer, 400},
 	{"POST /proxy/models/main/v1/embeddings", "no model", viewer, 400},
@@ -131,14 +187,32 @@ var rules = []rule{
 	{"POST /runs/theirs/stop?project=main", "", owner, 303},
 	{"POST /runs/theirs/retry?project=main", "", owner, 303},
 	{"POST /runs/theirs/priority?project=main", "priority=9", owner, 303},
+	{"POST /runs/theirs/hold?project=main", "", owner, 303},
+	{"POST /runs/theirs/release?project=main", "", owner, 303},
+	{"POST /runs/{own-run}/rerun?project=main", "", user, 303},
+	{"GET /runs/{sweep}?project=main", "", viewer, 200},
+	{"GET /bulk?project=main&name=theirs", "", user, 200},
+	{"POST /bulk/change?project=main&name=theirs", "", user, 303},
 	{"GET /fleets?project=main", "", viewer, 200},
 	{"POST /fleets/drain?project=main", "fleet=lab", projectAdmin, 303},
 	{"POST /fleets/undrain?project=main", "fleet=lab", projectAdmin, 303},
 	{"POST /fleets/accept?project=main", "fleet=lab&instance=lab-0", projectAdmin, 303},
+	{"GET /volumes?project=main", "", viewer, 200},
+	{"POST /volumes/delete?project=main", "name={volume}", projectAdmin, 303},
 	{"GET /timeline?project=main", "", viewer, 200},
 	{"GET /offers?project=main", "", viewer, 200},
 	{"GET /costs?project=main", "", viewer, 200},
 	{"GET /costs.csv?project=main", "", viewer, 200},
+	{"GET /costs?project=main&by=tag", "", viewer, 200},
+	{"GET /costs?project=main&by=project", "", serverAdmin, 200},
+	{"GET /costs.csv?project=main&by=project", "", serverAdmin, 200},
+	{"GET /sharing?project=main", "", viewer, 200},
+	{"POST /sharing/apply?project=main", "yaml=" + url.QueryEscape(policyConfig), projectAdmin, 303},
+	{"GET /pools", "", serverAdmin, 200},
+	{"POST /pools/apply", "yaml=" + url.QueryEscape(poolConfig), serverAdmin, 303},
+	{"POST /pools/delete", "name=campus", serverAdmin, 303},
+	{"POST /secrets/set-personal?project=main", "secret={fresh}&value=new", user, 303},
+	{"POST /secrets/delete-personal?project=main", "name={personal-secret}", user, 303},
 	{"GET /secrets?project=main", "", user, 200},
 	{"POST /secrets/set?project=main", "secret={fresh}&value=new", projectAdmin, 303},
 	{"POST /secrets/delete?project=main", "name={secret}", projectAdmin, 303},

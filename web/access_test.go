@@ -69,6 +69,16 @@ func (r accessRig) fill(text string, who standing) string {
 			r.admin.must(200, "PUT P/secrets/"+fresh, `{"value":"old"}`)
 		case "{service}":
 			r.admin.must(201, "POST P/runs", "type: service\ncommands: [ls]\nport: 8000\nname: "+fresh)
+		case "{personal-secret}":
+			r.clients[max(who, user)].must(200, "PUT P/personal-secrets/"+fresh, `{"value":"old"}`)
+		case "{volume}":
+			require.NoError(r.t, r.store.CreateVolume(r.t.Context(), store.Volume{ID: fresh, Project: "main", Name: fresh}))
+		case "{their-service}":
+			r.clients[owner].must(201, "POST P/runs", "type: service\ncommands: [ls]\nport: 8000\nname: "+fresh)
+		case "{sweep}":
+			r.seedSweep(fresh, nil)
+		case "{own-run}":
+			return decoded[api.Run](r.clients[max(who, user)].must(201, "POST P/runs", task)).ID
 		case "{member}":
 			r.user(fresh, api.RoleViewer)
 		case "{stranger}":

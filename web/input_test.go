@@ -47,7 +47,7 @@ func TestBadRequestsAreToldWhy(t *testing.T) {
 		{400, "GET P/audit?cursor=x", "", "next_cursor"},
 		{400, "GET P/runs/theirs/logs?follow=perhaps", "", "true or false"},
 		{400, "GET P/runs/theirs/logs?since=yesterday", "", "a time such as"},
-		{400, "GET P/cost?by=team", "", "run, user or fleet"},
+		{400, "GET P/cost?by=team", "", "run, user, project, fleet or tag:KEY"},
 		{400, "GET P/cost?from=2999-01-01", "", "period is empty"},
 		{400, "GET P/cost?format=xls", "", "json or csv"},
 		{400, "DELETE P/fleets/lab?instance=", "", "instance's number"},

@@ -31,6 +31,7 @@ var describedRoutes = sync.OnceValues(func() (routers.Router, error) {
 	if err != nil {
 		return nil, err
 	}
+	openapi3filter.RegisterBodyDecoder("application/x-tar", openapi3filter.FileBodyDecoder)
 	return legacy.NewRouter(doc) // which also validates the description
 })
 
@@ -76,7 +77,7 @@ func TestOpenAPIHasExactlyTheRoutesThatAreServed(t *testing.T) {
 	var served []string
 	for _, route := range newRig(t).routes {
 		if route.Method != echo.RouteNotFound && (strings.HasPrefix(route.Path, "/api/") || route.Path == "/healthz" || route.Path == "/metrics") {
-			served = append(served, route.Method+" "+regexp.MustCompile(`:(\w+)`).ReplaceAllString(route.Path, "{$1}"))
+			served = append(served, route.Method+" "+regexp.MustCompile(`:(\w+)`).ReplaceAllString(strings.Replace(route.Path, "*", ":path", 1), "{$1}"))
 		}
 	}
 	assert.ElementsMatch(t, served, describedOperations(t))
@@ -97,10 +98,12 @@ func TestOpenAPISchemasHaveTheFieldsOfTheGoTypes(t *testing.T) {
 	require.NoError(t, err)
 	types := map[string]reflect.Type{}
 	for _, root := range []any{
+		api.ScaleRequest{}, api.Traffic{},
 		api.Run{}, api.RunPatch{}, api.StopRequest{}, api.Event{}, api.Usage{}, api.Queue{}, api.Plan{},
-		api.Fleet{}, api.InstanceRequest{}, api.Timeline{}, api.Stray{}, api.Cost{}, api.Whoami{}, api.User{},
+		api.Fleet{}, api.InstanceRequest{}, api.Timeline{}, api.Stray{}, api.Volume{}, api.Cost{}, api.Whoami{}, api.User{},
 		api.UserRequest{}, api.UserPatch{}, api.Token{}, api.TokenRequest{}, api.SignInLink{}, api.ProjectRequest{}, api.Member{},
 		api.MemberRequest{}, api.Secret{}, api.SecretRequest{}, api.Upload{}, api.AuditEntry{}, api.TemporalEnv{}, api.Problem{},
+		api.RerunRequest{}, api.ResultsTable{}, api.Output{}, api.BulkRequest{}, api.BulkOutcome{}, api.Policy{}, api.Pool{}, api.Budget{}, api.Share{},
 	} {
 		collectStructs(types, reflect.TypeOf(root))
 	}

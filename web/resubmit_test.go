@@ -32,7 +32,8 @@ func (r *rig) storedConfig(run api.Run) *spec.Run {
 
 // finish frees a run's name.
 func (r *rig) finish(run api.Run) {
-	_, err := r.database.SQL(r.t).Exec(`UPDATE runs SET status = 'done', finished_at = 1 WHERE id = ?`, run.ID)
+	db := r.database.SQL(r.t)
+	_, err := db.Exec(db.Rebind(`UPDATE runs SET status = 'done', finished_at = 1 WHERE id = ?`), run.ID)
 	require.NoError(r.t, err)
 }
 

@@ -60,7 +60,7 @@ func newRigOn(t testing.TB, database storetest.Database) *rig {
 		Samples: []store.UsageSample{{JobID: "job-1", SampledAt: store.Now(), GPUs: store.JSON[[]store.GPUSample]{V: []store.GPUSample{{}}}}},
 	})
 	handler, err := New(Config{
-		Store: r.store, Control: r.control, MaxUploadBytes: uploadLimit,
+		Store: r.store, Control: r.control, Outputs: keptFiles, MaxUploadBytes: uploadLimit,
 		TemporalEnv: api.TemporalEnv{Address: "127.0.0.1:7233", Namespace: "berth"},
 		TemporalUI: http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 			_ = json.NewEncoder(w).Encode(request.Header) // shows what Temporal UI is given
@@ -131,7 +131,7 @@ func (c client) request(line string, body io.Reader) *http.Request {
 // open returns once the headers have come, and follows no redirect.
 func (c client) open(request *http.Request) reply {
 	c.t.Helper()
-	response, err := http.DefaultTransport.RoundTrip(request) //nolint:bodyclose // closed at cleanup
+	response, err := http.DefaultTransport.RoundTrip(request)
 	require.NoError(c.t, err)
 	c.t.Cleanup(func() { _ = response.Body.Close() })
 	return reply{Response: response, t: c.t}

@@ -60,9 +60,9 @@ func TestHowManyOffersAreShown(t *testing.T) {
 }
 
 // later does something once a request has most likely begun to wait. The tests hold if it comes first, too.
-func later(t *testing.T, deed func() error) {
+func later(t *testing.T, action func() error) {
 	done := make(chan error, 1)
-	time.AfterFunc(100*time.Millisecond, func() { done <- deed() })
+	time.AfterFunc(100*time.Millisecond, func() { done <- action() })
 	t.Cleanup(func() { assert.NoError(t, <-done) })
 }
 

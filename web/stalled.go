@@ -19,7 +19,7 @@ const (
 // A reply may last any time, and so may the silence between its writes.
 func dropIfStalled(c echo.Context, pause time.Duration, next echo.HandlerFunc) error {
 	reply := c.Response()
-	w := &impatientWriter{ResponseWriter: reply.Writer, controller: http.NewResponseController(reply.Writer), pause: pause}
+	w := &deadlineWriter{ResponseWriter: reply.Writer, controller: http.NewResponseController(reply.Writer), pause: pause}
 	reply.Writer = w
 	err := next(c)
 	if reply.Committed {
@@ -28,17 +28,17 @@ func dropIfStalled(c echo.Context, pause time.Duration, next echo.HandlerFunc) e
 	return err
 }
 
-type impatientWriter struct {
+type deadlineWriter struct {
 	http.ResponseWriter
 	controller *http.ResponseController
 	pause      time.Duration
 }
 
 // Not every writer has deadlines.
-func (w *impatientWriter) arm()    { _ = w.controller.SetWriteDeadline(time.Now().Add(w.pause)) }
-func (w *impatientWriter) disarm() { _ = w.controller.SetWriteDeadline(time.Time{}) }
+func (w *deadlineWriter) arm()    { _ = w.controller.SetWriteDeadline(time.Now().Add(w.pause)) }
+func (w *deadlineWriter) disarm() { _ = w.controller.SetWriteDeadline(time.Time{}) }
 
-func (w *impatientWriter) Write(data []byte) (written int, err error) {
+func (w *deadlineWriter) Write(data []byte) (written int, err error) {
 	defer w.disarm()
 	for piece := range slices.Chunk(data, replyPiece) {
 		w.arm()
@@ -51,10 +51,10 @@ func (w *impatientWriter) Write(data []byte) (written int, err error) {
 }
 
 // FlushError and Unwrap serve http.ResponseController.
-func (w *impatientWriter) FlushError() error {
+func (w *deadlineWriter) FlushError() error {
 	defer w.disarm()
 	w.arm()
 	return w.controller.Flush()
 }
 
-func (w *impatientWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+func (w *deadlineWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }

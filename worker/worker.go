@@ -30,8 +30,8 @@ import (
 const (
 	// stopGrace is how long a worker that is stopping lets calls finish, so that a create's reply is not lost.
 	stopGrace = 30 * time.Second
-	// quietSpell is ample for sending the last call's result.
-	quietSpell = 2 * time.Second
+	// idleWait is ample for sending the last call's result.
+	idleWait = 2 * time.Second
 )
 
 // Worker serves one task queue. Register what it serves, and then call Run.
@@ -125,13 +125,13 @@ func (w *Worker) Run(ctx context.Context) error {
 	case <-ctx.Done():
 		close(interrupt)
 	}
-	// The SDK spends the whole grace on a poll that raced the shutdown, so a quiet spell ends the wait too.
+	// The SDK spends the whole grace on a poll that raced the shutdown, so a while with no call ends the wait too.
 	for {
 		finished := w.finished.Load()
 		select {
 		case err := <-ended:
 			return err
-		case <-time.After(quietSpell):
+		case <-time.After(idleWait):
 			if w.begun.Load() == finished {
 				return nil
 			}

@@ -16,7 +16,9 @@ import (
 func Register(registry worker.WorkflowRegistry) {
 	registry.RegisterWorkflowWithOptions(run.Workflow, workflow.RegisterOptions{Name: wire.RunWorkflow})
 	registry.RegisterWorkflowWithOptions(run.Reap, workflow.RegisterOptions{Name: wire.ReapWorkflow})
+	registry.RegisterWorkflowWithOptions(run.WakeDependents, workflow.RegisterOptions{Name: wire.WakeWorkflow})
 	registry.RegisterWorkflowWithOptions(broker.Workflow, workflow.RegisterOptions{Name: wire.BrokerWorkflow})
 	registry.RegisterWorkflowWithOptions(instance.Workflow, workflow.RegisterOptions{Name: wire.InstanceWorkflow})
+	registry.RegisterWorkflowWithOptions(instance.Volume, workflow.RegisterOptions{Name: wire.VolumeWorkflow})
 	registry.RegisterWorkflowWithOptions(instance.BackendCall, workflow.RegisterOptions{Name: wire.BackendCallWorkflow})
 }

@@ -51,15 +51,17 @@ type CreateRequest struct {
 	Tags map[string]string `json:"tags,omitempty"`
 	// Cluster is shared by machines that must reach each other on a private network.
 	Cluster string `json:"cluster,omitempty"`
+	// Volumes are in the offer's region. Only a backend that has Volumes and is no Attacher gets any.
+	Volumes []Mount `json:"volumes,omitempty"`
 }
 
-// Ref addresses a machine that was created.
+// Ref addresses a machine or a volume that was created.
 type Ref struct {
 	ID     string `json:"id"`
 	Region string `json:"region,omitempty"`
 }
 
-// Filter selects machines by name.
+// Filter selects machines or volumes by name.
 type Filter struct {
 	// Prefix is how their names begin.
 	Prefix string `json:"prefix,omitempty"`

@@ -46,6 +46,8 @@ type Offer struct {
 	// Marketplace means that the offer is one third party's machine: it can be rented once, and is
 	// ranked by offer_order.
 	Marketplace bool `json:"marketplace,omitempty"`
+	// HostID names the third party's machine, which outlasts its offers. Berth records how quickly each starts.
+	HostID string `json:"host_id,omitempty"`
 
 	// Reliability runs from 0 to 1. It and the figures below are zero where unknown.
 	Reliability float64 `json:"reliability,omitempty"`

@@ -117,6 +117,8 @@ type Secret struct {
 	Name      string    `json:"name"`
 	UpdatedBy string    `json:"updated_by"`
 	UpdatedAt time.Time `json:"updated_at"`
+	// Personal marks one that only the caller's runs can read.
+	Personal bool `json:"personal,omitempty"`
 	// Warning is set if a log would show the value, or a line of it, because it is too short to mask.
 	Warning string `json:"warning,omitempty"`
 }

@@ -8,7 +8,9 @@ import (
 
 // Fleet is a set of instances.
 type Fleet struct {
-	Name      string    `json:"name"`
+	Name string `json:"name"`
+	// Owner is set on another project's fleet that a pool shares. Its Name is then OWNER/NAME, and it cannot be changed.
+	Owner     string    `json:"owner,omitempty"`
 	Kind      FleetKind `json:"kind"`
 	CreatedAt time.Time `json:"created_at"`
 	// Deleting is set on a deleted fleet that still has machines to give back.
@@ -66,7 +68,7 @@ type Instance struct {
 func (i Instance) BusyBlocks() int {
 	busy := 0
 	for _, block := range i.Blocks {
-		if block.RunID != "" {
+		if block.Taken() {
 			busy++
 		}
 	}
@@ -79,7 +81,7 @@ func (i Instance) InService(block int) bool {
 		i.Health.Status != Unhealthy && !slices.Contains(i.Health.BadBlocks, block)
 }
 
-// RunIDs lists the runs that hold blocks, each once.
+// RunIDs lists the project's own runs that hold blocks, each once.
 func (i Instance) RunIDs() (ids []string) {
 	for _, block := range i.Blocks {
 		if block.RunID != "" && !slices.Contains(ids, block.RunID) {
@@ -90,12 +92,16 @@ func (i Instance) RunIDs() (ids []string) {
 }
 
 // Block is an equal share of an instance. RunID, Run and User name its holder, and are empty while it is free.
+// Another project's run has only Run, which is its RunOf.
 type Block struct {
 	Number int    `json:"number"`
 	RunID  string `json:"run_id,omitempty"`
 	Run    string `json:"run,omitempty"`
 	User   string `json:"user,omitempty"`
 }
+
+// Taken reports whether a run of any project holds the block.
+func (b Block) Taken() bool { return b.Run != "" || b.RunID != "" }
 
 // InstanceRequest is the optional body of drain, undrain, trust and accept.
 type InstanceRequest struct {
@@ -109,57 +115,6 @@ type InstanceRequest struct {
 	// At and Until make a drain a maintenance window. Without At it begins now, and without Until it does not end.
 	At    time.Time `json:"at,omitzero"`
 	Until time.Time `json:"until,omitzero"`
-}
-
-// Timeline shows which run held which blocks between two times.
-type Timeline struct {
-	From  time.Time `json:"from"`
-	To    time.Time `json:"to"`
-	Lanes []Lane    `json:"lanes"`
-	// Truncated is set when the oldest spans or downtimes were left out.
-	Truncated bool `json:"truncated"`
-}
-
-// Lane is one instance's part of a timeline.
-type Lane struct {
-	Fleet    string `json:"fleet"`
-	Instance string `json:"instance"`
-	Blocks   int    `json:"blocks"`
-	Spans    []Span `json:"spans"`
-	// Downtimes are in order of start, as Spans are.
-	Downtimes []Downtime `json:"downtimes"`
-}
-
-// DowntimeKind says why an instance took no new jobs. Clients should expect new ones.
-type DowntimeKind string
-
-// The kinds of downtime. In an outage the instance was unreachable or had failed.
-const (
-	DowntimeOutage    DowntimeKind = "outage"
-	DowntimeDrained   DowntimeKind = "drained"
-	DowntimeDegraded  DowntimeKind = "degraded"
-	DowntimeUnhealthy DowntimeKind = "unhealthy"
-)
-
-// Downtime is a stretch of time in which an instance took no new jobs. End is zero while it lasts.
-type Downtime struct {
-	Kind    DowntimeKind `json:"kind"`
-	Message string       `json:"message"`
-	// Blocks are those that a degraded instance had set aside.
-	Blocks []int     `json:"blocks,omitempty"`
-	Start  time.Time `json:"start"`
-	End    time.Time `json:"end,omitzero"`
-}
-
-// Span is one job's hold on blocks. End is zero while it lasts.
-type Span struct {
-	RunID  string    `json:"run_id"`
-	Run    string    `json:"run"`
-	User   string    `json:"user"`
-	Status JobStatus `json:"status"`
-	Blocks []int     `json:"blocks"`
-	Start  time.Time `json:"start"`
-	End    time.Time `json:"end,omitzero"`
 }
 
 // Stray is a machine that carries this installation's ID but that no instance records.

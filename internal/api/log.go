@@ -2,6 +2,13 @@ package api
 
 import "fmt"
 
+// The headers of a log's reply. They say which job it comes from and at which byte it starts, so that a reader can resume.
+const (
+	HeaderLogReplica = "Berth-Replica"
+	HeaderLogAttempt = "Berth-Attempt"
+	HeaderLogOffset  = "Berth-Offset"
+)
+
 // The headers of a log's reply that a reader needs to get past a gap, which is output that was dropped or has expired.
 const (
 	// HeaderLogSkipped is the length of the gap that ends at HeaderLogOffset, if the reader asked to start in one.

@@ -32,7 +32,21 @@ type Run struct {
 	WorkflowID   string    `json:"workflow_id"`
 	// ServicePath is where berthd serves a service's traffic.
 	ServicePath string `json:"service_path,omitempty"`
-	// Jobs are those of each replica's last attempt, without the replicas that an update has replaced.
+	// Replicas is set for a service that has not ended.
+	Replicas *Replicas `json:"replicas,omitempty"`
+	// Held keeps the run from starting until it is released.
+	Held bool `json:"held,omitempty"`
+	// Sweep is set for a sweep, and Point for each of its points.
+	Sweep     *Sweep       `json:"sweep,omitempty"`
+	Point     *Point       `json:"point,omitempty"`
+	DependsOn []Dependency `json:"depends_on,omitempty"`
+	Results   Results      `json:"results,omitempty"`
+	// OutputsError says why the run's outputs are not whole.
+	OutputsError string `json:"outputs_error,omitempty"`
+	// GitCommit is that of its repo, and GitDirty says that the files which were sent differed from it.
+	GitCommit string `json:"git_commit,omitempty"`
+	GitDirty  bool   `json:"git_dirty,omitempty"`
+	// Jobs are those of each replica's last attempt, without the replicas that an update has replaced or that a running service has given up.
 	Jobs []Job `json:"jobs"`
 	// Config is the canonical form without env values or passwords. Lists leave it out.
 	Config json.RawMessage `json:"config,omitempty"`
@@ -96,6 +110,8 @@ type Job struct {
 	KeptUntil time.Time `json:"kept_until,omitzero"`
 	// LogDropped is how many bytes of its output were dropped at the server's limit, or have expired.
 	LogDropped int64 `json:"log_dropped,omitempty"`
+	// Phases say where the time until its command started has gone. Of a gang, only rank 0 has queue and rent.
+	Phases []Phase `json:"phases,omitempty"`
 }
 
 // Spend is what the job's blocks have cost its run up to now.
@@ -106,13 +122,6 @@ func (j Job) Spend(now time.Time) Spend {
 	}
 	return Spend{Dollars: j.Price * hours, GPUHours: float64(j.GPUs) * hours}
 }
-
-// The headers of a log's reply. They say which job it comes from and at which byte it starts, so that a reader can resume.
-const (
-	HeaderLogReplica = "Berth-Replica"
-	HeaderLogAttempt = "Berth-Attempt"
-	HeaderLogOffset  = "Berth-Offset"
-)
 
 // HeaderHostKey is the key that berthd's SSH server will show, in the reply that opens a connection to a job.
 const HeaderHostKey = "Berth-Host-Key"
@@ -128,7 +137,7 @@ type StopRequest struct {
 	Abort bool `json:"abort"`
 }
 
-// Event is one line in the story of a run or a fleet.
+// Event is one thing that happened to a run or a fleet.
 type Event struct {
 	ID       int64     `json:"id"`
 	Time     time.Time `json:"time"`
@@ -137,30 +146,4 @@ type Event struct {
 	Fleet    string    `json:"fleet,omitempty"`
 	Instance string    `json:"instance,omitempty"`
 	Message  string    `json:"message"`
-}
-
-// Usage is what one job has used over time, oldest first.
-type Usage struct {
-	JobID   string        `json:"job_id"`
-	Replica int           `json:"replica"`
-	Attempt int           `json:"attempt"`
-	Rank    int           `json:"rank"`
-	Samples []UsageSample `json:"samples"`
-}
-
-// UsageSample is one reading of a job.
-type UsageSample struct {
-	Time time.Time `json:"time"`
-	// CPUPercent is 100 for one busy core.
-	CPUPercent  float64    `json:"cpu_percent"`
-	MemoryBytes int64      `json:"memory_bytes"`
-	GPUs        []GPUUsage `json:"gpus"`
-}
-
-// GPUUsage is one reading of a GPU.
-type GPUUsage struct {
-	Percent float64 `json:"percent"`
-	// Unmeasured is set, and Percent is 0, where the device does not say how busy it is.
-	Unmeasured  bool  `json:"unmeasured,omitempty"`
-	MemoryBytes int64 `json:"memory_bytes"`
 }

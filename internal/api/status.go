@@ -19,6 +19,11 @@ const (
 // Final reports whether the run has ended for good.
 func (s RunStatus) Final() bool { return s == RunDone || s == RunFailed || s == RunTerminated }
 
+// ActiveStatuses are those that are not final.
+func ActiveStatuses() []RunStatus {
+	return []RunStatus{RunSubmitted, RunPending, RunProvisioning, RunRunning, RunTerminating}
+}
+
 // Reason says why a run ended. Clients should expect new ones. Histories hold it.
 type Reason string
 
@@ -37,6 +42,10 @@ const (
 	ReasonInactivity         Reason = "inactivity_duration_exceeded"
 	ReasonLowUtilization     Reason = "terminated_due_to_utilization_policy"
 	ReasonWorkflowTerminated Reason = "workflow_terminated"
+	ReasonPointsFailed       Reason = "points_failed"
+	ReasonDependencyFailed   Reason = "dependency_failed"
+	// ReasonSweepStopped ends a point whose sweep has reached its max_failures, or has lost its workflow.
+	ReasonSweepStopped Reason = "sweep_stopped"
 )
 
 // Status is the final status that goes with the reason.
@@ -44,12 +53,16 @@ func (r Reason) Status() RunStatus {
 	switch r {
 	case ReasonAllJobsDone:
 		return RunDone
-	case ReasonStoppedByUser, ReasonAbortedByUser, ReasonMaxDuration, ReasonInactivity, ReasonLowUtilization, ReasonWorkflowTerminated:
+	case ReasonStoppedByUser, ReasonAbortedByUser, ReasonMaxDuration, ReasonInactivity, ReasonLowUtilization, ReasonWorkflowTerminated,
+		ReasonDependencyFailed, ReasonSweepStopped:
 		return RunTerminated
 	default:
 		return RunFailed
 	}
 }
+
+// ByUser reports whether a person ended the run.
+func (r Reason) ByUser() bool { return r == ReasonStoppedByUser || r == ReasonAbortedByUser }
 
 // JobStatus is where one node's job is in its life.
 type JobStatus string

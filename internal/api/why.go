@@ -7,7 +7,11 @@ type WhyCode string
 
 // The codes that do not come from the planner, which adds never_fits, fragmented, busy, reserved, quota, no_offers and others.
 const (
+	WhyAttaching  WhyCode = "attaching"
 	WhyBackoff    WhyCode = "backoff"
+	WhyCollecting WhyCode = "collecting"
+	WhyDependency WhyCode = "dependency"
+	WhyHeld       WhyCode = "held"
 	WhyHook       WhyCode = "hook"
 	WhyScheduled  WhyCode = "scheduled"
 	WhySubmitted  WhyCode = "submitted"
@@ -30,37 +34,12 @@ type Why struct {
 	EstimatedStart *time.Time   `json:"estimated_start,omitempty"`
 	// RentPrice is what starting now on rented machines would cost, in dollars an hour.
 	RentPrice *float64 `json:"rent_price,omitempty"`
+	// Borrowing is set for a run that is not waiting, and has GPUs beyond a quota.
+	Borrowing bool `json:"borrowing,omitempty"`
 }
 
 // HostReason says why one host was passed over.
 type HostReason struct {
 	Instance string `json:"instance"`
 	Reason   string `json:"reason"`
-}
-
-// Queue is a page of a project's waiting runs, in the order in which they are served.
-type Queue struct {
-	Items []QueueEntry `json:"items"`
-	Total int          `json:"total"`
-	Holds []Hold       `json:"holds"`
-}
-
-// QueueEntry is one waiting replica of a run.
-type QueueEntry struct {
-	Position    int       `json:"position"`
-	RunID       string    `json:"run_id"`
-	Name        string    `json:"name"`
-	Replica     int       `json:"replica"`
-	User        string    `json:"user"`
-	Priority    int       `json:"priority"`
-	SubmittedAt time.Time `json:"submitted_at"`
-	Code        WhyCode   `json:"code"`
-	Message     string    `json:"message"`
-}
-
-// Hold is a host that is being kept for a waiting run.
-type Hold struct {
-	Instance string `json:"instance"`
-	RunID    string `json:"run_id"`
-	Run      string `json:"run"`
 }

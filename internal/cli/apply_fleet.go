@@ -11,8 +11,8 @@ import (
 	"github.com/berth-run/berth/internal/client"
 )
 
-// rentalPatience is how long apply waits for a cloud fleet that is short of machines to begin renting one.
-const rentalPatience = 45 * time.Second
+// rentalWait is how long apply waits for a cloud fleet that is short of machines to begin renting one.
+const rentalWait = 45 * time.Second
 
 func (j *application) applyFleet(ctx context.Context) error {
 	question := "Update the fleet"
@@ -87,7 +87,7 @@ func (a *app) awaitFleet(ctx context.Context, c *client.Client, fleet api.Fleet,
 func nextFleet(ctx context.Context, watcher *client.Watcher[api.Fleet], idle bool) (api.Fleet, error) {
 	if idle {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, rentalPatience)
+		ctx, cancel = context.WithTimeout(ctx, rentalWait)
 		defer cancel()
 	}
 	return watcher.Next(ctx)

@@ -1,16 +1,13 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
-	"net/url"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -18,6 +15,7 @@ import (
 
 	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/client"
+	"github.com/berth-run/berth/internal/sleep"
 	"github.com/berth-run/berth/spec"
 )
 
@@ -47,12 +45,6 @@ func (a *app) attachCommand() *cobra.Command {
 	return cmd
 }
 
-func jobFlags(cmd *cobra.Command, job *client.JobAddress) {
-	job.Replica = anyReplica
-	countFlag(cmd, &job.Rank, 0, "job", "", "the node's rank (default 0)")
-	countFlag(cmd, &job.Replica, 0, "replica", "", "a service's replica (default a live one)")
-}
-
 // addPort reads a port with the grammar of configurations.
 func (o *attachOptions) addPort(text string) error {
 	config, _, err := spec.Parse("", []byte(anyTask), spec.Override{Path: "ports", Value: text})
@@ -66,6 +58,9 @@ func (o *attachOptions) addPort(text string) error {
 func (a *app) attach(ctx context.Context, c *client.Client, name string, o attachOptions) error {
 	run, err := c.Run(ctx, name)
 	if err != nil {
+		return err
+	}
+	if err := needPoint(run, "attach"); err != nil {
 		return err
 	}
 	config := configOf(run)
@@ -94,10 +89,7 @@ func (a *app) attach(ctx context.Context, c *client.Client, name string, o attac
 	if err == nil && o.logs {
 		a.showFailure(ctx, c, f.run, f.rank)
 	}
-	if code := runExitCode(f.run); err == nil && code != 0 {
-		return exitCode(code)
-	}
-	return err
+	return cmp.Or(err, exitWith(runExitCode(f.run)))
 }
 
 // connectWhileFollowing is apply's part of attaching. It leaves alone a run that has nothing to connect to.
@@ -128,18 +120,18 @@ type attachment struct {
 	wantsSSH  bool
 	onRefusal func(error)
 
-	// turn is held for as long as a job is, and guards the rest.
-	turn sync.Mutex
+	// mu guards the rest, and is locked for as long as a job is connected.
+	mu sync.Mutex
 	// chosen keeps a local port that was picked freely the same from one attempt to the next.
 	chosen map[spec.Port]int
-	// passing are the SSH entries that end with the attachment.
-	passing []string
+	// temporary are the SSH entries that end with the attachment.
+	temporary []string
 }
 
 // hold stays connected to a job until ctx ends.
 func (at *attachment) hold(ctx context.Context, run api.Run, job api.Job) {
-	at.turn.Lock()
-	defer at.turn.Unlock()
+	at.mu.Lock()
+	defer at.mu.Unlock()
 	address := client.JobAddress{Run: run.ID, Replica: job.Replica, Rank: job.Rank}
 	forwarder := &client.Forwarder{OnFailure: at.failureNoter(run)}
 	for first := true; ctx.Err() == nil; first = false {
@@ -157,107 +149,17 @@ func (at *attachment) hold(ctx context.Context, run api.Run, job api.Job) {
 		}
 		_ = link.Wait()
 		forwarder.Use(nil)
-		select {
-		case <-ctx.Done():
-		case <-time.After(200 * time.Millisecond):
-		}
+		_ = sleep.For(ctx, 200*time.Millisecond) // the loop checks ctx
 	}
 }
 
 // close waits for hold, whose context must have ended.
 func (at *attachment) close() {
-	at.turn.Lock()
-	defer at.turn.Unlock()
+	at.mu.Lock()
+	defer at.mu.Unlock()
 	if folder, err := at.sshFolder(); err == nil {
-		for _, host := range at.passing {
+		for _, host := range at.temporary {
 			folder.Remove(host)
-		}
-	}
-}
-
-// ports are those of the rank's group, where a flag does not say otherwise, and then the flags'.
-func (at *attachment) ports(rank int) []spec.Port {
-	var ports []spec.Port
-	for _, group := range at.config.NodeGroups() {
-		if rank -= group.Nodes; rank < 0 {
-			ports = slices.Clone(group.Ports)
-			break
-		}
-	}
-	for _, given := range at.options.ports {
-		ports = slices.DeleteFunc(ports, func(port spec.Port) bool { return port.ContainerPort == given.ContainerPort })
-	}
-	return append(ports, at.options.ports...)
-}
-
-func (at *attachment) listen(ctx context.Context, run api.Run, job api.Job, link *client.Link, forwarder *client.Forwarder) (stop func()) {
-	ports := at.ports(job.Rank)
-	shared := len(ports) > 0 && link.SharesNetwork(ctx)
-	loopback := loopbackName(at.client.URL())
-	var listeners []net.Listener
-	for _, port := range ports {
-		jobsOwn := shared && slices.ContainsFunc(ports, func(other spec.Port) bool { return other.ContainerPort == port.LocalPort })
-		if jobsOwn && port.LocalPort == port.ContainerPort {
-			at.notef("%s: port %d is at %s:%[2]d, since the job runs on this machine", run.Name, port.ContainerPort, loopback)
-			continue
-		}
-		listener, err := at.bind(port, jobsOwn)
-		if err != nil {
-			at.warn(fmt.Sprintf("port %d is not forwarded: %v", port.ContainerPort, err))
-			continue
-		}
-		listeners = append(listeners, listener)
-		go forwarder.Forward(ctx, listener, port.ContainerPort)
-		at.notef("%s: port %d is at %s", run.Name, port.ContainerPort, strings.Replace(listener.Addr().String(), defaultBind+":", loopback+":", 1))
-	}
-	return func() {
-		for _, listener := range listeners {
-			_ = listener.Close()
-		}
-	}
-}
-
-// loopbackName is a name for 127.0.0.1 that the console does not go by, since one name's cookies are shared by all its ports.
-// It is not a name under localhost, which Jupyter refuses and not every resolver knows.
-func loopbackName(server string) string {
-	if console, err := url.Parse(server); err == nil && strings.EqualFold(console.Hostname(), "localhost") {
-		return defaultBind
-	}
-	return "localhost"
-}
-
-// bind listens on the local port that was asked for, or else on a free one.
-func (at *attachment) bind(port spec.Port, jobsOwn bool) (net.Listener, error) {
-	listen := func(number int) (net.Listener, error) {
-		return net.Listen("tcp", net.JoinHostPort(at.options.bind, strconv.Itoa(number)))
-	}
-	if port.LocalPort != 0 && !jobsOwn {
-		listener, err := listen(port.LocalPort)
-		if err == nil {
-			return listener, nil
-		}
-		at.warn(fmt.Sprintf("local port %d cannot be used, so another is: %v", port.LocalPort, err))
-	}
-	listener, err := listen(at.chosen[port])
-	if err != nil {
-		listener, err = listen(0)
-	}
-	if err != nil {
-		return nil, err
-	}
-	if at.chosen == nil {
-		at.chosen = map[spec.Port]int{}
-	}
-	at.chosen[port] = listener.Addr().(*net.TCPAddr).Port
-	return listener, nil
-}
-
-// failureNoter speaks once for each port, since a browser tries many times.
-func (at *attachment) failureNoter(run api.Run) func(int, error) {
-	var noted sync.Map
-	return func(port int, err error) {
-		if _, again := noted.LoadOrStore(port, true); !again {
-			at.notef("%s: a connection to port %d failed: %v", run.Name, port, err)
 		}
 	}
 }

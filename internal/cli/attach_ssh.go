@@ -1,10 +1,8 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/url"
 	"os"
 	"os/exec"
@@ -12,7 +10,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/spf13/cobra"
 	"golang.org/x/crypto/ssh"
 
 	"github.com/berth-run/berth/internal/api"
@@ -84,11 +81,11 @@ func (at *attachment) writeEntries(run api.Run, job api.Job, key ssh.PublicKey) 
 		return "", err
 	}
 	if at.config.Type != spec.TypeDevEnvironment {
-		at.passing = append(at.passing, host)
+		at.temporary = append(at.temporary, host)
 	}
 	config := filepath.Join(at.getenv("HOME"), ".ssh", "config")
 	if entry.Host, entry.Process = name, os.Getpid(); !sshconfig.Names(config, name) && folder.Write(entry) == nil {
-		at.passing = append(at.passing, name)
+		at.temporary = append(at.temporary, name)
 	}
 	if added, err := folder.IncludeIn(config); err != nil {
 		at.warn(fmt.Sprintf("%v; for ssh to find runs, make this the first line of %s:\n  %s", err, config, folder.IncludeLine()))
@@ -138,46 +135,4 @@ func (at *attachment) checkTokenIsSaved() {
 	if _, err := client.Locate(at.client.Project(), bare.getenv); err != nil {
 		at.warn("ssh and editors get in only where BERTH_TOKEN is set; save the token with `berth project add` to lift that")
 	}
-}
-
-func (a *app) tunnelCommand() *cobra.Command {
-	var job client.JobAddress
-	var server string
-	cmd := command("tunnel RUN", "Carry ssh's connection to a job, as its ProxyCommand", func(ctx context.Context, args []string) error {
-		if server != "" {
-			if other := a.getenv("BERTH_URL"); other != "" && !client.SameServer(other, server) {
-				a.Environ = append(a.Environ, "BERTH_TOKEN=") // it is that other server's
-			}
-			a.Environ = append(a.Environ, "BERTH_URL="+server)
-		}
-		job.Run = args[0]
-		return a.tunnel(ctx, job)
-	})
-	cmd.ValidArgsFunction = a.completeRuns("active")
-	cmd.Flags().StringVar(&server, "url", "", "the server's `URL`, in place of BERTH_URL")
-	jobFlags(cmd, &job)
-	return cmd
-}
-
-func (a *app) tunnel(ctx context.Context, job client.JobAddress) error {
-	if _, ok := terminal(a.Stdin); ok {
-		return usagef("tunnel is for ssh to run; for a shell, use `berth exec %s`", job.Run)
-	}
-	c, err := a.connect()
-	if err != nil {
-		return err
-	}
-	// Ctrl-C reaches ssh's whole process group, and is for ssh to act on.
-	_, release := a.catchInterrupts()
-	defer release()
-	tunnel, err := c.Tunnel(ctx, job)
-	if err != nil {
-		return err
-	}
-	go func() {
-		_, _ = io.Copy(tunnel, a.Stdin)
-		_ = tunnel.Close()
-	}()
-	_, _ = io.Copy(a.Stdout, tunnel) // ssh itself says if the end came too soon
-	return nil
 }

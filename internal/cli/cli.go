@@ -20,6 +20,7 @@ import (
 const (
 	exitFailure     = 1
 	exitUsage       = 2
+	exitTimedOut    = 124
 	exitInterrupted = 130
 )
 
@@ -48,6 +49,14 @@ type app struct {
 type exitCode int
 
 func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) }
+
+// exitWith is the error of a command that ends with a run's code.
+func exitWith(code int) error {
+	if code == 0 {
+		return nil
+	}
+	return exitCode(code)
+}
 
 // usageError is a command line that makes no sense.
 type usageError struct{ error }
@@ -82,32 +91,6 @@ func Run(ctx context.Context, args []string, process Process) int {
 		return exitUsage
 	}
 	return exitFailure
-}
-
-func (a *app) routeInterrupts(ctx context.Context, cancel context.CancelFunc) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-a.Interrupts:
-		}
-		catcher := a.onInterrupt.Load()
-		if catcher == nil {
-			cancel()
-			return
-		}
-		select {
-		case *catcher <- struct{}{}:
-		default:
-		}
-	}
-}
-
-// catchInterrupts sends Ctrl-C to the channel, until release is called.
-func (a *app) catchInterrupts() (caught <-chan struct{}, release func()) {
-	catcher := make(chan struct{}, 1)
-	previous := a.onInterrupt.Swap(&catcher)
-	return catcher, func() { a.onInterrupt.Store(previous) }
 }
 
 func (a *app) lookupEnv(name string) (string, bool) {

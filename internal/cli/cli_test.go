@@ -43,6 +43,17 @@ func TestValidateNeedsNoServerFilesOrVariables(t *testing.T) {
 	require.Equal(t, got, berth(t, got.stdout, "validate", "--json", "-f", "-"), "the canonical form reads back unchanged")
 }
 
+func TestValidatePrintsAPipelineAsAListAndAScriptAsItsTask(t *testing.T) {
+	for text, want := range map[string]string{
+		"{type: task, name: second, depends_on: [first], commands: [ls]}\n---\n{type: task, name: first, commands: [ls]}": `(?s)^\[.*"name": "first".*"name": "second"`,
+		"#!/bin/sh\n#SBATCH --array=0-3\necho '${{ literal }}'\n":                                                         `(?s)^\{.*"count": 4`,
+	} {
+		got := berth(t, text, "validate", "-f", "-")
+		require.Regexp(t, want, got.stdout, got.stderr)
+		require.Equal(t, got, berth(t, got.stdout, "validate", "-f", "-"), "the canonical form reads back unchanged")
+	}
+}
+
 func TestValidateListsEveryErrorOnStderr(t *testing.T) {
 	t.Chdir(t.TempDir())
 	writeFile(t, ".dstack.yml", "type: task\ncomands: [ls]\nimage: x\npriority: 101\n")
@@ -54,9 +65,11 @@ func TestValidateListsEveryErrorOnStderr(t *testing.T) {
 func TestMistakesNameTheirFix(t *testing.T) {
 	t.Chdir(t.TempDir())
 	writeFile(t, "task.yml", anyTask)
+	writeFile(t, "both.yml", "["+anyTask+","+anyTask+"]")
 	writeFile(t, "huge.yml", strings.Repeat("#\n", spec.MaxSize))
 	for line, want := range map[string]result{
 		"aply":                                   {2, "", "did you mean `berth apply`?"},
+		"fleet drain lab --for 0":                {2, "", "write a duration, such as 4h"},
 		"fleet drian lab":                        {2, "", "did you mean `berth fleet drain`?"},
 		"logs":                                   {2, "", "RUN is missing: berth logs RUN"},
 		"priority train":                         {2, "", "N is missing"},
@@ -75,6 +88,18 @@ func TestMistakesNameTheirFix(t *testing.T) {
 		"apply -f other.yml":                     {1, "", "other.yml does not exist"},
 		"apply":                                  {1, "", "name a configuration with -f"},
 		"validate -f huge.yml":                   {1, "", "1 MiB"},
+		"apply -f both.yml -n same":              {1, "", "error: --name: name: two runs are named same"},
+		"submit":                                 {2, "", "COMMAND is missing"},
+		"submit python train.py":                 {2, "", "the command goes after --"},
+		"submit --output ../model -- true":       {1, "", "error: --output: outputs[0]: \"../model\" leaves the working folder"},
+		"stop":                                   {2, "", "RUN is missing"},
+		"stop train --user me":                   {2, "", "either names or selectors"},
+		"delete --status failed --user=":         {2, "", "--user is empty"},
+		"priority --name try-*":                  {2, "", "N is missing"},
+		"wait train --timeout soon":              {2, "", "write it like 90s"},
+		"results lr --csv --json":                {2, "", "cannot go with --json"},
+		"cp here there":                          {2, "", "exactly one of the two as RUN:PATH"},
+		"cp one:a two:b":                         {2, "", "exactly one of the two as RUN:PATH"},
 		"offer --group-by price":                 {2, "", "not one of gpu"},
 		"ps":                                     {1, "", "berth project add"},
 		"project add --name main --url host:707": {1, "", "write it like http://"},
@@ -96,8 +121,9 @@ func configured(t *testing.T, file string, flags ...string) string {
 	o.registerProfile(cmd)
 	require.NoError(t, cmd.ParseFlags(flags))
 	a := &app{Process: Process{Stderr: new(bytes.Buffer)}}
-	config, err := a.configure(source{dir: "configs", text: []byte("type: task\nimage: x\n" + file)}, &o)
+	configs, err := a.configure(source{dir: "configs", text: []byte("type: task\nimage: x\n" + file)}, &o)
 	require.NoError(t, err)
+	config := configs[0]
 	config.Run.Type, config.Run.Image = "", ""
 	canonical, err := json.Marshal(config)
 	require.NoError(t, err)
@@ -113,8 +139,8 @@ func TestFlagsOverrideTheFile(t *testing.T) {
 		{"retry: no-capacity", "--retry=always", `{"retry":{"on_events":[` + all + `],"duration":"off"}}`},
 		{"", "--retry-duration 2h --retry=no-capacity", `{"retry":{"on_events":[` + waits + `],"duration":7200}}`},
 		{"retry: no-capacity", "--retry-duration off", `{"retry":{"on_events":[` + waits + `],"duration":"off"}}`},
-		{"retry: always", "--retry=never", `{}`},
-		{"retry: always", "--no-retry", `{}`},
+		{"retry: always", "--retry=never", `{"never_retry":true}`},
+		{"retry: always", "--no-retry", `{"never_retry":true}`},
 		{"backends: [aws]", "-b runpod,lambda -b vastai --spot -R", `{"backends":["runpod","lambda","vastai"],"spot_policy":"spot","creation_policy":"reuse"}`},
 		{"env: [A=1, B=2]", "-e B=x,y -e C -n other", `{"name":"other","env":{"A":"1","B":"x,y","C":null}}`},
 		{"resources: {gpu: 8, memory: 1GB}", "--gpu h100:2", `{"resources":{"memory":{"min":1,"max":1},"gpu":{"name":["H100"],"count":{"min":2,"max":2}}}}`},

@@ -2,10 +2,13 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/berth-run/berth/internal/client"
 )
 
 // command makes a command whose arguments are checked against its usage line, in which NAME is required,
@@ -64,15 +67,39 @@ func unknownCommand(cmd *cobra.Command, args []string) error {
 	return usagef("unknown command %q", args[0])
 }
 
-func fileFlag(cmd *cobra.Command, file *string) {
-	cmd.Flags().StringVarP(file, "file", "f", "", "the configuration `FILE`, or - for stdin (default .berth.yml or .dstack.yml)")
-	_ = cmd.MarkFlagFilename("file", "yml", "yaml", "json")
+// connect finds the server. It makes no request.
+func (a *app) connect() (*client.Client, error) {
+	entry, err := client.Locate(a.project, a.getenv)
+	if err != nil {
+		return nil, err
+	}
+	return client.New(entry, a.Transport), nil
 }
 
-func yesFlag(cmd *cobra.Command, yes *bool) {
-	cmd.Flags().BoolVarP(yes, "yes", "y", false, "do not ask for confirmation")
+// remote makes a command that needs the server.
+func (a *app) remote(use, short string, run func(ctx context.Context, c *client.Client, args []string) error) *cobra.Command {
+	return command(use, short, func(ctx context.Context, args []string) error {
+		c, err := a.connect()
+		if err != nil {
+			return err
+		}
+		return run(ctx, c, args)
+	})
 }
 
-func jsonFlag(cmd *cobra.Command, asJSON *bool) {
-	cmd.Flags().BoolVar(asJSON, "json", false, "print the API's JSON")
+// removal makes a command that asks, and then removes what its one argument names.
+func (a *app) removal(use, short, question, done string, remove func(*client.Client, context.Context, string) error) *cobra.Command {
+	var yes bool
+	cmd := a.remote(use, short, func(ctx context.Context, c *client.Client, args []string) error {
+		if err := a.confirm(ctx, yes, fmt.Sprintf(question, args[0])); err != nil {
+			return err
+		}
+		if err := remove(c, ctx, args[0]); err != nil {
+			return err
+		}
+		a.printf(done, args[0])
+		return nil
+	})
+	yesFlag(cmd, &yes)
+	return cmd
 }

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -23,8 +24,10 @@ var (
 func TestTheDocsShowOnlyCommandsAndFlagsThatExist(t *testing.T) {
 	pages, err := filepath.Glob("../../docs/*.md")
 	require.NoError(t, err)
+	guides, err := filepath.Glob("../../docs/guides/*.md")
+	require.NoError(t, err)
 	checked := 0
-	for _, page := range append(pages, "../../README.md") {
+	for _, page := range slices.Concat(pages, guides, []string{"../../README.md"}) {
 		text, err := os.ReadFile(page)
 		require.NoError(t, err)
 		for _, code := range markdownCode.FindAllString(string(text), -1) {

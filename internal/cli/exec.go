@@ -60,7 +60,7 @@ func (a *app) exec(ctx context.Context, c *client.Client, o execOptions, words [
 	}
 	_, typed := terminal(a.Stdin)
 	if _, shown := terminal(a.Stdout); o.tty || typed && shown && !o.noTTY {
-		restore, err := a.lendTerminal(ctx, session)
+		restore, err := a.requestTerminal(ctx, session)
 		if err != nil {
 			return err
 		}
@@ -97,8 +97,8 @@ func (a *app) runSession(session *ssh.Session, words []string) error {
 	return session.Wait()
 }
 
-// lendTerminal passes keys on as they are typed, and keeps the job's terminal the size of this one.
-func (a *app) lendTerminal(ctx context.Context, session *ssh.Session) (restore func(), err error) {
+// requestTerminal passes keys on as they are typed, and keeps the job's terminal the size of this one.
+func (a *app) requestTerminal(ctx context.Context, session *ssh.Session) (restore func(), err error) {
 	size := func() (cols, rows int) {
 		if fd, ok := terminal(a.Stdout); ok {
 			cols, rows, _ = term.GetSize(fd)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/berth-run/berth/internal/client"
 	"github.com/berth-run/berth/spec"
 )
 
@@ -57,4 +58,23 @@ func parseDuration(text string) (spec.Duration, bool) {
 		return 0, false
 	}
 	return *config.Run.MaxDuration, true
+}
+
+func fileFlag(cmd *cobra.Command, file *string) {
+	cmd.Flags().StringVarP(file, "file", "f", "", "the configuration `FILE`, or - for stdin (default .berth.yml or .dstack.yml)")
+	_ = cmd.MarkFlagFilename("file", "yml", "yaml", "json", "sbatch", "slurm", "sh")
+}
+
+func yesFlag(cmd *cobra.Command, yes *bool) {
+	cmd.Flags().BoolVarP(yes, "yes", "y", false, "do not ask for confirmation")
+}
+
+func jsonFlag(cmd *cobra.Command, asJSON *bool) {
+	cmd.Flags().BoolVar(asJSON, "json", false, "print the API's JSON")
+}
+
+func jobFlags(cmd *cobra.Command, job *client.JobAddress) {
+	job.Replica = anyReplica
+	countFlag(cmd, &job.Rank, 0, "job", "", "the node's rank (default 0)")
+	countFlag(cmd, &job.Replica, 0, "replica", "", "a service's replica (default a live one)")
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -105,7 +106,7 @@ func (a *app) drainCommand() *cobra.Command {
 	}}, "at", "begin a maintenance window then, such as 2h (from now) or \"2031-03-01 08:00\", and evict what is left")
 	cmd.Flags().Var(funcValue{kind: "DURATION", set: func(text string) error {
 		d, ok := parseDuration(text)
-		if !ok || d.IsOff() {
+		if !ok || d.IsOff() || d <= 0 {
 			return errors.New("write a duration, such as 4h")
 		}
 		length = d.Std()
@@ -216,4 +217,20 @@ func (a *app) recheckCommand(action client.InstanceAction, short, done string) *
 		a.printf(done, &s)
 		return a.awaitInspected(ctx, c, s.fleet, s.Instance)
 	})
+}
+
+// findInstance takes an instance's name, number or hostname.
+func findInstance(fleet api.Fleet, which string) (api.Instance, error) {
+	var names []string
+	var found []api.Instance
+	for _, i := range fleet.Instances {
+		if names = append(names, i.Name); which == i.Name || which == strconv.Itoa(i.Number) || which == i.Hostname {
+			found = append(found, i)
+		}
+	}
+	if len(found) != 1 {
+		return api.Instance{}, fmt.Errorf("%q names %s of %s; choose one of: %s",
+			which, plural(len(found), "instance"), fleet.Name, cmp.Or(brief(names, 20), "(it has none)"))
+	}
+	return found[0], nil
 }

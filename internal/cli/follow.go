@@ -17,7 +17,7 @@ import (
 // anyReplica follows whichever replica is the newest.
 const anyReplica = -1
 
-// follower streams one rank's log through a run's attempts, and tells the run's story on stderr.
+// follower streams one rank's log through a run's attempts, and notes each change of the run on stderr.
 // All of its fields but midLine belong to the goroutine that calls follow.
 type follower struct {
 	*app
@@ -26,7 +26,9 @@ type follower struct {
 	// rank and replica say whose log it is, and start where it begins. An Attempt of 0 there is the current one.
 	rank, replica int
 	start         client.LogCursor
-	// withoutLog leaves only the story.
+	// later are the runs of its pipeline that have yet to be followed.
+	later []api.Run
+	// withoutLog leaves only those notes.
 	withoutLog bool
 	// onInterrupt, if set, decides what Ctrl-C means; an error ends follow.
 	onInterrupt func(context.Context) error
@@ -35,7 +37,7 @@ type follower struct {
 
 	cursors    map[int]client.LogCursor // by replica
 	stream     *logStream
-	story      story
+	noted      noted
 	runningJob string
 	endRunning context.CancelFunc
 	midLine    atomic.Bool
@@ -68,7 +70,7 @@ func (f *follower) follow(ctx context.Context) error {
 		interrupts, release = f.catchInterrupts()
 		defer release()
 	}
-	f.cursors, f.story.whyDue = map[int]client.LogCursor{}, time.NewTimer(whyEvery)
+	f.cursors, f.noted.whyDue = map[int]client.LogCursor{}, time.NewTimer(whyEvery)
 	updates := f.watchRun(ctx)
 	for f.advance(ctx) {
 		var streamed <-chan streamEnd
@@ -83,8 +85,8 @@ func (f *follower) follow(ctx context.Context) error {
 			}
 		case end := <-streamed:
 			err = f.endStream(end)
-		case <-f.story.whyDue.C:
-			f.tellWhy(ctx)
+		case <-f.noted.whyDue.C:
+			f.noteWhy(ctx)
 		case <-interrupts:
 			f.pauseStream() // so that the question stays on the screen
 			err = f.onInterrupt(ctx)
@@ -113,6 +115,9 @@ func (f *follower) watchRun(ctx context.Context) <-chan runUpdate {
 			if err != nil || run.Status.Final() {
 				return
 			}
+			if run.Sweep != nil && run.Status == api.RunRunning {
+				time.Sleep(countsEvery)
+			}
 		}
 	}()
 	return updates
@@ -132,11 +137,11 @@ func (f *follower) advance(ctx context.Context) bool {
 	}
 	at, behind := f.cursor(job, found)
 	if f.stream == nil && behind && !f.withoutLog {
-		f.tellAttempt(job, at)
+		f.noteAttempt(job, at)
 		f.startStream(ctx, at)
 		return true
 	}
-	f.tellStatus(job)
+	f.noteStatus(job)
 	return f.stream != nil || !f.run.Status.Final()
 }
 

@@ -23,6 +23,10 @@ func span(d time.Duration) string {
 	return spec.Duration(max(d, 0).Truncate(unit)).String()
 }
 
+func spanOfSeconds(seconds float64) string {
+	return span(time.Duration(seconds * float64(time.Second)))
+}
+
 func ago(t, now time.Time) string {
 	switch {
 	case t.IsZero():
@@ -41,16 +45,16 @@ func clock(t time.Time) string {
 }
 
 // price writes dollars an hour with as many decimals as it has, from two to four.
-func price(dollars float64) string {
-	return "$" + strings.TrimSuffix(strings.TrimSuffix(fmt.Sprintf("%.4f", dollars), "0"), "0")
+func price(hourly float64) string {
+	return "$" + strings.TrimSuffix(strings.TrimSuffix(fmt.Sprintf("%.4f", hourly), "0"), "0")
 }
 
 // priceIfAny leaves out the price of the team's own machines.
-func priceIfAny(dollars float64) string {
-	if dollars == 0 {
+func priceIfAny(hourly float64) string {
+	if hourly == 0 {
 		return ""
 	}
-	return price(dollars)
+	return price(hourly)
 }
 
 func gigabytes(size float64) string {
@@ -77,6 +81,17 @@ func countIfAny(n int) string {
 	}
 	return strconv.Itoa(n)
 }
+
+func countIfSet(n *int) string {
+	if n == nil {
+		return ""
+	}
+	return strconv.Itoa(*n)
+}
+
+func hours(amount float64) string { return fmt.Sprintf("%.2f", amount) }
+
+func dollars(amount float64) string { return fmt.Sprintf("$%.2f", amount) }
 
 func onlyIf(condition bool, text string) string {
 	if condition {

@@ -30,6 +30,9 @@ func (a *app) logsCommand() *cobra.Command {
 		case o.diagnose:
 			return a.printEvents(ctx, c, client.EventFilter{Run: run.ID, Since: o.at.Since}, o.follow, false)
 		}
+		if err := needPoint(run, "logs"); err != nil {
+			return err
+		}
 		if o.at.Rank != anyRank {
 			return a.printLog(ctx, c, run, o)
 		}

@@ -38,7 +38,8 @@ func drawUsage(p *page, usage api.List[api.Usage]) {
 		for i := range max(1, len(last.GPUs)) {
 			gpu, use, memory := "", "", ""
 			if i < len(last.GPUs) {
-				gpu, use, memory = strconv.Itoa(i), percent(last.GPUs[i].Percent), pack.FormatSize(last.GPUs[i].MemoryBytes)
+				reading := last.GPUs[i]
+				gpu, use, memory = strconv.Itoa(i), onlyIf(!reading.Unmeasured, percent(reading.Percent)), pack.FormatSize(reading.MemoryBytes)
 			}
 			t.add(onlyIf(replicated, strconv.Itoa(job.Replica)), strconv.Itoa(job.Rank), onlyIf(i == 0, percent(last.CPUPercent)),
 				onlyIf(i == 0, pack.FormatSize(last.MemoryBytes)), gpu, use, memory, onlyIf(i == 0, ago(last.Time, p.now)))

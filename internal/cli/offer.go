@@ -4,11 +4,13 @@ import (
 	"context"
 	"fmt"
 	"strconv"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/client"
+	"github.com/berth-run/berth/spec"
 )
 
 func noOffers(state api.OfferState) string {
@@ -67,18 +69,25 @@ func (a *app) fetchOffers(ctx context.Context, c *client.Client, o *offerOptions
 			return plan, err
 		}
 	}
-	config, err := a.configure(src, &o.overrides)
+	configs, err := a.configure(src, &o.overrides)
 	if err != nil {
 		return plan, err
 	}
-	if config.Run == nil {
+	if len(configs) > 1 {
+		return plan, fmt.Errorf("%s is a pipeline; see each run's offers with `berth apply --dry-run --max-offers 50 -f %[1]s`", src.name)
+	}
+	config := configs[0]
+	switch {
+	case config.Fleet != nil:
 		return plan, fmt.Errorf("%s is a fleet; see its offers with `berth apply --dry-run --max-offers 50 -f %[1]s`", src.name)
+	case config.Run == nil:
+		return plan, fmt.Errorf("%s is a %s, which has no offers", src.name, config.Type())
 	}
 	// These have no say in the offers, and the server would want them resolved.
 	config.Run.Env, config.Run.Files, config.Run.Repos, config.Run.RegistryAuth, config.Run.Probes = nil, nil, nil, nil, nil
 	most := o.maxOffers
 	if o.groupBy != nil {
-		most = mostGrouped
+		most = maxGrouped
 	}
 	if plan, err = c.Offers(ctx, config, most); err != nil {
 		return plan, err
@@ -94,9 +103,12 @@ func (a *app) fetchOffers(ctx context.Context, c *client.Client, o *offerOptions
 
 // drawOffers keeps the server's order, which is the one in which offers are tried.
 func drawOffers(p *page, plan api.Plan) {
-	t := newTable("#", "BACKEND", "REGION", "TYPE", "GPU", "CPU", "MEMORY", "PRICE", "RELIABILITY", "DOWNLOAD", "CUDA", "NOTE")
+	t := newTable("#", "BACKEND", "REGION", "TYPE", "GPU", "CPU", "MEMORY", "PRICE", "START", "RELIABILITY", "DOWNLOAD", "CUDA", "NOTE")
 	for i, offer := range plan.Offers {
-		reliability, download := "", ""
+		start, reliability, download := "", "", ""
+		if offer.UsualStartSeconds != nil {
+			start = spec.Duration(time.Duration(*offer.UsualStartSeconds) * time.Second).String()
+		}
 		if offer.Reliability != nil {
 			reliability = fmt.Sprintf("%.1f%%", 100**offer.Reliability)
 		}
@@ -104,7 +116,7 @@ func drawOffers(p *page, plan api.Plan) {
 			download = fmt.Sprintf("%.0fMbps", *offer.DownloadMbps)
 		}
 		t.add(strconv.Itoa(i+1), offer.Backend, offer.Region, offer.InstanceType, gpus(offer.GPUName, offer.GPUMemoryGB, offer.GPUCount),
-			countIfAny(offer.CPUs), gigabytes(offer.MemoryGB), price(offer.Price), reliability, download, offer.CUDA,
+			countIfAny(offer.CPUs), gigabytes(offer.MemoryGB), price(offer.Price), start, reliability, download, offer.CUDA,
 			joinNonEmpty(", ", onlyIf(offer.Spot, "spot"), onlyIf(!offer.Available, "unavailable")))
 	}
 	p.table(t)

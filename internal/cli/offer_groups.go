@@ -11,8 +11,8 @@ import (
 	"github.com/berth-run/berth/spec"
 )
 
-// mostGrouped is how many offers --group-by asks for.
-const mostGrouped = 10000
+// maxGrouped is how many offers --group-by asks for.
+const maxGrouped = 10000
 
 // offerGrouping is the set of fields that the offers of one group share.
 type offerGrouping map[string]bool

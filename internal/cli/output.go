@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -69,9 +71,30 @@ func (a *app) printError(err error) {
 	a.notef("error: %s", err)
 }
 
+// rawInJSON is what a terminal may obey, and JSON need not escape.
+var rawInJSON = regexp.MustCompile(`[\x7f-\x{9f}\x{202a}-\x{202e}\x{2066}-\x{2069}]`)
+
 func printJSON[T any](a *app, value T) error {
-	encoder := json.NewEncoder(a.Stdout)
+	var encoded strings.Builder
+	encoder := json.NewEncoder(&encoded)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
-	return encoder.Encode(value)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	text := encoded.String()
+	if _, shown := terminal(a.Stdout); shown {
+		text = rawInJSON.ReplaceAllStringFunc(text, func(raw string) string { return fmt.Sprintf(`\u%04x`, []rune(raw)[0]) })
+	}
+	_, err := io.WriteString(a.Stdout, text)
+	return err
+}
+
+// noteOutage is a Watcher's OnOutage.
+func (a *app) noteOutage(err error) {
+	if err == nil {
+		a.notef("berthd answers again.")
+		return
+	}
+	a.notef("Lost berthd, and will keep trying; jobs are not affected. (%s)", err)
 }

@@ -25,7 +25,9 @@ type keyFlag struct {
 	// alone is the value that the flag has when it is given none.
 	alone string
 	// commas lets one value list several.
-	commas  bool
+	commas bool
+	// local says that the value is a path on this machine.
+	local   bool
 	choices []string
 }
 
@@ -70,7 +72,7 @@ var applyFlags = []keyFlag{
 		usage: "retry whatever goes wrong for up to 1h; or =always, =no-capacity (wait, but rerun no failure), =never"},
 	{name: "no-retry", key: "retry", alone: "false", usage: "neither wait for capacity nor rerun"},
 	{name: "retry-duration", key: "retry.duration", kind: "DURATION", usage: "how long to wait for the next start, or off"},
-	{name: "repo", short: "P", key: "repos", kind: "PATH|URL[:DIR]", usage: "send this folder, or have the host clone this URL"},
+	{name: "repo", short: "P", key: "repos", kind: "PATH|URL[:DIR]", local: true, usage: "send this folder, or have the host clone this URL"},
 	{name: "repo-branch", key: "repos.branch", kind: "BRANCH", usage: "the repo's branch"},
 	{name: "repo-hash", key: "repos.hash", kind: "HASH", usage: "the repo's commit"},
 	{name: "no-repo", key: "repos", usage: "leave out the configuration's repo"},
@@ -95,7 +97,9 @@ func (o *overrides) register(cmd *cobra.Command, flags []keyFlag) {
 		if f.kind == "" || f.alone != "" {
 			flag.NoOptDefVal = "true"
 		}
-		_ = cmd.RegisterFlagCompletionFunc(f.name, choices(f.choices...))
+		if !f.local {
+			_ = cmd.RegisterFlagCompletionFunc(f.name, choices(f.choices...))
+		}
 	}
 }
 
@@ -145,8 +149,8 @@ func (o *overrides) list() []spec.Override {
 	return list
 }
 
-// blame names the flag in each problem that is not in the file.
-func (o *overrides) blame(err error) error {
+// nameFlags names the flag in each problem that is not in the file.
+func (o *overrides) nameFlags(err error) error {
 	problems, _ := errors.AsType[spec.Problems](err)
 	for i, problem := range problems {
 		longest := 0
@@ -174,12 +178,12 @@ func repoFromHere(repo string) string {
 	return local + onlyIf(mapped, ":"+inJob)
 }
 
-// configure reads a configuration with its profile and flags.
-func (a *app) configure(src source, o *overrides) (spec.Config, error) {
+// configure reads a file's configurations, of which there is one unless it is a pipeline, with their profile and flags.
+func (a *app) configure(src source, o *overrides) ([]spec.Config, error) {
 	profile, err := a.loadProfile(src.dir, o.profile)
 	if err != nil {
-		return spec.Config{}, err
+		return nil, err
 	}
-	config, err := a.parse(src, profile, o.list()...)
-	return config, o.blame(err)
+	configs, err := a.parse(src, profile, o.list()...)
+	return configs, o.nameFlags(err)
 }

@@ -13,15 +13,6 @@ import (
 	"github.com/berth-run/berth/spec"
 )
 
-// facts is a table of labels and values, which leaves out those that are empty.
-type facts struct{ table }
-
-func (f *facts) add(label, value string) {
-	if value != "" {
-		f.table.add(label, value)
-	}
-}
-
 func drawPlan(p *page, project string, submission *client.Submission, plan api.Plan, verbose bool) {
 	config := submission.Config.Redacted()
 	var f facts
@@ -29,17 +20,26 @@ func drawPlan(p *page, project string, submission *client.Submission, plan api.P
 	f.add("Type", string(config.Type()))
 	f.add("Name", config.Name())
 	f.add("Active run of", plan.Owner)
-	if config.Run != nil {
+	switch {
+	case config.Run != nil:
+		if filled, _, err := plan.Defaults.Fill(*config.Run); len(plan.Defaults) > 0 && err == nil {
+			config.Run = &filled
+		}
 		f.addRun(*config.Run)
-	} else {
+		f.add("From the policy", strings.Join(slices.Sorted(maps.Keys(plan.Defaults)), ", "))
+	case config.Fleet != nil:
 		f.addFleet(*config.Fleet)
+	case config.Volume != nil:
+		f.addVolume(*config.Volume)
+	default:
+		verbose = true // a policy or a pool is short, and every key of it matters
 	}
 	for _, archive := range submission.Archives {
 		f.add("Upload", fmt.Sprintf("%s (%s)", archive.LocalPath, pack.FormatSize(archive.Size)))
 	}
 	p.table(&f.table)
-	if text, err := config.YAML(); verbose && err == nil {
-		p.linef("\n%s", strings.TrimSpace(string(text)))
+	if verbose {
+		p.linef("\n%s", yamlOf(config))
 	}
 	if plan.Refusal != "" {
 		p.linef("\nIt would be refused: %s", plain(plan.Refusal))
@@ -64,13 +64,17 @@ func drawPlan(p *page, project string, submission *client.Submission, plan api.P
 }
 
 func drawChanges(p *page, config spec.Config, plan api.Plan) {
+	name := config.Name()
+	if config.Policy != nil {
+		name = "The policy"
+	}
 	switch plan.Action {
 	case api.ActionUpdate:
-		p.linef("\n%s is updated in place:", config.Name())
+		p.linef("\n%s is updated in place:", name)
 	case api.ActionConflict:
-		p.linef("\n%s is active, and has to be stopped for these changes:", config.Name())
+		p.linef("\n%s is active, and has to be stopped for these changes:", name)
 	case api.ActionUnchanged:
-		p.linef("\n%s exists, and its configuration is unchanged.", config.Name())
+		p.linef("\n%s exists, and its configuration is unchanged.", name)
 	}
 	for _, change := range plan.Changes {
 		p.linef("  %s", plain(change))
@@ -84,9 +88,24 @@ func (f *facts) addRun(run spec.Run) {
 		f.add("Resources", joinNonEmpty(" ", onlyIf(group.Name != "", group.Name+":"),
 			onlyIf(run.NodeCount() > 1, fmt.Sprint("nodes=", group.Nodes)), group.Resources.String()))
 	}
-	f.add("Replicas", onlyIf(run.Type == spec.TypeService, strconv.Itoa(run.ReplicaCount())))
+	f.add("Sweep", describeSweep(run.Sweep))
+	f.add("Replicas", onlyIf(run.Type == spec.TypeService, describeScaling(run)))
 	f.add("Priority", countIfAny(run.Priority))
+	var dependencies []string
+	for _, d := range run.Dependencies() {
+		dependencies = append(dependencies, describeDependency(d.Run, d.When, slices.Contains(run.Inputs, d.Run)))
+	}
+	f.add("Depends on", brief(dependencies, 8))
+	f.add("Outputs", brief(run.Outputs, 8))
+	if run.Checkpoint != nil {
+		f.add("Checkpoint", run.Checkpoint.Path)
+	}
+	f.addMounts(run)
+	f.add("Notify", run.Notify)
 	f.add("Retry", describeRetry(run.Retry))
+	if run.Preemptible != nil {
+		f.add("Preemptible", strconv.FormatBool(*run.Preemptible))
+	}
 	f.add("Max duration", onlyIf(!run.MaxDurationOrDefault().IsOff(), run.MaxDurationOrDefault().String()))
 	f.add("Rent after", onlyIf(run.RentAfter != nil, run.RentAfterOrDefault().String()))
 	if run.Schedule != nil {
@@ -97,7 +116,17 @@ func (f *facts) addRun(run spec.Run) {
 	f.add("Env", brief(slices.Sorted(maps.Keys(run.Env)), 8))
 	for _, repo := range run.Repos {
 		f.add("Repo", onlyIf(repo.URL != "" || repo.Branch != "" || repo.Hash != "", joinNonEmpty(" ", repo.URL, repo.LocalPath, repo.Branch, repo.Hash)))
+		f.add("Commit", describeCommit(repo.Commit, repo.Dirty))
 	}
+}
+
+func describeDependency(run string, when spec.Condition, input bool) string {
+	notes := joinNonEmpty(", ", onlyIf(input, "input"), onlyIf(when != spec.WhenDone, "when "+string(when)))
+	return run + onlyIf(notes != "", " ("+notes+")")
+}
+
+func describeCommit(commit string, dirty bool) string {
+	return commit + onlyIf(dirty, " with uncommitted changes")
 }
 
 func describeRetry(retry *spec.Retry) string {

@@ -3,13 +3,8 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"strings"
-
-	"github.com/spf13/cobra"
-
-	"github.com/berth-run/berth/internal/client"
 )
 
 // errDeclined ends a command whose question was answered with no.
@@ -75,21 +70,4 @@ func await[T any](ctx context.Context, read func() (T, error)) (T, error) {
 	case <-ctx.Done():
 		return none, ctx.Err()
 	}
-}
-
-// removal makes a command that asks, and then removes what its one argument names.
-func (a *app) removal(use, short, question, done string, remove func(*client.Client, context.Context, string) error) *cobra.Command {
-	var yes bool
-	cmd := a.remote(use, short, func(ctx context.Context, c *client.Client, args []string) error {
-		if err := a.confirm(ctx, yes, fmt.Sprintf(question, args[0])); err != nil {
-			return err
-		}
-		if err := remove(c, ctx, args[0]); err != nil {
-			return err
-		}
-		a.printf(done, args[0])
-		return nil
-	})
-	yesFlag(cmd, &yes)
-	return cmd
 }

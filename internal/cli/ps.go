@@ -20,14 +20,14 @@ func (a *app) psCommand() *cobra.Command {
 	var cmd *cobra.Command
 	cmd = liveView(a, "ps", "List active runs, or else the last that finished",
 		func(ctx context.Context, c *client.Client, _ []string) (api.Page[api.Run], error) {
-			if all || filter.Status != "" || cmd.Flags().Changed("last") {
+			if all || filter.Status != "" || filter.Sweep != "" || cmd.Flags().Changed("last") {
 				return c.Runs(ctx, filter)
 			}
 			return currentRuns(ctx, c, filter)
 		},
 		func(p *page, runs api.Page[api.Run]) {
 			none := "No runs. Submit one with `berth apply -f FILE`."
-			if filter.Status != "" || filter.User != "" || len(filter.Tags) > 0 {
+			if selects(filter.Selector) {
 				none = "No run matches."
 			}
 			p.tableOr(runsTable(runs.Items, verbose, p.now), none)
@@ -36,12 +36,9 @@ func (a *app) psCommand() *cobra.Command {
 			}
 		})
 	cmd.Flags().BoolVarP(&all, "all", "a", false, "include finished runs")
-	cmd.Flags().BoolVarP(&verbose, "verbose", "v", false, "add IDs, types and messages, and a line for each job")
+	cmd.Flags().BoolVarP(&verbose, "verbose", "v", false, "add IDs, types, times to start and messages, and a line for each job")
 	countFlag(cmd, &filter.Limit, 0, "last", "n", "show the newest N, finished ones included; 0 is all")
-	cmd.Flags().StringVar(&filter.Status, "status", "", "only these `STATUSES`, such as running,pending, or active or finished")
-	cmd.Flags().StringVar(&filter.User, "user", "", "only the runs of the user with this `NAME`")
-	cmd.Flags().StringArrayVar(&filter.Tags, "tag", nil, "only the runs with this `TAG`, as NAME=VALUE or NAME (repeatable)")
-	_ = cmd.RegisterFlagCompletionFunc("status", choices("active", "finished", "pending", "provisioning", "running", "terminating", "done", "failed", "terminated"))
+	a.selectorFlags(cmd, &filter.Selector)
 	return cmd
 }
 
@@ -68,32 +65,50 @@ func currentRuns(ctx context.Context, c *client.Client, filter client.RunFilter)
 }
 
 func runsTable(runs []api.Run, verbose bool, now time.Time) *table {
-	t := newTable("NAME", "ID", "TYPE", "USER", "STATUS", "ATTEMPT", "PRIORITY", "INSTANCE", "GPUS", "PRICE", "TIME", "SUBMITTED", "MESSAGE")
+	t := newTable("NAME", "ID", "TYPE", "USER", "STATUS", "READY", "ATTEMPT", "PRIORITY", "INSTANCE", "GPUS", "PRICE", "TIME", "SUBMITTED",
+		"POINTS", "PARAMETERS", "RESULTS", "TIME TO START", "MESSAGE")
 	for _, run := range runs {
-		gpuCount, dollars := 0, 0.0
+		gpuCount, hourly := 0, 0.0
 		for _, job := range run.Jobs {
-			gpuCount, dollars = gpuCount+job.GPUs, dollars+job.Price
+			gpuCount, hourly = gpuCount+job.GPUs, hourly+job.Price
 		}
 		placed := run.Status != api.RunPending // between attempts, its last jobs hold nothing
-		t.add(run.Name, onlyIf(verbose, run.ID), onlyIf(verbose, run.Type), run.User, runStatus(run),
+		t.addVerbatim(run.Name, onlyIf(verbose, run.ID), onlyIf(verbose, run.Type), run.User, runStatus(run), readyOfWanted(run.Replicas),
 			onlyIf(run.Attempt > 1, strconv.Itoa(run.Attempt)), strconv.Itoa(run.Priority), onlyIf(placed, brief(instancesOf(run.Jobs), 1)),
-			onlyIf(placed, countIfAny(gpuCount)), onlyIf(placed, priceIfAny(dollars)),
-			onlyIf(!run.StartedAt.IsZero(), span(run.Duration(now))), ago(run.SubmittedAt, now), onlyIf(verbose, run.Message))
+			onlyIf(placed, countIfAny(gpuCount)), onlyIf(placed, priceIfAny(hourly)),
+			onlyIf(!run.StartedAt.IsZero(), span(run.Duration(now))), ago(run.SubmittedAt, now),
+			sweepCounts(run.Sweep), describeParams(run.Point), onlyIf(verbose || run.Point != nil, describeResults(run.Results)),
+			onlyIf(verbose && placed, describePhases(run.Jobs, now)), onlyIf(verbose, localTimes(run.Message, now)))
 		if !verbose || len(run.Jobs) < 2 {
 			continue
 		}
 		for _, job := range run.Jobs {
-			t.add("  "+jobLabel(run, job), "", "", "", jobStatus(job), onlyIf(job.Attempt > 1, strconv.Itoa(job.Attempt)), "", job.Instance,
-				countIfAny(job.GPUs), priceIfAny(job.Price), elapsed(job.StartedAt, job.FinishedAt, now), "", job.Message)
+			t.add("  "+jobLabel(run, job), "", "", "", jobStatus(job), "", onlyIf(job.Attempt > 1, strconv.Itoa(job.Attempt)), "", job.Instance,
+				countIfAny(job.GPUs), priceIfAny(job.Price), elapsed(job.StartedAt, job.FinishedAt, now), "", "", "", "",
+				describePhases([]api.Job{job}, now), job.Message)
 		}
 	}
 	return t
 }
 
-// runStatus adds to a final status what ended the run.
+// describePhases says where the time until a job's start has gone. It is empty unless there is exactly one job.
+func describePhases(jobs []api.Job, now time.Time) string {
+	if len(jobs) != 1 {
+		return ""
+	}
+	var parts []string
+	for _, phase := range jobs[0].Phases {
+		parts = append(parts, string(phase.Name)+" "+span(phase.Duration(now))+onlyIf(!phase.Since.IsZero(), " so far"))
+	}
+	return joinNonEmpty(", ", parts...)
+}
+
+// runStatus adds to a status what ended the run, or that it is held.
 func runStatus(run api.Run) string {
 	code := failedJob(run).ExitCode
 	switch {
+	case run.Held && !run.Status.Final():
+		return string(run.Status) + " (held)"
 	case !run.Status.Final() || run.Status == api.RunDone || run.Reason == "":
 		return string(run.Status)
 	case run.Reason == api.ReasonJobFailed && code != nil && *code > 0:

@@ -54,7 +54,7 @@ func TestPlanNamesTheCheapestHiddenOfferAndNoValues(t *testing.T) {
 			{Backend: "vastai", Region: "no", InstanceType: "3", GPUName: "RTX4090", GPUMemoryGB: 24, GPUCount: 1, CPUs: 16, MemoryGB: 64,
 				Price: 0.37, Available: true, Reliability: new(0.995), DownloadMbps: new(2000.0), CUDA: "12.8"},
 			{Backend: "aws", Region: "us-east-1", InstanceType: "g5.xlarge", GPUName: "A10G", GPUMemoryGB: 24, GPUCount: 1, CPUs: 4, MemoryGB: 16,
-				Price: 0.3021, Spot: true},
+				Price: 0.3021, Spot: true, UsualStartSeconds: new(130.0)},
 		},
 		Cheapest: &api.Offer{Backend: "vastai", Region: "pl", InstanceType: "2", GPUName: "RTX3090", GPUCount: 1, Price: 0.1},
 	}
@@ -68,9 +68,9 @@ Resources  gpu=1
 Retry      on no-capacity, interruption; waits up to 1h
 Env        TOKEN
 
-#  BACKEND  REGION     TYPE       GPU             CPU  MEMORY  PRICE    RELIABILITY  DOWNLOAD  CUDA  NOTE
-1  vastai   no         3          RTX4090:24GB:1  16   64GB    $0.37    99.5%        2000Mbps  12.8
-2  aws      us-east-1  g5.xlarge  A10G:24GB:1     4    16GB    $0.3021  -            -         -     spot, unavailable
+#  BACKEND  REGION     TYPE       GPU             CPU  MEMORY  PRICE    START  RELIABILITY  DOWNLOAD  CUDA  NOTE
+1  vastai   no         3          RTX4090:24GB:1  16   64GB    $0.37    -      99.5%        2000Mbps  12.8
+2  aws      us-east-1  g5.xlarge  A10G:24GB:1     4    16GB    $0.3021  2m10s  -            -         -     spot, unavailable
 Shown 2 of 97 offers; --max-offers shows more.
 The cheapest is not among them: $0.10 an hour for RTX3090:1 (vastai, pl, 2). --offer-order price puts it first.
 `, drawn(func(p *page) { drawPlan(p, "main", submission, plan, false) }))
@@ -126,4 +126,13 @@ func TestTemporalEnvSurvivesAShell(t *testing.T) {
 		"TEMPORAL_API_KEY=stale"+script+`printf %s "$TEMPORAL_API_KEY$TEMPORAL_TLS_CLIENT_KEY_DATA"`).Output()
 	require.NoError(t, err)
 	require.Equal(t, key, string(out))
+}
+
+func TestAGPUThatIsNotMeasuredIsNotShownAsIdle(t *testing.T) {
+	sample := api.UsageSample{Time: noon, GPUs: []api.GPUUsage{{MemoryBytes: 1 << 30}, {Unmeasured: true, MemoryBytes: 2 << 30}}}
+	text := drawn(func(p *page) {
+		drawUsage(p, api.List[api.Usage]{Items: []api.Usage{{Samples: []api.UsageSample{sample}}}})
+	})
+	require.Regexp(t, ` 0 +0% +1GB`, text)
+	require.Regexp(t, ` 1 +- +2GB`, text)
 }

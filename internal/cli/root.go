@@ -17,10 +17,14 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
 	root.PersistentFlags().StringVar(&a.project, "project", "", "the project's `NAME` (default BERTH_PROJECT, or client.yml's default)")
 	_ = root.RegisterFlagCompletionFunc("project", a.completeProjects)
-	addSection(root, "Runs:", a.applyCommand(), a.validateCommand(), a.psCommand(), a.logsCommand(), a.whyCommand(), a.queueCommand(),
-		a.priorityCommand(), a.retryCommand(), a.stopCommand(), a.deleteCommand(), a.runCommand(), a.eventCommand(), a.metricsCommand())
-	addSection(root, "Inside a job:", a.attachCommand(), a.execCommand(), a.tunnelCommand())
-	addSection(root, "Machines:", a.fleetCommand(), a.offerCommand(), a.costCommand())
+	addSection(root, "Starting runs:", a.applyCommand(), a.submitCommand(), a.rerunCommand(), a.validateCommand())
+	addSection(root, "Following runs:", a.psCommand(), a.logsCommand(), a.waitCommand(), a.whyCommand(), a.queueCommand(), a.runCommand(),
+		a.eventCommand(), a.metricsCommand(), a.resultsCommand(), a.downloadCommand())
+	addSection(root, "Changing runs:", a.priorityCommand(), a.holdCommand(), a.releaseCommand(), a.retryCommand(), a.scaleCommand(),
+		a.restartCommand(), a.stopCommand(), a.deleteCommand())
+	addSection(root, "Inside a job:", a.shellCommand(), a.attachCommand(), a.execCommand(), a.cpCommand(), a.tunnelCommand())
+	addSection(root, "Machines:", a.fleetCommand(), a.volumeCommand(), a.offerCommand(), a.costCommand())
+	addSection(root, "Sharing:", a.policyCommand(), a.shareCommand(), a.budgetCommand(), a.poolCommand())
 	addSection(root, "Team:", a.secretCommand(), a.projectCommand(), a.userCommand(), a.whoamiCommand(), a.signinCommand(),
 		a.auditCommand(), a.temporalCommand())
 	return root

@@ -3,13 +3,16 @@ package cli
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/client"
+	"github.com/berth-run/berth/internal/client/pack"
 	"github.com/berth-run/berth/spec"
 )
 
@@ -17,6 +20,8 @@ import (
 type runDetails struct {
 	api.Run
 	attempts []api.Job
+	outputs  []api.Output
+	traffic  api.Traffic
 	server   string
 }
 
@@ -28,7 +33,15 @@ func (a *app) runCommand() *cobra.Command {
 				return runDetails{}, err
 			}
 			jobs, err := c.Jobs(ctx, run.ID)
-			return runDetails{Run: run, attempts: jobs.Items, server: c.URL()}, err
+			details := runDetails{Run: run, attempts: jobs.Items, server: c.URL()}
+			if err == nil && run.Sweep == nil && len(configOf(run).Outputs) > 0 { // a sweep's may be millions
+				outputs, _ := c.Outputs(ctx, run.ID, "") // a viewer may not list them, and sees the rest all the same
+				details.outputs = outputs.Items
+			}
+			if err == nil && run.ServicePath != "" {
+				details.traffic, _ = c.Traffic(ctx, run.ID, time.Now().Add(-time.Hour)) // an older server has none
+			}
+			return details, err
 		}, drawRun)
 	get.ValidArgsFunction = a.completeRuns("")
 	return group("run", "Look at one run", get)
@@ -42,12 +55,27 @@ func drawRun(p *page, run runDetails) {
 	f.add("User", run.User)
 	f.add("Status", runStatus(run.Run))
 	f.add("Message", run.Message)
+	f.add("Replicas", describeReplicas(run.Replicas))
+	f.add("Requests", describeTraffic(run.traffic.Total))
+	f.add("Points", sweepCounts(run.Sweep))
+	if point := run.Point; point != nil {
+		f.add("Point", fmt.Sprint(point.Index, " of the sweep ", point.Sweep))
+	}
+	f.addVerbatim("Parameters", describeParams(run.Point))
+	f.addVerbatim("Results", describeResults(run.Results))
+	f.addVerbatim("Outputs", describeOutputs(run.outputs))
+	f.add("Outputs error", run.OutputsError)
+	for _, d := range run.DependsOn {
+		f.add("Depends on", describeDependency(d.Run, d.When, d.Input)+": "+string(d.Status))
+	}
+	f.add("Commit", describeCommit(run.GitCommit, run.GitDirty))
 	f.add("Priority", strconv.Itoa(run.Priority))
 	f.add("Submitted", clock(run.SubmittedAt))
 	f.add("Started", clock(run.StartedAt))
 	f.add("Finished", clock(run.FinishedAt))
 	f.add("Ran for", onlyIf(!run.StartedAt.IsZero(), span(run.Duration(p.now))))
 	f.add("Service", onlyIf(run.ServicePath != "", run.server+run.ServicePath))
+	f.add("In a browser", onlyIf(run.Replicas != nil, run.server+run.ServicePath+api.OpenPath))
 	f.add("Workflow", run.WorkflowID)
 	p.table(&f.table)
 
@@ -63,13 +91,25 @@ func drawRun(p *page, run runDetails) {
 	drawConfig(p, run.Config)
 }
 
+func describeOutputs(outputs []api.Output) string {
+	var tops []string
+	for _, output := range outputs {
+		top, _, nested := strings.Cut(output.Path, "/")
+		tops = append(tops, top+onlyIf(nested, "/"))
+	}
+	return onlyIf(len(outputs) > 0, fmt.Sprintf("%s (%s): %s", plural(len(outputs), "file"), pack.FormatSize(sizeOf(outputs)), brief(tops, 8)))
+}
+
 // drawConfig shows a stored configuration in the short forms that people write.
 func drawConfig(p *page, canonical json.RawMessage) {
 	var config spec.Config
 	if json.Unmarshal(canonical, &config) != nil || config == (spec.Config{}) {
 		return // it is in --json all the same
 	}
-	if text, err := config.YAML(); err == nil {
-		p.linef("\n%s", strings.TrimSpace(string(text)))
-	}
+	p.linef("\n%s", yamlOf(config))
+}
+
+func yamlOf(config spec.Config) string {
+	text, _ := config.YAML() // what was parsed can be written
+	return strings.TrimSpace(string(text))
 }

@@ -22,22 +22,36 @@ const (
 )
 
 func (a *app) secretCommand() *cobra.Command {
+	var personal bool
+	scope := func() client.SecretScope {
+		if personal {
+			return client.PersonalSecrets
+		}
+		return client.ProjectSecrets
+	}
 	list := view(a, "list", "List secrets, without their values",
 		func(ctx context.Context, c *client.Client, _ []string) (api.List[api.Secret], error) {
-			return c.Secrets(ctx)
+			return c.Secrets(ctx, scope())
 		},
 		func(p *page, secrets api.List[api.Secret]) { drawSecrets(p, secrets.Items...) })
 	get := view(a, "get NAME", "Show who set a secret and when; values are never shown",
 		func(ctx context.Context, c *client.Client, args []string) (api.Secret, error) {
-			return c.Secret(ctx, args[0])
+			return c.Secret(ctx, scope(), args[0])
 		},
 		func(p *page, secret api.Secret) { drawSecrets(p, secret) })
-	set := a.remote("set NAME [VALUE]", "Set a secret, from a hidden prompt or stdin if no value is given", a.setSecret)
-	remove := a.removal("delete NAME", "Delete a secret", "Delete the secret %s?", "Deleted the secret %s.", (*client.Client).DeleteSecret)
+	set := a.remote("set NAME [VALUE]", "Set a secret, from a hidden prompt or stdin if no value is given",
+		func(ctx context.Context, c *client.Client, args []string) error {
+			return a.setSecret(ctx, c, scope(), args)
+		})
+	remove := a.removal("delete NAME", "Delete a secret", "Delete the secret %s?", "Deleted the secret %s.",
+		func(c *client.Client, ctx context.Context, name string) error {
+			return c.DeleteSecret(ctx, scope(), name)
+		})
 	for _, cmd := range []*cobra.Command{get, set, remove} {
-		cmd.ValidArgsFunction = a.completeSecrets
+		cmd.ValidArgsFunction = a.completeSecrets(scope)
 	}
-	cmd := group("secret", "Manage the project's secrets", list, get, set, remove)
+	cmd := group("secret", "Manage the project's secrets, or your own", list, get, set, remove)
+	cmd.PersistentFlags().BoolVar(&personal, "personal", false, "your own secrets, which only your runs read, ahead of the project's")
 	cmd.Aliases = []string{"secrets"}
 	return cmd
 }
@@ -50,7 +64,7 @@ func drawSecrets(p *page, secrets ...api.Secret) {
 	p.tableOr(t, "No secrets. Add one with `berth secret set NAME`.")
 }
 
-func (a *app) setSecret(ctx context.Context, c *client.Client, args []string) (err error) {
+func (a *app) setSecret(ctx context.Context, c *client.Client, scope client.SecretScope, args []string) (err error) {
 	name, value := args[0], args[len(args)-1]
 	if strings.Contains(name, "=") { // keep the value out of the URL and the error
 		return usagef("write the name and the value apart, without an equals sign: berth secret set NAME VALUE")
@@ -66,7 +80,7 @@ func (a *app) setSecret(ctx context.Context, c *client.Client, args []string) (e
 	case !utf8.ValidString(value):
 		return errors.New("the value is not text, and would be damaged; encode it first, such as with base64")
 	}
-	set, err := c.SetSecret(ctx, name, value)
+	set, err := c.SetSecret(ctx, scope, name, value)
 	if err != nil {
 		return err
 	}

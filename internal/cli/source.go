@@ -9,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/client/sbatch"
 	"github.com/berth-run/berth/spec"
 )
 
@@ -41,6 +43,14 @@ func (a *app) readSource(ctx context.Context, file string) (source, error) {
 		return source{}, fmt.Errorf("%s does not exist; check the path after -f", file)
 	}
 	return source{name: file, dir: filepath.Dir(file), text: text}, err
+}
+
+// locate moves the faults that the server has found from their places in the request to their lines in the file.
+func (s source) locate(err error) error {
+	if problem, ok := errors.AsType[*api.Problem](err); ok && len(problem.Errors) > 0 {
+		return spec.Locate(s.name, s.text, spec.Problems(problem.Errors))
+	}
+	return err
 }
 
 func readConfigFile(path string) ([]byte, error) {
@@ -92,11 +102,17 @@ func (a *app) loadProfile(configDir, name string) (spec.Profile, error) {
 	return spec.Profile{}, failure
 }
 
-// parse reads a configuration and prints its warnings.
-func (a *app) parse(src source, profile spec.Profile, overrides ...spec.Override) (spec.Config, error) {
-	config, warnings, err := profile.Parse(src.name, src.text, overrides...)
+// parse reads a file's configurations and prints its warnings.
+func (a *app) parse(src source, profile spec.Profile, overrides ...spec.Override) (configs []spec.Config, err error) {
+	var warnings []spec.Problem
+	if sbatch.IsScript(src.name, src.text) {
+		configs = make([]spec.Config, 1)
+		configs[0], warnings, err = sbatch.Parse(src.name, src.text, profile, overrides...)
+	} else {
+		configs, warnings, err = profile.ParseAll(src.name, src.text, overrides...)
+	}
 	for _, warning := range warnings {
 		a.warn(warning.String())
 	}
-	return config, err
+	return configs, err
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -23,11 +23,7 @@ func (a *app) stopCommand() *cobra.Command {
 		if len(active) == 0 {
 			return nil
 		}
-		verb := "Stop"
-		if abort {
-			verb = "Abort"
-		}
-		if err := a.confirm(ctx, yes, verb+" "+describeRuns(active)+"?"); err != nil {
+		if err := a.confirm(ctx, yes, stopVerb(abort)+" "+describeRuns(active)+"?"); err != nil {
 			return err
 		}
 		return a.stopRuns(ctx, c, active, abort, wait)
@@ -36,7 +32,29 @@ func (a *app) stopCommand() *cobra.Command {
 	yesFlag(cmd, &yes)
 	cmd.Flags().BoolVarP(&abort, "abort", "x", false, "kill the jobs at once, without their stop_duration")
 	cmd.Flags().BoolVar(&wait, "wait", false, "return only once the runs have ended")
+	cmd.Example = "  berth stop train\n  berth stop --name 'try-*' --status pending"
+	a.selectable(cmd, func(ctx context.Context, c *client.Client, s api.Selector, _ []string) error {
+		request := api.BulkRequest{Action: api.BulkStop, Select: s}
+		if abort {
+			request.Action = api.BulkAbort
+		}
+		stopping, err := a.changeAll(ctx, c, bulk{BulkRequest: request, verb: onlyIf(!yes, stopVerb(abort)), done: "Stopping %s."})
+		for _, run := range stopping {
+			if wait {
+				_, failure := a.awaitEnd(ctx, c, api.Run{ID: run.RunID})
+				err = errors.Join(err, failure)
+			}
+		}
+		return err
+	})
 	return cmd
+}
+
+func stopVerb(abort bool) string {
+	if abort {
+		return "Abort"
+	}
+	return "Stop"
 }
 
 // findRuns looks up every name before anything is done, so that a typo changes nothing and the runs that
@@ -97,69 +115,12 @@ func (a *app) stopRuns(ctx context.Context, c *client.Client, runs []api.Run, ab
 	return errors.Join(failures...)
 }
 
-func (a *app) deleteCommand() *cobra.Command {
-	var file string
-	var yes bool
-	cmd := a.remote("delete [RUN...]", "Delete runs, or the run or fleet that a file names", func(ctx context.Context, c *client.Client, names []string) error {
-		switch {
-		case file != "" && len(names) > 0:
-			return usagef("give either names or -f, and not both")
-		case len(names) > 0:
-			return a.deleteRuns(ctx, c, names, yes)
-		}
-		return a.deleteByFile(ctx, c, file, yes)
-	})
-	cmd.Long = "Delete runs, or the run or fleet that a file names. An active run is stopped first.\n" +
-		"A deleted run leaves every list, but stays in `berth cost`."
-	cmd.Aliases = []string{"destroy"}
-	cmd.ValidArgsFunction = a.completeRuns("")
-	fileFlag(cmd, &file)
-	yesFlag(cmd, &yes)
-	return cmd
-}
-
-func (a *app) deleteByFile(ctx context.Context, c *client.Client, file string, yes bool) error {
-	src, err := a.readSource(ctx, file)
-	if err != nil {
-		return err
-	}
-	config, err := a.configure(src, &overrides{})
-	switch {
-	case err != nil:
-		return err
-	case config.Name() == "":
-		return fmt.Errorf("%s has no name in it; find the name with `berth ps -a` or `berth fleet`, and delete that", src.name)
-	case config.Fleet != nil:
-		return a.deleteFleet(ctx, c, config.Name(), nil, yes)
-	}
-	return a.deleteRuns(ctx, c, []string{config.Name()}, yes)
-}
-
-func (a *app) deleteRuns(ctx context.Context, c *client.Client, names []string, yes bool) error {
-	runs, err := findRuns(ctx, c, names)
-	if err != nil {
-		return err
-	}
-	var active []api.Run
-	for _, run := range runs {
-		if !run.Status.Final() {
-			active = append(active, run)
+// stopLastFirst stops a pipeline's runs so that none starts because the one before it has ended.
+func stopLastFirst(ctx context.Context, c *client.Client, runs []api.Run, abort bool) error {
+	for _, run := range slices.Backward(runs) {
+		if err := c.Stop(ctx, run.ID, abort); err != nil {
+			return err
 		}
 	}
-	question := "Delete " + describeRuns(runs) + "?" + onlyIf(len(active) > 0, " What is active is stopped first.")
-	if err := a.confirm(ctx, yes, question); err != nil {
-		return err
-	}
-	if err := a.stopRuns(ctx, c, active, false, true); err != nil {
-		return err
-	}
-	var failures []error
-	for _, run := range runs {
-		if err := c.DeleteRun(ctx, run.ID); err != nil && client.Status(err) != http.StatusNotFound {
-			failures = append(failures, fmt.Errorf("%s was not deleted: %w", run.Name, err))
-			continue
-		}
-		a.printf("Deleted %s.", run.Name)
-	}
-	return errors.Join(failures...)
+	return nil
 }

@@ -42,6 +42,9 @@ func (t *table) add(cells ...string) {
 	t.rows = append(t.rows, row)
 }
 
+// addVerbatim is add for values of the user's, in which a time must stay as it was written.
+func (t *table) addVerbatim(cells ...string) { t.rows = append(t.rows, cells) }
+
 // render leaves out each column that is empty in every row, and fills other gaps with a dash, so that lines split evenly.
 func (t *table) render(coloured bool) string {
 	var widths []int
@@ -53,7 +56,7 @@ func (t *table) render(coloured bool) string {
 	}
 	for i, title := range t.header[:min(len(t.header), len(widths))] {
 		if widths[i] > 0 {
-			widths[i] = max(widths[i], len(title))
+			widths[i] = max(widths[i], uniseg.StringWidth(plain(title)))
 		}
 	}
 	var out strings.Builder
@@ -99,4 +102,20 @@ func writeRow(out *strings.Builder, row []string, widths []int, colourOf func(in
 func (a *app) coloured() bool {
 	_, ok := terminal(a.Stdout)
 	return ok && a.getenv("NO_COLOR") == "" && a.getenv("TERM") != "dumb"
+}
+
+// facts is a table of labels and values, which leaves out those that are empty.
+type facts struct{ table }
+
+func (f *facts) add(label, value string) {
+	if value != "" {
+		f.table.add(label, value)
+	}
+}
+
+// addVerbatim is add for a value of the user's.
+func (f *facts) addVerbatim(label, value string) {
+	if value != "" {
+		f.table.addVerbatim(label, value)
+	}
 }

@@ -2,7 +2,10 @@ package cli
 
 import (
 	"regexp"
+	"strings"
 	"time"
+
+	"github.com/berth-run/berth/internal/api"
 )
 
 // timeInMessage matches the forms in which the server's messages give a time.
@@ -10,8 +13,8 @@ var timeInMessage = regexp.MustCompile(`(\d{1,2} \w{3} \d{4} at )?\d\d:\d\d(:\d\
 
 // localTimes puts the times within a message into now's zone, as all others are. One without a date is taken to be today's.
 func localTimes(message string, now time.Time) string {
+	dated, undated := strings.Replace(api.DateInMessage, "UTC", "MST", 1), strings.Replace(api.ClockInMessage, "UTC", "MST", 1)
 	return timeInMessage.ReplaceAllStringFunc(message, func(written string) string {
-		const dated, undated = "2 Jan 2006 at 15:04 MST", "15:04:05 MST"
 		if at, err := time.Parse(dated, written); err == nil {
 			return at.In(now.Location()).Format(dated)
 		}

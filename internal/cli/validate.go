@@ -16,13 +16,17 @@ func (a *app) validateCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		config, err := a.parse(src, spec.Profile{})
+		configs, err := a.parse(src, spec.Profile{})
 		if err != nil {
 			return err
 		}
-		return printJSON(a, config)
+		if len(configs) > 1 {
+			return printJSON(a, configs)
+		}
+		return printJSON(a, configs[0])
 	})
 	cmd.Long = "Check a configuration and print its canonical form, or every error with its line and column.\n" +
+		"A pipeline's is a list, and a Slurm batch script's is the task that it becomes.\n" +
 		"This needs no server, and reads none of the files or variables that the configuration names."
 	fileFlag(cmd, &file)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON, which the canonical form always is")

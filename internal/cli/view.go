@@ -11,66 +11,11 @@ import (
 	"golang.org/x/term"
 
 	"github.com/berth-run/berth/internal/client"
+	"github.com/berth-run/berth/internal/sleep"
 )
 
 // redrawEvery is how often --watch asks again.
 const redrawEvery = time.Second
-
-// page is what a command shows a person. All that is put in it is made safe for a terminal.
-type page struct {
-	coloured bool
-	now      time.Time
-	text     strings.Builder
-	// notes go to stderr, so that a pipe gets only the rows.
-	notes []string
-}
-
-func (a *app) newPage() *page { return &page{coloured: a.coloured(), now: time.Now()} }
-
-func (p *page) table(t *table) { p.text.WriteString(t.render(p.coloured)) }
-
-func (p *page) linef(format string, args ...any) {
-	p.text.WriteString(plainLines(fmt.Sprintf(format, args...)) + "\n")
-}
-
-func (p *page) notef(format string, args ...any) {
-	p.notes = append(p.notes, plainLines(fmt.Sprintf(format, args...)))
-}
-
-// tableOr shows a table, or a note if it has no rows.
-func (p *page) tableOr(t *table, empty string) {
-	if p.table(t); len(t.rows) == 0 {
-		p.notef("%s", empty)
-	}
-}
-
-func (a *app) show(p *page) error {
-	_, err := io.WriteString(a.Stdout, p.text.String())
-	for _, note := range p.notes {
-		a.notef("%s", note)
-	}
-	return err
-}
-
-// connect finds the server. It makes no request.
-func (a *app) connect() (*client.Client, error) {
-	entry, err := client.Locate(a.project, a.getenv)
-	if err != nil {
-		return nil, err
-	}
-	return client.New(entry, a.Transport), nil
-}
-
-// remote makes a command that needs the server.
-func (a *app) remote(use, short string, run func(ctx context.Context, c *client.Client, args []string) error) *cobra.Command {
-	return command(use, short, func(ctx context.Context, args []string) error {
-		c, err := a.connect()
-		if err != nil {
-			return err
-		}
-		return run(ctx, c, args)
-	})
-}
 
 // fetcher gets a command's data.
 type fetcher[T any] func(ctx context.Context, c *client.Client, args []string) (T, error)
@@ -139,10 +84,8 @@ func (a *app) watch(ctx context.Context, draw func(*page) error) error {
 			}
 			shown = frame
 		}
-		select {
-		case <-ctx.Done():
+		if sleep.For(ctx, redrawEvery) != nil {
 			return nil
-		case <-time.After(redrawEvery):
 		}
 	}
 }

@@ -93,26 +93,6 @@ func (c *Client) Audit(ctx context.Context, f AuditFilter) (api.Page[api.AuditEn
 	return getPages[api.AuditEntry](ctx, c, r.with("user", f.User), f.Limit)
 }
 
-// Secrets lists the project's secrets, without their values.
-func (c *Client) Secrets(ctx context.Context) (api.List[api.Secret], error) {
-	return get[api.List[api.Secret]](ctx, c, c.projectRoute("secrets"))
-}
-
-// Secret says who set a secret, and when.
-func (c *Client) Secret(ctx context.Context, name string) (api.Secret, error) {
-	return get[api.Secret](ctx, c, c.projectRoute("secrets", name))
-}
-
-// SetSecret adds or replaces a secret.
-func (c *Client) SetSecret(ctx context.Context, name, value string) (api.Secret, error) {
-	return call[api.Secret](ctx, c, http.MethodPut, c.projectRoute("secrets", name), api.SecretRequest{Value: value})
-}
-
-// DeleteSecret removes a secret.
-func (c *Client) DeleteSecret(ctx context.Context, name string) error {
-	return do(ctx, c, http.MethodDelete, c.projectRoute("secrets", name), none{})
-}
-
 // TemporalEnv says how to reach Berth's Temporal namespace.
 func (c *Client) TemporalEnv(ctx context.Context) (api.TemporalEnv, error) {
 	return get[api.TemporalEnv](ctx, c, serverRoute("temporal", "env"))

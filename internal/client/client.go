@@ -9,7 +9,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/url"
 	"strings"
 	"time"
 
@@ -18,7 +17,7 @@ import (
 )
 
 const (
-	// callTimeout bounds every request but logs and uploads.
+	// callTimeout bounds every request that has no deadline of its own, but logs and files.
 	callTimeout = 2 * time.Minute
 	// maxPage is the most items that the server lists at once.
 	maxPage = 1000
@@ -60,47 +59,6 @@ func (c *Client) URL() string { return c.entry.URL }
 // Project returns the project's name.
 func (c *Client) Project() string { return c.entry.Name }
 
-// route is a path and query below the server's address.
-type route string
-
-func serverRoute(segments ...string) route {
-	path := "/api/v1"
-	for _, segment := range segments {
-		escaped := url.PathEscape(segment)
-		if strings.Trim(segment, ".") == "" { // a proxy would read these as steps through the path
-			escaped = strings.Repeat("%2E", len(segment))
-		}
-		path += "/" + escaped
-	}
-	return route(path)
-}
-
-func (c *Client) projectRoute(segments ...string) route {
-	return serverRoute(append([]string{"projects", c.entry.Name}, segments...)...)
-}
-
-// with adds a parameter, unless its value is empty.
-func (r route) with(key, value string) route {
-	switch {
-	case value == "":
-		return r
-	case strings.Contains(string(r), "?"):
-		r += "&"
-	default:
-		r += "?"
-	}
-	return r + route(key+"="+url.QueryEscape(value))
-}
-
-func (r route) withInt(key string, value int) route { return r.with(key, fmt.Sprint(value)) }
-
-func (r route) withTime(key string, value time.Time) route {
-	if value.IsZero() {
-		return r
-	}
-	return r.with(key, value.UTC().Format(time.RFC3339Nano))
-}
-
 func (c *Client) newRequest(ctx context.Context, method string, r route, body io.Reader) (*http.Request, error) {
 	request, err := http.NewRequestWithContext(ctx, method, c.entry.URL+string(r), body)
 	if err != nil {
@@ -129,8 +87,11 @@ type none struct{}
 
 // exchange sends JSON and decodes the reply, which it leaves zero on a 304. It also returns the reply's ETag.
 func exchange[Out, In any](ctx context.Context, c *Client, method string, r route, in In, header http.Header) (out Out, etag string, err error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
+	if _, bounded := ctx.Deadline(); !bounded {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, callTimeout)
+		defer cancel()
+	}
 	var body bytes.Buffer
 	if _, empty := any(in).(none); !empty {
 		encoder := json.NewEncoder(&body)
@@ -190,15 +151,51 @@ func do[In any](ctx context.Context, c *Client, method string, r route, in In) e
 	return err
 }
 
+// postOnce asks again after a lost reply, which the idempotency key makes safe.
+func postOnce[Out, In any](ctx context.Context, c *Client, r route, in In, key string) (out Out, err error) {
+	err = retryTransient(ctx, func() error {
+		out, _, err = exchange[Out](ctx, c, http.MethodPost, r, in, http.Header{"Idempotency-Key": {key}})
+		return err
+	})
+	return out, err
+}
+
+// open returns the body of a reply that may take any time to read.
+func (c *Client) open(ctx context.Context, r route) (io.ReadCloser, error) {
+	request, err := c.newRequest(ctx, http.MethodGet, r, nil)
+	if err != nil {
+		return nil, err
+	}
+	response, err := c.send(request)
+	if err != nil {
+		return nil, err
+	}
+	return response.Body, nil
+}
+
+func (c *Client) copyBody(ctx context.Context, w io.Writer, r route) error {
+	body, err := c.open(ctx, r)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = body.Close() }()
+	_, err = io.Copy(w, body)
+	return err
+}
+
+// pageSize is how many items to ask for next, on the way to a limit that is 0 for all.
+func pageSize(limit, have int) int {
+	if limit == 0 {
+		return maxPage
+	}
+	return min(maxPage, limit-have)
+}
+
 // getPages joins pages until it has limit items, or all if limit is 0.
 func getPages[T any](ctx context.Context, c *Client, r route, limit int) (api.Page[T], error) {
 	all := api.Page[T]{Items: []T{}}
 	for {
-		size := maxPage
-		if limit > 0 {
-			size = min(size, limit-len(all.Items))
-		}
-		page, err := get[api.Page[T]](ctx, c, r.withInt("limit", size).with("cursor", all.NextCursor))
+		page, err := get[api.Page[T]](ctx, c, r.withInt("limit", pageSize(limit, len(all.Items))).with("cursor", all.NextCursor))
 		if err != nil {
 			return all, err
 		}

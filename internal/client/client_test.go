@@ -2,6 +2,7 @@ package client
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"io"
 	"math/rand/v2"
@@ -97,4 +98,17 @@ func TestWrongAddressesAreNamedAsSuch(t *testing.T) {
 
 func TestNamesCannotChangeTheRoute(t *testing.T) {
 	require.EqualValues(t, "/api/v1/a%2F..%2Fb%3Fc/%2E%2E?user=x%26limit%3D1", serverRoute("a/../b?c", "..").with("user", "x&limit=1"))
+}
+
+func TestQueueJoinsItsPagesAndKeepsWhatIsSaidOfTheWhole(t *testing.T) {
+	want := api.Queue{Items: []api.QueueEntry{{Position: 1}, {Position: 2}}, Total: 2, Holds: []api.Hold{{Run: "train"}}, FairShare: true, Pool: "campus"}
+	c := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		offset, _ := strconv.Atoi(r.FormValue("offset"))
+		page := want
+		page.Items = want.Items[offset : offset+1]
+		assert.NoError(t, json.NewEncoder(w).Encode(page))
+	})
+	got, err := c.Queue(t.Context(), 0)
+	require.NoError(t, err)
+	require.Equal(t, want, got)
 }

@@ -2,9 +2,7 @@ package client
 
 import (
 	"context"
-	"io"
 	"net/http"
-	"time"
 
 	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/spec"
@@ -58,34 +56,4 @@ func (c *Client) ChangeInstances(ctx context.Context, fleet string, action Insta
 // Strays lists the machines that carry this installation's ID but that no instance records.
 func (c *Client) Strays(ctx context.Context) (api.List[api.Stray], error) {
 	return get[api.List[api.Stray]](ctx, c, c.projectRoute("strays"))
-}
-
-// CostFilter shapes a cost report. Whatever is zero is the server's default.
-type CostFilter struct {
-	By       api.CostGroup
-	From, To time.Time
-}
-
-func (c *Client) costRoute(f CostFilter) route {
-	return c.projectRoute("cost").with("by", string(f.By)).withTime("from", f.From).withTime("to", f.To)
-}
-
-// Cost reports what the project spent.
-func (c *Client) Cost(ctx context.Context, f CostFilter) (api.Cost, error) {
-	return get[api.Cost](ctx, c, c.costRoute(f))
-}
-
-// CopyCostCSV writes the same report as a spreadsheet.
-func (c *Client) CopyCostCSV(ctx context.Context, w io.Writer, f CostFilter) error {
-	request, err := c.newRequest(ctx, http.MethodGet, c.costRoute(f).with("format", "csv"), nil)
-	if err != nil {
-		return err
-	}
-	response, err := c.send(request)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = response.Body.Close() }()
-	_, err = io.Copy(w, response.Body)
-	return err
 }

@@ -10,8 +10,8 @@ import (
 	"time"
 )
 
-// DialPort connects to a port on the job's localhost.
-func (l *Link) DialPort(ctx context.Context, port int) (net.Conn, error) {
+// dialPort connects to a port on the job's localhost.
+func (l *Link) dialPort(ctx context.Context, port int) (net.Conn, error) {
 	return l.DialContext(ctx, "tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(port)))
 }
 
@@ -32,7 +32,7 @@ func (l *Link) SharesNetwork(ctx context.Context) bool {
 	}()
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
-	conn, err := l.DialPort(ctx, listener.Addr().(*net.TCPAddr).Port)
+	conn, err := l.dialPort(ctx, listener.Addr().(*net.TCPAddr).Port)
 	if err != nil {
 		return false
 	}
@@ -78,14 +78,14 @@ func (f *Forwarder) Forward(ctx context.Context, listener net.Listener, port int
 }
 
 func (f *Forwarder) dial(ctx context.Context, port int) (net.Conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, retryWindow)
 	defer cancel()
 	for ; ctx.Err() == nil; time.Sleep(firstPause) {
 		f.mu.Lock()
 		link := f.link
 		f.mu.Unlock()
 		if link != nil {
-			return link.DialPort(ctx, port)
+			return link.dialPort(ctx, port)
 		}
 	}
 	return nil, ctx.Err()
@@ -93,15 +93,15 @@ func (f *Forwarder) dial(ctx context.Context, port int) (net.Conn, error) {
 
 // join copies both ways. The end of one direction is passed on, and leaves the other open.
 func join(a, b net.Conn) {
-	pour := func(to, from net.Conn) {
+	copyOneWay := func(to, from net.Conn) {
 		_, err := io.Copy(to, from)
 		if half, ok := to.(interface{ CloseWrite() error }); !ok || err != nil || half.CloseWrite() != nil {
 			_ = to.Close()
 		}
 	}
 	var both sync.WaitGroup
-	both.Go(func() { pour(a, b) })
-	pour(b, a)
+	both.Go(func() { copyOneWay(a, b) })
+	copyOneWay(b, a)
 	both.Wait()
 	_, _ = a.Close(), b.Close()
 }

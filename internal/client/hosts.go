@@ -180,9 +180,3 @@ func (r hostResolver) certificates(key, file string, h openssh.Host) string {
 	}
 	return strings.Join(slices.Compact(lines), "")
 }
-
-func (s *Submission) warn(text string) {
-	if text != "" && !slices.Contains(s.Warnings, text) {
-		s.Warnings = append(s.Warnings, text)
-	}
-}

@@ -28,7 +28,7 @@ func (c *Client) CopyLog(ctx context.Context, w io.Writer, runID string, at *Log
 	for wanted := int64(math.MaxInt64); ; {
 		var log logExtent
 		before := at.Offset
-		err := insist(ctx, func() (err error) {
+		err := retryTransient(ctx, func() (err error) {
 			log, err = c.copyLogOnce(ctx, w, runID, at, follow)
 			return err
 		})
@@ -93,11 +93,11 @@ func (c *Client) copyLogOnce(ctx context.Context, w io.Writer, runID string, at 
 		at.Attempt = attempt // the offset means nothing in a later one
 	}
 	at.Offset, at.Since, at.Tail = start, time.Time{}, 0
-	return log, c.pump(w, response.Body, at)
+	return log, c.copyLogBody(w, response.Body, at)
 }
 
-// pump keeps failures to read, which are worth another try, apart from failures to write.
-func (c *Client) pump(w io.Writer, body io.Reader, at *LogCursor) error {
+// copyLogBody keeps failures to read, which are worth another try, apart from failures to write.
+func (c *Client) copyLogBody(w io.Writer, body io.Reader, at *LogCursor) error {
 	for buffer := make([]byte, 64<<10); ; {
 		n, readErr := body.Read(buffer)
 		written, err := w.Write(buffer[:n])

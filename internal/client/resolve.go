@@ -43,7 +43,9 @@ type Archive struct {
 	LocalPath string
 	SHA256    string
 	Size      int64
-	file      *os.File
+	// Revision is that of a repo.
+	Revision pack.Revision
+	file     *os.File
 }
 
 // Close frees the disk space of the archives.
@@ -56,6 +58,41 @@ func (s *Submission) Close() {
 // Resolve fills in bare env names, ${{ run.args }} and how to reach hosts, and packs files and local repos.
 // It sends nothing. What is wrong with the configuration comes back as one spec.Problems.
 func Resolve(ctx context.Context, config spec.Config, local Local) (*Submission, error) {
+	return resolveSharing(ctx, config, local, map[codeSource]Archive{})
+}
+
+// ResolveAll is Resolve for a pipeline. The arguments go to the runs that take them, and what several runs send is
+// packed once, so that they all get the same files.
+func ResolveAll(ctx context.Context, configs []spec.Config, local Local) ([]*Submission, error) {
+	takesArgs := func(config spec.Config) bool {
+		_, err := config.Bind(local.Args, func(string) (string, bool) { return "", true })
+		return err == nil
+	}
+	taken, packed := slices.ContainsFunc(configs, takesArgs), map[codeSource]Archive{}
+	var all []*Submission
+	for _, config := range configs {
+		own := local
+		if taken && !takesArgs(config) {
+			own.Args = nil
+		}
+		submission, err := resolveSharing(ctx, config, own, packed)
+		if err != nil {
+			for _, earlier := range all {
+				earlier.Close()
+			}
+			problems, _ := errors.AsType[spec.Problems](err)
+			for i := range problems {
+				problems[i].File = config.Name()
+			}
+			return nil, err
+		}
+		all = append(all, submission)
+	}
+	return all, nil
+}
+
+// resolveSharing packs only what is not among the archives that it is given, to which it adds.
+func resolveSharing(ctx context.Context, config spec.Config, local Local, packed map[codeSource]Archive) (*Submission, error) {
 	config, unbound := config.Bind(local.Args, local.LookupEnv)
 	config, unread := config.ReadKeys(local.readKey)
 	submission := &Submission{Config: config}
@@ -67,18 +104,25 @@ func Resolve(ctx context.Context, config spec.Config, local Local) (*Submission,
 		found, _ := errors.AsType[spec.Problems](err)
 		problems = append(problems, found...)
 	}
-	sources := submission.sources()
+	entries := submission.codeEntries()
 	var limit int64
-	if len(sources) > 0 {
+	if len(entries) > 0 {
 		var err error
 		if limit, err = local.UploadLimit(ctx); err != nil {
 			return nil, err
 		}
 	}
-	for _, source := range sources {
-		if err := submission.add(ctx, source, local, limit); err != nil {
-			problems = append(problems, spec.Problem{Path: source.key, Message: fmt.Sprintf("cannot send %s: %v", source.path, err)})
+	for _, entry := range entries {
+		archive, known := packed[entry.codeSource]
+		if !known {
+			var err error
+			if archive, err = submission.pack(ctx, entry.codeSource, local, limit); err != nil {
+				problems = append(problems, spec.Problem{Path: entry.key, Message: fmt.Sprintf("cannot send %s: %v", entry.path, err)})
+				continue
+			}
 		}
+		packed[entry.codeSource], submission.Archives = archive, append(submission.Archives, archive)
+		entry.record(archive)
 	}
 	if len(problems) > 0 {
 		submission.Close()
@@ -87,64 +131,72 @@ func Resolve(ctx context.Context, config spec.Config, local Local) (*Submission,
 	return submission, nil
 }
 
-// codeSource is one entry of files or repos that has to be packed.
+// codeSource is a file, a folder or a repo that has to be packed.
 type codeSource struct {
-	key, path    string
+	path         string
 	isRepo       bool
 	branch, hash string
-	upload       *string // where its hash goes
 }
 
-func (s *Submission) sources() []codeSource {
+// codeEntry is one entry of files or repos.
+type codeEntry struct {
+	codeSource
+	key    string
+	record func(Archive) // puts the archive in the configuration
+}
+
+func (s *Submission) codeEntries() []codeEntry {
 	if s.Config.Run == nil {
 		return nil
 	}
 	run := *s.Config.Run
 	run.Files, run.Repos = slices.Clone(run.Files), slices.Clone(run.Repos)
 	s.Config.Run = &run
-	var sources []codeSource
-	for i, repo := range run.Repos {
-		if repo.LocalPath != "" && repo.Upload == "" {
-			sources = append(sources, codeSource{
-				key: fmt.Sprintf("repos[%d]", i), path: repo.LocalPath, isRepo: true, branch: repo.Branch, hash: repo.Hash, upload: &run.Repos[i].Upload,
+	var entries []codeEntry
+	for i := range run.Repos {
+		if repo := &run.Repos[i]; repo.LocalPath != "" && repo.Upload == "" {
+			entries = append(entries, codeEntry{
+				codeSource{path: repo.LocalPath, isRepo: true, branch: repo.Branch, hash: repo.Hash}, fmt.Sprintf("repos[%d]", i),
+				func(a Archive) { repo.Upload, repo.Commit, repo.Dirty = a.SHA256, a.Revision.Commit, a.Revision.Dirty },
 			})
 		}
 	}
-	for i, file := range run.Files {
-		if file.Upload == "" {
-			sources = append(sources, codeSource{key: fmt.Sprintf("files[%d]", i), path: file.LocalPath, upload: &run.Files[i].Upload})
+	for i := range run.Files {
+		if file := &run.Files[i]; file.Upload == "" {
+			entries = append(entries, codeEntry{codeSource{path: file.LocalPath}, fmt.Sprintf("files[%d]", i), func(a Archive) { file.Upload = a.SHA256 }})
 		}
 	}
-	return sources
+	return entries
 }
 
-func (s *Submission) add(ctx context.Context, source codeSource, local Local, limit int64) error {
+func (s *Submission) pack(ctx context.Context, source codeSource, local Local, limit int64) (Archive, error) {
 	scratch, err := os.MkdirTemp("", "berth-")
 	if err != nil {
-		return err
+		return Archive{}, err
 	}
 	// The archive stays open but loses its name here, so nothing is left behind however berth ends.
 	defer func() { _ = os.RemoveAll(scratch) }()
 	tree, err := source.scan(ctx, local, scratch)
 	if err != nil {
-		return err
+		return Archive{}, err
 	}
 	if err := tree.CheckSize(limit); err != nil {
-		return err
+		return Archive{}, err
 	}
 	for _, warning := range tree.Warnings {
 		s.Warnings = append(s.Warnings, source.path+": "+warning)
 	}
 	file, err := os.Create(filepath.Join(scratch, "archive"))
 	if err != nil {
-		return err
+		return Archive{}, err
 	}
 	progress := local.Progress("Packing "+source.path, tree.Size)
 	hash, err := tree.Write(ctx, file, progress)
 	size, seekErr := file.Seek(0, io.SeekCurrent)
-	s.Archives = append(s.Archives, Archive{LocalPath: source.path, SHA256: hash, Size: size, file: file})
-	*source.upload = hash
-	return errors.Join(err, seekErr, progress.Close())
+	if err := errors.Join(err, seekErr, progress.Close()); err != nil {
+		return Archive{}, errors.Join(err, file.Close())
+	}
+	return Archive{LocalPath: source.path, SHA256: hash, Size: size, Revision: tree.Revision, file: file}, nil
 }
 
 // scan takes the working tree as it is, unless a commit or another branch is asked for.
@@ -153,12 +205,14 @@ func (s codeSource) scan(ctx context.Context, local Local, scratch string) (*pac
 	switch {
 	case err != nil:
 		return nil, err
-	case s.isRepo && !info.IsDir():
+	case !s.isRepo:
+		return pack.Scan(ctx, path)
+	case !info.IsDir():
 		return nil, errors.New("a repo is a folder; list a single file under `files`")
 	case s.hash != "" || s.branch != "" && s.branch != pack.CurrentBranch(ctx, path):
 		return pack.ScanRevision(ctx, path, cmp.Or(s.hash, s.branch), scratch)
 	}
-	return pack.Scan(ctx, path)
+	return pack.ScanCheckout(ctx, path)
 }
 
 // find turns a path as a configuration writes it into an absolute one that exists.
@@ -182,4 +236,10 @@ func (l Local) find(written string) (string, fs.FileInfo, error) {
 		err = fmt.Errorf("%s does not exist%s", path, hint)
 	}
 	return path, info, err
+}
+
+func (s *Submission) warn(text string) {
+	if text != "" && !slices.Contains(s.Warnings, text) {
+		s.Warnings = append(s.Warnings, text)
+	}
 }

@@ -47,6 +47,33 @@ func resolve(t *testing.T, text string, files map[string]string, args ...string)
 	return submission, err
 }
 
+func TestAPipelinePacksOnceAndGivesArgumentsToTheRunsThatTakeThem(t *testing.T) {
+	configs, _, err := spec.ParseAll("", []byte(`{type: task, name: prep, files: [data], commands: [ls]}
+---
+{type: task, name: train, files: [data], commands: ['train ${{ run.args }}']}`))
+	require.NoError(t, err)
+	packings := 0
+	local := Local{
+		Dir: t.TempDir(), Args: []string{"fast"}, UploadLimit: func(context.Context) (int64, error) { return 1 << 10, nil },
+		Progress: func(string, int64) io.WriteCloser { packings++; return discard{io.Discard} },
+	}
+	_, err = ResolveAll(t.Context(), configs, local)
+	require.ErrorContains(t, err, "prep: files[0]: cannot send data")
+
+	require.NoError(t, os.WriteFile(filepath.Join(local.Dir, "data"), nil, 0o600))
+	all, err := ResolveAll(t.Context(), configs, local)
+	require.NoError(t, err)
+	for _, submission := range all {
+		defer submission.Close()
+		require.NoError(t, submission.Config.CheckResolved())
+	}
+	require.Equal(t, 1, packings)
+	require.Equal(t, []string{"train fast"}, all[1].Config.Run.Commands)
+
+	_, err = ResolveAll(t.Context(), configs[:1], local)
+	require.ErrorContains(t, err, "no command takes them")
+}
+
 func TestResolveLeavesNothingForTheServerToOpen(t *testing.T) {
 	scratch := t.TempDir()
 	t.Setenv("TMPDIR", scratch)

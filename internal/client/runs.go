@@ -21,16 +21,16 @@ func (c *Client) Offers(ctx context.Context, config spec.Config, maxOffers int) 
 }
 
 // Submit starts a run. The idempotency key lets it ask again after a lost reply without starting a second.
-func (c *Client) Submit(ctx context.Context, config spec.Config, key string) (run api.Run, err error) {
-	header := http.Header{"Idempotency-Key": {key}}
-	err = insist(ctx, func() error {
-		run, _, err = exchange[api.Run](ctx, c, http.MethodPost, c.projectRoute("runs"), config, header)
+func (c *Client) Submit(ctx context.Context, config spec.Config, key string) (api.Run, error) {
+	run, err := postOnce[api.Run](ctx, c, c.projectRoute("runs"), config, key)
+	return run, withKeyAdvice(err, "run", key)
+}
+
+func withKeyAdvice(err error, submitted, key string) error {
+	if !Transient(err) {
 		return err
-	})
-	if Transient(err) {
-		err = fmt.Errorf("%w\nThe run may have been submitted. To be sure of exactly one, apply again with --idempotency-key %s", err, key)
 	}
-	return run, err
+	return fmt.Errorf("%w\nThe %s may have been submitted. To be sure of exactly one, apply again with --idempotency-key %s", err, submitted, key)
 }
 
 // UpdateRun gives an active run a new configuration.
@@ -38,16 +38,16 @@ func (c *Client) UpdateRun(ctx context.Context, run string, config spec.Config) 
 	return call[api.Run](ctx, c, http.MethodPut, c.projectRoute("runs", run), config)
 }
 
-// RunFilter picks runs. Status is a comma-separated list, Name is any part of a name, and a Limit of 0 is all.
+// RunFilter picks runs. Name is any part of a name, and a Limit of 0 is all.
 type RunFilter struct {
-	Status, User, Name string
-	Tags               []string
-	Limit              int
+	api.Selector
+	Name  string
+	Limit int
 }
 
 // Runs lists runs, newest first.
 func (c *Client) Runs(ctx context.Context, f RunFilter) (api.Page[api.Run], error) {
-	r := c.projectRoute("runs").with("status", f.Status).with("user", f.User).with("name", f.Name)
+	r := c.projectRoute("runs").with("status", f.Status).with("user", f.User).with("name", f.Name).with("glob", f.Glob).with("sweep", f.Sweep)
 	for _, tag := range f.Tags {
 		r = r.with("tag", tag)
 	}
@@ -71,7 +71,7 @@ func (c *Client) SetPriority(ctx context.Context, run string, priority int) (api
 
 // Stop asks a run to end; abort kills its jobs at once.
 func (c *Client) Stop(ctx context.Context, id string, abort bool) error {
-	return insist(ctx, func() error {
+	return retryTransient(ctx, func() error {
 		return do(ctx, c, http.MethodPost, c.projectRoute("runs", id, "stop"), api.StopRequest{Abort: abort})
 	})
 }
@@ -108,45 +108,15 @@ func (c *Client) Usage(ctx context.Context, run string, since time.Time, points 
 
 // Queue returns the first waiting runs, or all if limit is 0.
 func (c *Client) Queue(ctx context.Context, limit int) (api.Queue, error) {
-	all := api.Queue{Items: []api.QueueEntry{}}
-	for {
-		size := maxPage
-		if limit > 0 {
-			size = min(size, limit-len(all.Items))
-		}
-		page, err := get[api.Queue](ctx, c, c.projectRoute("queue").withInt("offset", len(all.Items)).withInt("limit", size))
+	for rows := []api.QueueEntry{}; ; {
+		page, err := get[api.Queue](ctx, c, c.projectRoute("queue").withInt("offset", len(rows)).withInt("limit", pageSize(limit, len(rows))))
 		if err != nil {
-			return all, err
+			return api.Queue{}, err
 		}
-		all.Items, all.Total, all.Holds = append(all.Items, page.Items...), page.Total, page.Holds
-		if len(page.Items) == 0 || len(all.Items) >= all.Total || len(all.Items) == limit {
-			return all, nil
+		rows = append(rows, page.Items...)
+		if len(page.Items) == 0 || len(rows) >= page.Total || len(rows) == limit {
+			page.Items = rows
+			return page, nil
 		}
 	}
-}
-
-// EventFilter picks events. After is an event's ID, and a Limit of 0 is all.
-type EventFilter struct {
-	Run, Fleet string
-	Since      time.Time
-	After      int64
-	Limit      int
-}
-
-func (c *Client) eventsRoute(f EventFilter) route {
-	r := c.projectRoute("events").with("run", f.Run).with("fleet", f.Fleet).withTime("since", f.Since)
-	if f.After > 0 {
-		r = r.with("after", fmt.Sprint(f.After))
-	}
-	return r
-}
-
-// Events lists events, newest first.
-func (c *Client) Events(ctx context.Context, f EventFilter) (api.Page[api.Event], error) {
-	return getPages[api.Event](ctx, c, c.eventsRoute(f), f.Limit)
-}
-
-// WatchEvents follows the newest event that passes the filter.
-func (c *Client) WatchEvents(f EventFilter) *Watcher[api.Page[api.Event]] {
-	return &Watcher[api.Page[api.Event]]{client: c, route: c.eventsRoute(f).withInt("limit", 1)}
 }

@@ -37,7 +37,7 @@ func (c *Client) Tunnel(ctx context.Context, job JobAddress) (Tunnel, error) {
 	}
 	dialing, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
-	socket, response, err := websocket.Dial(dialing, c.entry.URL+string(r), &websocket.DialOptions{ //nolint:bodyclose // Dial does
+	socket, response, err := websocket.Dial(dialing, c.entry.URL+string(r), &websocket.DialOptions{
 		HTTPClient: c.http,
 		HTTPHeader: http.Header{"Authorization": {"Bearer " + c.entry.Token}, "User-Agent": {"berth/" + version.String()}},
 	})

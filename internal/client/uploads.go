@@ -16,7 +16,7 @@ func (c *Client) UploadLimit(ctx context.Context) (int64, error) {
 // Upload stores those of a submission's archives that the server does not have yet.
 func (c *Client) Upload(ctx context.Context, submission *Submission, progress Progress) error {
 	for _, archive := range submission.Archives {
-		if err := insist(ctx, func() error { return c.upload(ctx, archive, progress) }); err != nil {
+		if err := retryTransient(ctx, func() error { return c.upload(ctx, archive, progress) }); err != nil {
 			return fmt.Errorf("upload %s: %w", archive.LocalPath, err)
 		}
 	}

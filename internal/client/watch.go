@@ -5,16 +5,12 @@ import (
 	"errors"
 	"net/http"
 	"time"
+
+	"github.com/berth-run/berth/internal/sleep"
 )
 
-const (
-	// longPollSeconds is under the minute after which common proxies give up.
-	longPollSeconds = 25
-	firstPause      = 100 * time.Millisecond
-	longestPause    = 3 * time.Second
-	// patience is how long a submission or an upload is repeated while the server is away.
-	patience = 30 * time.Second
-)
+// longPollSeconds is under the minute after which common proxies give up.
+const longPollSeconds = 25
 
 // Watcher follows one thing on the server as it changes.
 type Watcher[T any] struct {
@@ -61,33 +57,11 @@ func (w *Watcher[T]) poll(ctx context.Context, atOnce bool) (T, error) {
 			r = r.withInt("wait", longPollSeconds)
 		}
 	} else if w.begun { // something in between strips ETags
-		new(backoff(time.Second)).wait(ctx)
+		_ = sleep.For(ctx, time.Second) // the request fails if ctx has ended
 	}
 	value, etag, err := exchange[T](ctx, w.client, http.MethodGet, r, none{}, header)
 	if err == nil {
 		w.etag, w.begun = etag, true
 	}
 	return value, err
-}
-
-// backoff is the next pause between tries.
-type backoff time.Duration
-
-func (b *backoff) wait(ctx context.Context) {
-	pause := max(time.Duration(*b), firstPause)
-	*b = backoff(min(2*pause, longestPause))
-	select {
-	case <-ctx.Done():
-	case <-time.After(pause):
-	}
-}
-
-// insist repeats a request that is safe to repeat, for as long as a restart of berthd takes.
-func insist(ctx context.Context, try func() error) error {
-	var pause backoff
-	for deadline := time.Now().Add(patience); ; pause.wait(ctx) {
-		if err := try(); !Transient(err) || ctx.Err() != nil || time.Now().After(deadline) {
-			return err
-		}
-	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/berth-run/berth/activities/backend"
 	"github.com/berth-run/berth/internal/cloud/boot"
+	"github.com/berth-run/berth/internal/cloud/rest"
 )
 
 const (
@@ -20,13 +21,15 @@ const (
 )
 
 // ErrReleased is returned, as backend.Invalid, for a rental that Release has been called for.
-var ErrReleased = errors.New("the machine has been given back")
+var ErrReleased = errors.New("it has been given back")
 
 // Request asks for one machine.
 type Request struct {
 	backend.CreateRequest
 	// Login pulls the image. It is secret, so only the built-in backends that pull images get it.
 	Login *boot.Login
+	// OnDoubt, unless nil, is told the error of a create whose outcome Acquire then has to find out.
+	OnDoubt func(error)
 }
 
 // Acquire returns the rental's machine, creating it if it does not exist. It may be repeated after a
@@ -54,7 +57,13 @@ func (m *Market) Acquire(ctx context.Context, rental Rental, request Request) (b
 	}
 }
 
-// usable turns a machine that died at birth, as a losing bid does, into a reason to try the next offer.
+// Retryable reports whether a backend's error may pass, so that the call is worth repeating.
+func Retryable(err error) bool {
+	kind := backend.KindOf(err)
+	return kind == backend.Transient || kind == backend.Unavailable
+}
+
+// usable turns a machine that never started, as after a losing bid, into a reason to try the next offer.
 func usable(machine backend.Machine) error {
 	if machine.State == backend.Booting || machine.State == backend.Running {
 		return nil
@@ -84,7 +93,7 @@ func (p *provider) acquireStep(ctx context.Context, rental Rental, request Reque
 		case !settled:
 			return nil, nil
 		case state.Sends >= maxSends:
-			return nil, backend.Errorf(backend.NoCapacity, "%s neither answered nor acted on %d requests for a machine", p.name, state.Sends)
+			return nil, backend.Errorf(backend.NoCapacity, "%d requests made no %s. The last: %s", state.Sends, p.noun, cmp.Or(state.Doubt, p.name+" did not answer"))
 		}
 	}
 	deadline := time.Now().Add(p.createTimeout)
@@ -108,6 +117,8 @@ func (p *provider) send(ctx context.Context, rental Rental, request Request, sen
 	state, err := rental.update(recordCtx, func(s *progress) {
 		if createErr == nil {
 			s.MachineID = cmp.Or(s.MachineID, machine.ID)
+		} else if !refused {
+			s.Doubt = rest.Tidy(createErr.Error())
 		}
 		switch {
 		case !s.HiddenUntil.Equal(sent.HiddenUntil): // someone else has taken over
@@ -118,6 +129,9 @@ func (p *provider) send(ctx context.Context, rental Rental, request Request, sen
 			s.HiddenUntil = time.Now().Add(p.visibility).UTC()
 		}
 	})
+	if createErr != nil && !refused && request.OnDoubt != nil {
+		request.OnDoubt(createErr)
+	}
 	switch {
 	case err != nil:
 		return nil, err
@@ -178,59 +192,4 @@ func (p *provider) named(ctx context.Context, rental Rental) ([]backend.Machine,
 		return nil, backend.Errorf(backend.Invalid, "a rental needs a name")
 	}
 	return p.List(ctx, backend.Filter{Name: rental.Name, Region: rental.Region})
-}
-
-// Status describes an acquired machine. One that is too new for its provider to show is Booting, not Gone.
-// Reclaimed, or Interrupted in any state, means an interruption.
-func (m *Market) Status(ctx context.Context, rental Rental) (backend.Machine, error) {
-	p, err := m.provider(rental.Project, rental.Backend)
-	if err != nil {
-		return backend.Machine{}, err
-	}
-	state, _, err := rental.load(ctx)
-	if err != nil {
-		return backend.Machine{}, err
-	}
-	if state.MachineID == "" {
-		return backend.Machine{}, backend.Errorf(backend.Invalid, "%s has not been acquired", rental.Name)
-	}
-	return p.status(ctx, rental, state)
-}
-
-func (p *provider) status(ctx context.Context, rental Rental, state progress) (backend.Machine, error) {
-	settled := state.settled()
-	machine, err := p.Get(ctx, backend.Ref{ID: state.MachineID, Region: rental.Region})
-	if err == nil && unknown(machine) && !settled {
-		machine.State = backend.Booting
-	}
-	return machine, err
-}
-
-// unknown tells a machine that the provider has no record of from one that it reports as destroyed.
-func unknown(machine backend.Machine) bool {
-	return machine.State == backend.Gone && machine.Name == ""
-}
-
-// AwaitAddress polls an acquired machine until it is no longer Booting, and rides out errors that may
-// pass. It calls progress, unless nil, with each description or such error's text as Message.
-func (m *Market) AwaitAddress(ctx context.Context, rental Rental, progress func(backend.Machine)) (backend.Machine, error) {
-	p, err := m.provider(rental.Project, rental.Backend)
-	if err != nil {
-		return backend.Machine{}, err
-	}
-	for round := 0; ; round++ {
-		machine, err := m.Status(ctx, rental)
-		switch kind := backend.KindOf(err); {
-		case kind == backend.Transient, kind == backend.Unavailable:
-			machine = backend.Machine{State: backend.Booting, Message: err.Error()}
-		case err != nil, machine.State != backend.Booting:
-			return machine, err
-		}
-		if progress != nil {
-			progress(machine)
-		}
-		if err := p.pause(ctx, round); err != nil {
-			return machine, fmt.Errorf("wait for %s to boot: %w", rental.Name, err)
-		}
-	}
 }

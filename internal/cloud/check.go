@@ -2,23 +2,17 @@ package cloud
 
 import (
 	"context"
-	"crypto/ed25519"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
-	"net"
-	"strconv"
-	"strings"
 	"sync"
 	"time"
 
-	"golang.org/x/crypto/ssh"
-
 	"github.com/berth-run/berth/activities/backend"
-	"github.com/berth-run/berth/internal/cloud/rest"
 	"github.com/berth-run/berth/internal/offers"
 	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/spec"
 )
 
 const (
@@ -37,42 +31,108 @@ type checker struct {
 }
 
 func (c checker) say(format string, args ...any) {
-	_, _ = fmt.Fprintf(c.out, c.provider.name+": "+format+"\n", args...)
+	_, _ = fmt.Fprintf(c.out, "%s: %s\n", c.provider.name, c.provider.config.Creds.redact(fmt.Sprintf(format, args...)))
 }
 
-// Check tries a backend's credentials, offers and listing. With rent it also rents the cheapest
-// dependable machine, logs in and deletes it, even if ctx is cancelled meanwhile.
+// Check tries a backend's credentials, offers and listing. With rent it also rents the first offer on demand and the
+// first spot one, and one more with a volume, logs in to each and deletes it, even if ctx is cancelled meanwhile, and then
+// describes the provider's replies. Neither what it writes nor its error holds a secret.
 func Check(ctx context.Context, config Config, rent bool, out io.Writer) error {
 	if config.Type == Custom {
 		_, _ = fmt.Fprintf(out, "%s: not checked, since its worker is reached through a running server\n", config.BackendName())
 		return config.Validate()
 	}
-	market, err := NewMarket(map[string][]Config{checkProject: {config}}, Options{})
+	replies := &recorder{replies: map[string]*replyForm{}}
+	market, err := NewMarket(map[string][]Config{checkProject: {config}}, Options{Transport: replies})
 	if err != nil {
 		return err
 	}
 	c := checker{market: market, provider: market.providers[0], out: out}
+	err = c.run(ctx, rent)
+	if rent {
+		for _, line := range replies.lines() {
+			c.say("%s", line)
+		}
+	}
+	if err != nil {
+		return backend.Errorf(backend.KindOf(err), "%s", config.Creds.redact(err.Error()))
+	}
+	return nil
+}
+
+func (c checker) run(ctx context.Context, rent bool) error {
 	machines, err := c.provider.List(ctx, backend.Filter{Prefix: "berth-"})
 	if err != nil {
 		return fmt.Errorf("list machines: %w", err)
 	}
 	c.say("the credentials work; machines of Berth's in the account: %d", len(machines))
-	found, err := c.provider.Offers(ctx, c.provider.coarsen(backend.Query{MaxGPUs: 1}))
-	if err != nil {
-		return fmt.Errorf("list offers: %w", err)
+	config := c.provider.config
+	var stock []backend.Offer // of the first market that worked
+	for _, market := range []spec.SpotPolicy{spec.SpotOnDemand, spec.SpotOnly} {
+		spot := market == spec.SpotOnly
+		sold := !spot || config.Type == AWS || config.Type == VastAI
+		if !sold || config.SpotPolicy != "" && !config.SpotPolicy.Allows(spot) {
+			c.say("%s: not checked, since the provider or its spot_policy has none", market)
+			continue
+		}
+		first, failure := c.firstOffers(ctx, market)
+		if failure == nil && rent {
+			failure = c.tryEach(first, func(offer backend.Offer) error { return c.rent(ctx, backend.CreateRequest{Offer: offer}, nil) })
+		}
+		if failure != nil {
+			err = errors.Join(err, fmt.Errorf("%s: %w", market, failure))
+		} else if stock == nil {
+			stock = first
+		}
 	}
-	ranked := offers.Rank(&placement.Shape{Groups: []placement.Group{{Nodes: 1}}}, []placement.Fleet{offers.AnyFleet()},
-		[]offers.Source{{Name: c.provider.name, Selector: config.CloudSelector, Policy: config.OfferPolicy, Offers: found}})
+	switch {
+	case !rent:
+	case c.provider.volumeKind() == "":
+		c.say("volume: not checked, since the backend has none")
+	case stock == nil:
+		c.say("volume: not checked, since no machine could be had")
+	default:
+		if failure := c.tryEach(stock, func(offer backend.Offer) error { return c.rentWithVolume(ctx, offer) }); failure != nil {
+			err = errors.Join(err, fmt.Errorf("volume: %w", failure))
+		}
+	}
+	return err
+}
+
+// firstOffers lists the few that a run in that market would try first.
+func (c checker) firstOffers(ctx context.Context, market spec.SpotPolicy) ([]backend.Offer, error) {
+	config := c.provider.config
+	shape := &placement.Shape{Groups: []placement.Group{{Nodes: 1}}, Selector: spec.CloudSelector{SpotPolicy: market}}
+	shape.Groups[0].Resources.GPU = &spec.GPU{Count: spec.Range[int]{Max: new(1)}}
+	fleets, source := []placement.Fleet{offers.AnyFleet()}, offers.Source{Name: c.provider.name, Selector: config.CloudSelector, Policy: config.OfferPolicy}
+	for _, query := range offers.Queries(shape, fleets, source) {
+		found := c.provider.ask(ctx, query)
+		if found.err != nil {
+			return nil, fmt.Errorf("list offers: %w", found.err)
+		}
+		source.Offers = append(source.Offers, found.offers...)
+	}
+	ranked := offers.Rank(shape, fleets, []offers.Source{source})
 	quotes := ranked.Quotes(5)
+	if len(quotes) == 0 && market == spec.SpotOnly && config.SpotPolicy != spec.SpotOnly {
+		c.say("spot: none of %d offers is in stock and passes the backend's filters", len(source.Offers))
+		return nil, nil
+	}
 	if len(quotes) == 0 {
-		return fmt.Errorf("%s: of %d offers, none is in stock and passes the backend's filters", c.provider.name, len(found))
+		return nil, fmt.Errorf("of %d offers, none is in stock and passes the backend's filters", len(source.Offers))
 	}
-	c.say("%d offers; the first is %s", len(ranked), describe(ranked[0].Offer))
-	if !rent {
-		return nil
+	c.say("%s: %d offers; the first is %s", market, len(ranked), describe(ranked[0].Offer))
+	first := make([]backend.Offer, len(quotes))
+	for i, quote := range quotes {
+		first[i] = offers.OfferOf(quote)
 	}
-	for _, quote := range quotes {
-		if err = c.rent(ctx, offers.OfferOf(quote)); backend.KindOf(err) != backend.NoCapacity {
+	return first, nil
+}
+
+// tryEach goes through offers until one is in stock.
+func (c checker) tryEach(first []backend.Offer, try func(backend.Offer) error) (err error) {
+	for _, offer := range first {
+		if err = try(offer); backend.KindOf(err) != backend.NoCapacity {
 			break
 		}
 		c.say("trying the next offer, after: %v", err)
@@ -81,95 +141,86 @@ func Check(ctx context.Context, config Config, rent bool, out io.Writer) error {
 }
 
 func describe(o backend.Offer) string {
-	return fmt.Sprintf("%s in %s at $%.4f an hour", o.InstanceType, o.Region, o.Price)
+	return fmt.Sprintf("%s (%d CPUs, %g GB) in %s at $%.4f an hour", o.InstanceType, o.CPUs, o.MemoryGB, o.Region, o.Price)
 }
 
-func (c checker) rent(ctx context.Context, offer backend.Offer) error {
-	_, private, err := ed25519.GenerateKey(nil)
-	if err != nil {
-		return err
-	}
-	signer, err := ssh.NewSignerFromKey(private)
-	if err != nil {
-		return err
-	}
-	rental := Rental{
-		Project: checkProject, Backend: c.provider.name, Region: offer.Region, Name: "berth-check-" + shorten(rand.Text(), 16), Journal: &memoryJournal{},
-	}
-	c.say("renting %s as %s; if this command is killed, delete that machine yourself", describe(offer), rental.Name)
-	useErr := c.use(ctx, rental, offer, signer)
+func (c checker) rental(name, region string) Rental {
+	return Rental{Project: checkProject, Backend: c.provider.name, Region: region, Name: name, Journal: &memoryJournal{}}
+}
 
+// rent makes a machine, logs in, calls then unless it is nil, and deletes the machine.
+func (c checker) rent(ctx context.Context, request backend.CreateRequest, then func(context.Context, checkHost) error) error {
+	rental := c.rental("berth-check-"+shorten(rand.Text(), 16), request.Offer.Region)
+	c.say("renting %s as %s; if this command is killed, delete that machine yourself", describe(request.Offer), rental.Name)
+	host, err := c.boot(ctx, rental, request)
+	if err == nil && then != nil {
+		err = then(ctx, host)
+	}
+	return c.giveBack(ctx, rental, c.market.Release, err)
+}
+
+// giveBack releases a rental even if ctx is cancelled, and otherwise returns how using it went.
+func (c checker) giveBack(ctx context.Context, rental Rental, release func(context.Context, Rental) error, useErr error) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), checkTimeout)
 	defer cancel()
-	if err := c.persist(ctx, func() (bool, error) { return true, c.market.Release(ctx, rental) }); err != nil {
+	if err := c.repeat(ctx, func() (bool, error) { return true, release(ctx, rental) }); err != nil {
 		return backend.Errorf(backend.Transient, "%s MAY STILL BE BILLED; delete it in the provider's console: %w", rental.Name, errors.Join(err, useErr))
 	}
 	c.say("%s is gone", rental.Name)
 	return useErr
 }
 
-func (c checker) use(ctx context.Context, rental Rental, offer backend.Offer, signer ssh.Signer) error {
+func (c checker) boot(ctx context.Context, rental Rental, request backend.CreateRequest) (checkHost, error) {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	request := backend.CreateRequest{Offer: offer, Image: checkImage, SSHPublicKey: string(ssh.MarshalAuthorizedKey(signer.PublicKey()))}
-	if err := c.persist(ctx, func() (bool, error) {
-		_, err := c.market.Acquire(ctx, rental, Request{CreateRequest: request})
-		kind := backend.KindOf(err)
-		return kind == backend.Transient || kind == backend.Unavailable, err
-	}); err != nil {
+	host, err := newCheckHost()
+	if err != nil {
+		return host, err
+	}
+	began := time.Now()
+	request.Image, request.SSHPublicKey = checkImage, host.publicKey()
+	onDoubt := func(cause error) { c.say("finding out whether it was created, after: %v", cause) }
+	if err := c.retry(ctx, func(ctx context.Context) error {
+		_, err := c.market.Acquire(ctx, rental, Request{CreateRequest: request, OnDoubt: onDoubt})
 		return err
+	}); err != nil {
+		return host, err
 	}
 	c.say("created; waiting for it to boot")
-	return c.persist(ctx, func() (bool, error) {
-		machine, err := c.market.AwaitAddress(ctx, rental, nil)
-		if err == nil {
-			err = usable(machine)
+	err = c.repeat(ctx, func() (again bool, err error) {
+		if host.Machine, err = c.market.AwaitAddress(ctx, rental, nil); err == nil {
+			err = usable(host.Machine)
 		}
 		if err != nil {
 			return false, err
 		}
-		said, err := login(ctx, machine, signer)
+		said, err := host.run(ctx, describeHost)
 		if err == nil {
-			c.say("logged in by SSH: %s", said)
+			c.say("logged in by SSH after %s: %s", time.Since(began).Round(time.Second), said)
 		}
 		return true, err
 	})
+	return host, err
 }
 
-// persist repeats a step for as long as it fails and says that it may be repeated.
-func (c checker) persist(ctx context.Context, step func() (again bool, err error)) error {
+// retry repeats a call to the provider while it fails in a way that may pass.
+func (c checker) retry(ctx context.Context, step func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	return c.repeat(ctx, func() (bool, error) {
+		err := step(ctx)
+		return Retryable(err), err
+	})
+}
+
+// repeat runs a step for as long as it fails and says that it may be repeated.
+func (c checker) repeat(ctx context.Context, step func() (again bool, err error)) error {
 	for round := 0; ; round++ {
 		again, err := step()
 		if err == nil || !again || c.provider.pause(ctx, round) != nil {
 			return err
 		}
 	}
-}
-
-func login(ctx context.Context, machine backend.Machine, signer ssh.Signer) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
-	defer cancel()
-	address := net.JoinHostPort(machine.SSHHost, strconv.Itoa(machine.SSHPort))
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
-	if err != nil {
-		return "", fmt.Errorf("reach the machine: %w", err)
-	}
-	context.AfterFunc(ctx, func() { _ = conn.Close() })
-	// This is the first and only contact, and nothing secret is sent.
-	config := &ssh.ClientConfig{User: machine.SSHUser, Auth: []ssh.AuthMethod{ssh.PublicKeys(signer)}, HostKeyCallback: ssh.InsecureIgnoreHostKey()}
-	client, channels, requests, err := ssh.NewClientConn(conn, address, config)
-	if err != nil {
-		return "", fmt.Errorf("log in to %s: %w", address, err)
-	}
-	session, err := ssh.NewClient(client, channels, requests).NewSession()
-	if err != nil {
-		return "", fmt.Errorf("open a session on %s: %w", address, err)
-	}
-	said, err := session.Output("uname -sm; nvidia-smi -L 2>/dev/null; docker version --format 'Docker {{.Server.Version}}' 2>/dev/null; true")
-	if err != nil {
-		return "", fmt.Errorf("run a command on %s: %w", address, err)
-	}
-	return rest.Tidy(strings.ReplaceAll(strings.TrimSpace(string(said)), "\n", "; ")), nil
 }
 
 // memoryJournal serves a rental that does not outlive its process.

@@ -2,8 +2,10 @@ package cloud_test
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"net"
 	"strconv"
 	"testing"
@@ -98,7 +100,7 @@ func TestErrorsAreSorted(t *testing.T) {
 func TestListFollowsPages(t *testing.T) {
 	sideBySide(t, cloudtest.Types, func(t *testing.T, provider cloud.Type) {
 		r := newRig(t, provider, cloudtest.Options{})
-		r.Plant("notebook")
+		r.Plant("notebook") // on Vast.ai, its ports are in another form
 		for i := range 7 {
 			r.Plant("berth-" + strconv.Itoa(i))
 		}
@@ -177,7 +179,13 @@ func TestRateLimitsHoldAtAnotherEndpoint(t *testing.T) {
 
 func TestCheck(t *testing.T) {
 	sideBySide(t, cloudtest.Types, func(t *testing.T, provider cloud.Type) {
-		r := newRig(t, provider, cloudtest.Options{SSH: true, Offers: []cloudtest.Offer{{Number: 1, GPUs: 1, Price: 1, SoldOut: true}, {Number: 2, GPUs: 1, Price: 2}}})
+		r := newRig(t, provider, cloudtest.Options{
+			SSH: true, Offers: []cloudtest.Offer{{Number: 1, GPUs: 1, Price: 1, SoldOut: true}, {Number: 2, GPUs: 1, Price: 2}},
+			OnAttach: func(v cloudtest.Volume, m cloudtest.Machine, path string) {
+				assert.NoError(t, m.Host.Install("lsblk", "echo nvme0n1 vol0root; echo nvme1n1 "+v.Serial))
+				assert.NoError(t, m.Host.Install("findmnt", `[ "$4" = '`+path+`' ] && echo fuse`))
+			},
+		})
 		var out bytes.Buffer
 		require.NoError(t, cloud.Check(r.ctx, r.Config(), false, &out))
 		assert.Contains(t, out.String(), "$1.0000 an hour")
@@ -187,11 +195,41 @@ func TestCheck(t *testing.T) {
 		require.NoError(t, cloud.Check(r.ctx, r.Config(), true, &out), out.String())
 		assert.Contains(t, out.String(), "H100")
 		assert.Contains(t, out.String(), "is gone")
-		assert.Len(t, r.History(), 1)
+		var spot []bool
+		for _, m := range r.History() {
+			spot = append(spot, m.Spot)
+		}
+		assert.Equal(t, map[cloud.Type][]bool{cloud.AWS: {false, true, false}, cloud.Lambda: {false}, cloud.RunPod: {false, false}, cloud.VastAI: {false, true}}[provider], spot)
+		assert.Contains(t, out.String(), cmp.Or(map[cloud.Type]string{
+			cloud.AWS: "the machine has the volume: nvme1n1\naws: the volume is detached", cloud.RunPod: "the machine has the volume: fuse",
+		}[provider], "volume: not checked"))
+		assert.Empty(t, r.Volumes())
 		assert.Empty(t, r.Machines())
+		assert.Contains(t, out.String(), map[cloud.Type]string{
+			cloud.AWS: "POST / RunInstances: HTTP 500 ×", cloud.Lambda: "data.ip:string", cloud.RunPod: "DELETE /pods/ID: HTTP 401 ×1", cloud.VastAI: "instances.ports:object",
+		}[provider])
+
+		r.FailAlways(cloudtest.Create, cloudtest.OverQuota)
+		r.Fail(cloudtest.Create, cloudtest.ServerError)
+		err := cloud.Check(r.ctx, r.Config(), true, &out)
+		require.Error(t, err)
+		for _, private := range []string{cloudtest.Secret, "123456789012", "user/owner", "127."} {
+			assert.NotContains(t, out.String()+err.Error(), private)
+		}
 
 		r.FailAlways(cloudtest.List, cloudtest.BadKey)
 		assert.Equal(t, backend.Auth, backend.KindOf(cloud.Check(r.ctx, r.Config(), true, &out)))
+	})
+}
+
+func TestCheckFailsOnAVolumeThatTheMachineLacks(t *testing.T) {
+	sideBySide(t, cloudtest.VolumeTypes, func(t *testing.T, provider cloud.Type) {
+		r := newRig(t, provider, cloudtest.Options{SSH: true})
+		config := r.Config()
+		config.SpotPolicy = spec.SpotOnDemand
+		require.ErrorContains(t, cloud.Check(r.ctx, config, true, io.Discard), "volume: the provider gave the volume to the machine, which does not show it")
+		assert.Empty(t, r.Machines())
+		assert.Empty(t, r.Volumes())
 	})
 }
 

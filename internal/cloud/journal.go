@@ -7,12 +7,12 @@ import (
 	"time"
 )
 
-// Rental names one machine that Berth has recorded and may ask a backend for.
+// Rental names one machine or volume that Berth has recorded and may ask a backend for.
 type Rental struct {
 	Project string
 	Backend string
 	Region  string
-	// Name comes from MachineName, and is stored before anything is asked of the backend.
+	// Name comes from MachineName or VolumeName, and is stored before anything is asked of the backend.
 	Name    string
 	Journal Journal
 }
@@ -32,15 +32,27 @@ type progress struct {
 	MachineID string `json:"machine_id,omitempty"`
 	// SentAt is when the last create was sent.
 	SentAt time.Time `json:"sent_at,omitzero"`
+	// Doubt is the error of the last create whose outcome was unknown.
+	Doubt string `json:"doubt,omitempty"`
 	// Adopted means that the machine was found by name, so it may have duplicates.
 	Adopted bool `json:"adopted,omitempty"`
 	// HiddenUntil is when a machine from the last create must show. Before then, its absence proves nothing.
 	HiddenUntil time.Time `json:"hidden_until,omitzero"`
+	// Delivered means that a volume was handed out, so another of its name may be a copy of its data.
+	Delivered bool `json:"delivered,omitempty"`
 	// Released forbids any further create.
 	Released bool `json:"released,omitempty"`
 }
 
 func (p progress) settled() bool { return !time.Now().Before(p.HiddenUntil) }
+
+// onlyID is the one volume that may be deleted. It is empty while any of that name can only be an unused duplicate.
+func (p progress) onlyID() string {
+	if !p.Delivered && (p.Sends > 1 || p.Adopted) {
+		return ""
+	}
+	return p.MachineID
+}
 
 func parseProgress(text string) (progress, error) {
 	var p progress
@@ -99,4 +111,10 @@ func (r Rental) update(ctx context.Context, change func(*progress)) (progress, e
 		}
 	}
 	return progress{}, ctx.Err()
+}
+
+// MachineID is the provider's ID of the rental's machine, and empty if none is known to have been made.
+func (r Rental) MachineID(ctx context.Context) (string, error) {
+	state, _, err := r.load(ctx)
+	return state.MachineID, err
 }

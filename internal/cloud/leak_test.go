@@ -140,7 +140,7 @@ func TestAWSMovesToTheNextZoneOnlyWhenSure(t *testing.T) {
 	r := newRig(t, cloud.AWS, cloudtest.Options{})
 	r.Fail(cloudtest.Create, cloudtest.SoldOut)
 	r.mustAcquire()
-	assert.Contains(t, r.Machines()[0].Request, "subnet-us-east-1b")
+	assert.Contains(t, r.Machines()[0].Request, "subnet-1-us-east-1b")
 	assert.Equal(t, 2, r.Calls(cloudtest.Create), "sold out is not retried")
 
 	r = newRig(t, cloud.AWS, cloudtest.Options{})
@@ -153,7 +153,7 @@ func TestAWSPlacesAClusterTogether(t *testing.T) {
 	r := newRig(t, cloud.AWS, cloudtest.Options{})
 	r.request.Cluster, r.request.Offer.Zone = "lab", "us-east-1b"
 	r.mustAcquire()
-	assert.Regexp(t, `SecurityGroupId\.2=sg-berth-cluster-\w+&.*subnet-us-east-1b.*Placement\.GroupName=berth-cluster-\w+-us-east-1b`, r.Machines()[0].Request)
+	assert.Regexp(t, `SecurityGroupId\.2=sg-berth-cluster-\w+&.*subnet-1-us-east-1b.*Placement\.GroupName=berth-cluster-\w+-us-east-1b`, r.Machines()[0].Request)
 }
 
 func TestVastNeverRaisesItsBid(t *testing.T) {

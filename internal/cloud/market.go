@@ -3,35 +3,44 @@
 package cloud
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
+	"time"
 
 	"github.com/berth-run/berth/activities/backend"
+	"github.com/berth-run/berth/internal/offers"
 	"github.com/berth-run/berth/spec"
 )
 
 // ErrNotConfigured is returned, as backend.Invalid, for a backend that is not, or no longer, in server.yml.
 var ErrNotConfigured = errors.New("not configured in server.yml")
 
-// Options are a Market's hooks. Both may be nil.
+// Options are a Market's hooks. Each may be nil.
 type Options struct {
 	// Custom connects to a backend of type custom.
 	Custom func(project string, config Config) (backend.Backend, error)
 	// OnError is told of every failed call to a backend.
 	OnError func(project, backend string, kind backend.ErrorKind)
+	// Transport carries the requests of the built-in backends.
+	Transport http.RoundTripper
+	// Starts returns how machines have started since a time, for the ranking to learn from.
+	Starts func(ctx context.Context, since time.Time) ([]offers.Start, error)
 }
 
 // Market is every project's backends. It is safe for concurrent use, and its zero value has none.
 type Market struct {
-	providers []*provider
+	providers  []*provider
+	experience experienceCache
 }
 
 // NewMarket validates each project's backends and prepares their clients. It makes no request.
 func NewMarket(projects map[string][]Config, options Options) (*Market, error) {
-	m, accounts := &Market{}, map[string]*provider{}
+	m, accounts := &Market{experience: experienceCache{starts: options.Starts}}, map[string]*provider{}
 	var errs []error
 	for _, project := range slices.Sorted(maps.Keys(projects)) {
 		for _, config := range projects[project] {
@@ -52,7 +61,7 @@ func (m *Market) add(project string, config Config, options Options, accounts ma
 		return err
 	}
 	p := &provider{
-		project: project, name: config.BackendName(), config: config, cache: &cache{}, onError: options.OnError,
+		project: project, name: config.BackendName(), noun: "machine", config: config, cache: &cache{}, onError: options.OnError,
 		createTimeout: config.TimeoutOrDefault(), visibility: config.visibilityOrDefault(),
 	}
 	if _, err := m.provider(project, p.name); err == nil {
@@ -65,7 +74,7 @@ func (m *Market) add(project string, config Config, options Options, accounts ma
 	case twin != nil: // rate limits are the account's, not the project's
 		p.client, p.cache = twin.client, twin.cache
 	default:
-		p.client, err = connect(config)
+		p.client, err = connect(config, options.Transport)
 	}
 	if err != nil {
 		return fmt.Errorf("backend %s: %w", p.name, err)
@@ -92,15 +101,6 @@ func (m *Market) provider(project, name string) (*provider, error) {
 		}
 	}
 	return nil, backend.Errorf(backend.Invalid, "backend %s of project %s is %w", name, project, ErrNotConfigured)
-}
-
-// Backend returns a project's backend by name. Rent through Acquire and Release instead.
-func (m *Market) Backend(project, name string) (backend.Backend, error) {
-	p, err := m.provider(project, name)
-	if err != nil {
-		return nil, err
-	}
-	return p, nil
 }
 
 // Names lists a project's backends in the order of server.yml.

@@ -11,6 +11,14 @@ func MachineName(installationID, instanceID string) string {
 	return namePrefix(installationID) + shorten(instanceID, 16)
 }
 
+// VolumeName is the name at its provider of the volume with that ID, which must never be used again.
+func VolumeName(installationID, volumeID string) string {
+	return volumePrefix(installationID) + shorten(volumeID, 16)
+}
+
+// volumePrefix tells volumes from machines' own disks, which bear the machines' names.
+func volumePrefix(installationID string) string { return namePrefix(installationID) + "vol-" }
+
 // namePrefix begins the name of every machine that the installation rents.
 func namePrefix(installationID string) string {
 	return "berth-" + shorten(installationID, 8) + "-"

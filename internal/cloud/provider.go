@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"time"
 
@@ -16,17 +17,18 @@ import (
 	"github.com/berth-run/berth/internal/cloud/rest"
 	"github.com/berth-run/berth/internal/cloud/runpod"
 	"github.com/berth-run/berth/internal/cloud/vastai"
+	"github.com/berth-run/berth/internal/offers"
 	"github.com/berth-run/berth/internal/sleep"
 )
 
 // connect returns the client for a built-in type.
-func connect(c Config) (backend.Backend, error) {
-	options := rest.Options{Endpoint: c.Endpoint, APIKey: c.Creds.APIKey, Speed: rest.Speed(c.RateFactor)}
+func connect(c Config, transport http.RoundTripper) (backend.Backend, error) {
+	options := rest.Options{Endpoint: c.Endpoint, APIKey: c.Creds.APIKey, Speed: rest.Speed(c.RateFactor), Transport: transport}
 	switch c.Type {
 	case AWS:
 		return aws.New(aws.Options{
 			Endpoint: c.Endpoint, AccessKey: c.Creds.AccessKey, SecretKey: c.Creds.SecretKey, SessionToken: c.Creds.SessionToken,
-			Regions: c.Regions, Speed: options.Speed, Settings: c.Settings,
+			Regions: c.Regions, Speed: options.Speed, Transport: transport, Settings: c.Settings,
 		})
 	case Lambda:
 		return lambda.New(options), nil
@@ -42,10 +44,12 @@ func connect(c Config) (backend.Backend, error) {
 // may be anybody's code.
 type provider struct {
 	project, name string
-	config        Config
-	client        backend.Backend
-	cache         *cache
-	onError       func(project, backend string, kind backend.ErrorKind)
+	// noun is what it rents, for errors: "machine" or "volume".
+	noun    string
+	config  Config
+	client  backend.Backend
+	cache   *cache
+	onError func(project, backend string, kind backend.ErrorKind)
 
 	createTimeout, visibility time.Duration
 }
@@ -64,6 +68,12 @@ func call[I, O any](ctx context.Context, p *provider, method func(context.Contex
 	return output, fmt.Errorf("%s: %w", p.name, err)
 }
 
+// do is call for a method without a result.
+func do[I any](ctx context.Context, p *provider, method func(context.Context, I) error, input I) error {
+	_, err := call(ctx, p, func(ctx context.Context, input I) (struct{}, error) { return struct{}{}, method(ctx, input) }, input)
+	return err
+}
+
 func (p *provider) Offers(ctx context.Context, query backend.Query) ([]backend.Offer, error) {
 	found, err := call(ctx, p, p.client.Offers, query)
 	found = slices.Clone(found)
@@ -80,11 +90,10 @@ type puller interface {
 
 var _, _ puller = (*runpod.Backend)(nil), (*vastai.Backend)(nil)
 
-func (p *provider) Create(ctx context.Context, request backend.CreateRequest) (backend.Machine, error) {
-	return p.create(ctx, Request{CreateRequest: request})
-}
-
 func (p *provider) create(ctx context.Context, request Request) (backend.Machine, error) {
+	if len(request.Volumes) > 0 && p.volumeKind() != Network { // its job would write to the machine's own disk instead
+		return backend.Machine{}, backend.Errorf(backend.Invalid, "%s cannot create a machine with a volume", p.name)
+	}
 	tags := map[string]string{}
 	maps.Copy(tags, request.Tags)
 	maps.Copy(tags, p.config.Tags) // an admin's cost tags win
@@ -95,8 +104,11 @@ func (p *provider) create(ctx context.Context, request Request) (backend.Machine
 		}
 		return p.client.Create(ctx, request.CreateRequest)
 	}, request)
+	if request.Offer.Marketplace && (err == nil || backend.KindOf(err) == backend.NoCapacity) {
+		p.cache.noteTried(request.Offer)
+	}
 	if err == nil && machine.ID == "" {
-		err = backend.Errorf(backend.Transient, "%s: the reply to a create names no machine", p.name)
+		err = backend.Errorf(backend.Transient, "%s: the reply to a create names no %s", p.name, p.noun)
 	}
 	return p.complete(machine, request.Offer.Region), err
 }
@@ -120,10 +132,7 @@ func (p *provider) List(ctx context.Context, filter backend.Filter) ([]backend.M
 }
 
 func (p *provider) Delete(ctx context.Context, ref backend.Ref) error {
-	_, err := call(ctx, p, func(ctx context.Context, ref backend.Ref) (struct{}, error) {
-		return struct{}{}, p.client.Delete(ctx, ref)
-	}, ref)
-	return err
+	return do(ctx, p, p.client.Delete, ref)
 }
 
 // complete fills in what a backend may leave out, and applies the configuration's overrides.
@@ -143,16 +152,16 @@ func (p *provider) pause(ctx context.Context, round int) error {
 }
 
 // coarsen drops from a query whatever the provider's answer does not depend on, so that more searches share it.
-func (p *provider) coarsen(query backend.Query) backend.Query {
+func (p *provider) coarsen(query backend.Query) offers.Query {
 	switch p.config.Type {
 	case AWS, Lambda:
-		return backend.Query{Spot: query.Spot}
+		query = backend.Query{Spot: query.Spot}
 	case RunPod:
 		query.GPUNames = nil
 	case VastAI:
-		if !vastai.SearchesByName(query.GPUNames) { // as with a name that is half typed
+		if !vastai.KnowsNames(query.GPUNames) { // as with a name that is half typed
 			query.GPUNames = nil
 		}
 	}
-	return query
+	return offers.Query{Query: query, Limits: offers.NoLimits()}
 }

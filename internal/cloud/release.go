@@ -23,6 +23,10 @@ func (m *Market) Release(ctx context.Context, rental Rental) error {
 	if err != nil {
 		return fmt.Errorf("%s may still be billed: %w", rental.Name, err)
 	}
+	return p.release(ctx, rental)
+}
+
+func (p *provider) release(ctx context.Context, rental Rental) error {
 	for round := 0; ; round++ {
 		if gone, err := p.releaseStep(ctx, rental); gone || err != nil {
 			return err
@@ -58,7 +62,7 @@ func (p *provider) releaseStep(ctx context.Context, rental Rental) (gone bool, e
 }
 
 // remains finds what is left of a rental by ID and by name, and whether the provider knows of it at all.
-// Beside an error it returns what is still worth deleting, so that one broken call does not keep the meter running.
+// Beside an error it returns what is still worth deleting, so that one broken call does not leave a machine billed.
 func (p *provider) remains(ctx context.Context, rental Rental, state progress) (left []backend.Machine, shown bool, err error) {
 	left, listErr := p.named(ctx, rental)
 	listed := slices.ContainsFunc(left, func(m backend.Machine) bool { return m.ID == state.MachineID })

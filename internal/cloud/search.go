@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/berth-run/berth/activities/backend"
 	"github.com/berth-run/berth/internal/api"
@@ -13,12 +14,15 @@ import (
 	"github.com/berth-run/berth/internal/offers"
 	"github.com/berth-run/berth/internal/placement"
 	"github.com/berth-run/berth/internal/placement/fit"
+	"github.com/berth-run/berth/spec"
 )
 
 // Findings are the result of a search.
 type Findings struct {
 	Offers   offers.List
 	Warnings []string
+	// Partial names the backends that have more offers than they listed.
+	Partial []string
 	// State is empty if no backend suits the search, and so none was asked.
 	State api.OfferState
 	// Unsure means that a backend failed in a way that may pass, so asking again may find more.
@@ -40,8 +44,7 @@ func (m *Market) Find(ctx context.Context, project string, shape *placement.Shap
 func (m *Market) search(ctx context.Context, project string, shape *placement.Shape, fleets []placement.Fleet, purpose purpose) Findings {
 	type request struct {
 		source int
-		offers []backend.Offer
-		err    error
+		answer
 	}
 	var sources []offers.Source
 	var requests []*request
@@ -50,11 +53,16 @@ func (m *Market) search(ctx context.Context, project string, shape *placement.Sh
 		if p.project != project {
 			continue
 		}
-		source := offers.Source{Name: p.name, Selector: p.config.CloudSelector, Policy: p.config.OfferPolicy}
+		source := offers.Source{Name: p.name, Selector: p.config.CloudSelector, Policy: p.config.OfferPolicy, Seen: m.experience.get(ctx)}
+		rank := func(found []backend.Offer) offers.List {
+			alone := source
+			alone.Offers = found
+			return offers.Rank(shape, fleets, []offers.Source{alone})
+		}
 		for _, query := range offers.Queries(shape, fleets, source) {
 			r := &request{source: len(sources)}
 			requests = append(requests, r)
-			pending.Go(func() { r.offers, r.err = p.cache.offers(ctx, p, p.coarsen(query), purpose) })
+			pending.Go(func() { r.answer = p.find(ctx, query, purpose, rank) })
 		}
 		sources = append(sources, source)
 	}
@@ -64,10 +72,15 @@ func (m *Market) search(ctx context.Context, project string, shape *placement.Sh
 	var gaps []api.OfferState
 	for _, r := range requests {
 		sources[r.source].Offers = append(sources[r.source].Offers, r.offers...)
+		if name := sources[r.source].Name; r.partial && !slices.Contains(found.Partial, name) {
+			found.Partial = append(found.Partial, name)
+		}
 		if r.err != nil {
 			gap := gapOf(r.err)
 			gaps, found.Warnings = append(gaps, gap), append(found.Warnings, r.err.Error())
 			found.Unsure = found.Unsure || gap != api.OffersRefused
+		} else if age := time.Since(r.at); purpose == browsing && age >= staleFor {
+			found.Warnings = append(found.Warnings, fmt.Sprintf("%s was last asked %s ago, to save its search quota", sources[r.source].Name, spec.Duration(age.Round(time.Minute))))
 		}
 	}
 	slices.Sort(found.Warnings)
@@ -100,12 +113,12 @@ func (m *Market) LastGap(project string, shape *placement.Shape) api.OfferState 
 var soonestOver = []api.OfferState{api.OffersLoading, api.OffersThrottled, api.OffersFailed, api.OffersRefused}
 
 func gapOf(err error) api.OfferState {
-	switch kind := backend.KindOf(err); {
+	switch {
 	case errors.Is(err, errSlow):
 		return api.OffersLoading
 	case errors.Is(err, rest.ErrThrottled):
 		return api.OffersThrottled
-	case kind == backend.Transient || kind == backend.Unavailable:
+	case Retryable(err):
 		return api.OffersFailed
 	}
 	return api.OffersRefused
@@ -133,7 +146,7 @@ func (m *Market) unconfigured(project string, shape *placement.Shape, fleets []p
 func (m *Market) Warm(ctx context.Context) {
 	for _, p := range m.providers {
 		if p.config.Type == AWS {
-			p.cache.start(ctx, p, backend.Query{}, renting)
+			p.cache.start(ctx, p, p.coarsen(backend.Query{}), renting)
 		}
 	}
 }

@@ -50,7 +50,7 @@ func (c Config) typeRules() []rule {
 		{custom && (c.Creds != Creds{} || c.Endpoint != ""), "a custom backend takes no creds or endpoint; its worker holds them"},
 		{!custom && (c.TaskQueue != "" || c.Name != ""), "name and task_queue are only for type: custom"},
 		{c.CommunityCloud != nil && c.Type != RunPod && c.Type != VastAI, "community_cloud is only for runpod and vastai"},
-		{c.Type != AWS && !reflect.ValueOf(c.Settings).IsZero(), "vpc_name, vpc_ids, public_ips, iam_instance_profile and os_images are only for aws"},
+		{c.Type != AWS && !reflect.ValueOf(c.Settings).IsZero(), "vpc_name, vpc_ids, subnet_ids, public_ips, iam_instance_profile and os_images are only for aws"},
 		{c.Type == AWS && slices.ContainsFunc(c.Regions, notRegion), "regions must be AWS's, such as us-east-1"},
 		{images.CPU.Name == "" && images.CPU.Owner+images.CPU.User != "", "os_images.cpu needs a name"},
 		{images.NVIDIA.Name == "" && images.NVIDIA.Owner+images.NVIDIA.User != "", "os_images.nvidia needs a name"},

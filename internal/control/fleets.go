@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"slices"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/inventory"
+	"github.com/berth-run/berth/internal/placement"
 	"github.com/berth-run/berth/internal/refusal"
 	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/internal/submission"
@@ -25,8 +27,13 @@ const (
 )
 
 // editFleet changes a fleet in one transaction, and then tells the broker and the instances. Once it is
-// stored the change has succeeded: what an error or a crash keeps from being told, the sweep tells.
+// stored the change has succeeded: what an error or a crash keeps from being told, the reconciler tells.
 func (s *Service) editFleet(ctx context.Context, project, name string, edit func(*store.FleetEdit) error) error {
+	if owner, plain := placement.SplitFleet(name); owner == project {
+		name = plain
+	} else if owner != "" {
+		return refusal.New(refusal.Forbidden, "the fleet %q is not project %s's: only the admins of its own project may change it, in that project", name, project)
+	}
 	done, err := s.Store.EditFleet(ctx, project, name, edit)
 	if err != nil || done.Fleet.Version == 0 {
 		return err
@@ -98,6 +105,9 @@ func (s *Service) ApplyFleet(ctx context.Context, project string, config *spec.F
 		if (e.Exists() || len(e.Instances) > 0) && e.Fleet.Kind != kind {
 			return refusal.New(refusal.Conflict, "fleet %s is of the kind %s: delete it first, or choose another name", config.Name, e.Fleet.Kind)
 		}
+		if err := checkShared(e, config); err != nil {
+			return err
+		}
 		if err := e.Apply(kind, config); err != nil || kind == api.FleetCloud {
 			return err
 		}
@@ -107,6 +117,12 @@ func (s *Service) ApplyFleet(ctx context.Context, project string, config *spec.F
 		}
 		return s.setMembers(e, members)
 	})
+}
+
+// checkShared keeps a fleet within the rules of the pool that shares it. A nil configuration deletes the fleet.
+func checkShared(e *store.FleetEdit, config *spec.Fleet) error {
+	sharing, err := e.Sharing()
+	return cmp.Or(err, submission.CheckSharedFleet(e.Fleet.Name, sharing, config))
 }
 
 // choose returns the named instance of an existing fleet, or all of them.
@@ -168,6 +184,10 @@ func (s *Service) DeleteFleet(ctx context.Context, project, name string, numbers
 			return refusal.New(refusal.NotFound, "project %s has no fleet %q", project, name)
 		case e.Fleet.Kind == api.FleetLocal:
 			return refusal.New(refusal.Conflict, "the local fleet is removed by starting berthd with --local-blocks 0")
+		case len(numbers) == 0:
+			if err := checkShared(e, nil); err != nil {
+				return err
+			}
 		}
 		for _, number := range numbers {
 			if !slices.ContainsFunc(e.Instances, func(i store.Instance) bool { return i.Number == number }) {

@@ -15,22 +15,22 @@ const MaxWaiting = 12_000
 const (
 	// maxArriving is how many runs may be between their submission and their first report.
 	maxArriving = 12
-	// arrivalPatience keeps submissions going while no worker takes them up.
-	arrivalPatience = time.Second
+	// arrivalTimeout keeps submissions going while no worker takes them up.
+	arrivalTimeout = time.Second
 )
 
 // arrivals paces a flood of submissions. Storing a run is quicker than queueing it, and the
 // difference would pile up in Temporal, ahead of every grant and of any urgent run.
 type arrivals chan struct{}
 
-// enter waits for a turn, which lasts until leave is called, or for arrivalPatience.
+// enter waits for a turn, which lasts until leave is called, or for arrivalTimeout.
 func (a arrivals) enter(ctx context.Context) (turn context.Context, leave func(), err error) {
 	select {
 	case a <- struct{}{}:
 	case <-ctx.Done():
 		return nil, nil, ctx.Err()
 	}
-	turn, leave = context.WithTimeout(context.WithoutCancel(ctx), arrivalPatience)
+	turn, leave = context.WithTimeout(context.WithoutCancel(ctx), arrivalTimeout)
 	context.AfterFunc(turn, func() { <-a })
 	return turn, leave, nil
 }

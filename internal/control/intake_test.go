@@ -36,7 +36,7 @@ func TestASubmissionWaitsForAnEarlierOneToArriveButNotForLong(t *testing.T) {
 		_, _, err := arriving.enter(hasty)
 		require.ErrorIs(t, err, context.DeadlineExceeded)
 		enter()
-		require.Equal(t, arrivalPatience, time.Since(began))
+		require.Equal(t, arrivalTimeout, time.Since(began))
 	})
 }
 

@@ -10,12 +10,9 @@ import (
 	"github.com/berth-run/berth/internal/store"
 )
 
-// JobQuery picks one job of a run.
-type JobQuery = store.JobQuery
-
 // LogQuery picks a job's log from an offset on. With Follow, Logs waits for the job and ends with it.
 type LogQuery struct {
-	JobQuery
+	store.JobQuery
 	Follow bool
 	Offset int64
 	// Exact ends the output at a gap, so that it holds only the job's own bytes and a reader can count them.
@@ -25,7 +22,7 @@ type LogQuery struct {
 var errGap = errors.New("the log has a gap here")
 
 // FindJob returns the job that a query picks, or a refusal while there is none.
-func (s *Service) FindJob(ctx context.Context, run store.Run, query JobQuery) (store.Job, error) {
+func (s *Service) FindJob(ctx context.Context, run store.Run, query store.JobQuery) (store.Job, error) {
 	job, found, err := s.Store.FindJob(ctx, run.ID, query)
 	if err != nil || found {
 		return job, err
@@ -93,25 +90,22 @@ func (s *Service) copyLog(ctx context.Context, job store.Job, offset int64, exac
 		_, err := io.WriteString(w, api.GapNotice(bytes, atEnd))
 		return err
 	}
+	write := func(chunk store.LogChunk) error {
+		if dropped := chunk.Offset - offset; dropped > 0 {
+			if err := gap(dropped, false); err != nil {
+				return err
+			}
+			offset = chunk.Offset
+		}
+		_, err := w.Write(chunk.Data[offset-chunk.Offset:])
+		offset = chunk.End()
+		return err
+	}
 	for offset < job.LogSize {
-		chunks, err := s.Store.ReadLog(ctx, job.ID, offset)
-		if err != nil {
+		if found, err := s.Store.ReadLog(ctx, job.ID, offset, write); err != nil {
 			return offset, err
-		}
-		if len(chunks) == 0 {
+		} else if !found {
 			return job.LogSize, gap(job.LogSize-offset, true)
-		}
-		for _, chunk := range chunks {
-			if dropped := chunk.Offset - offset; dropped > 0 {
-				if err := gap(dropped, false); err != nil {
-					return offset, err
-				}
-				offset = chunk.Offset
-			}
-			if _, err := w.Write(chunk.Data[offset-chunk.Offset:]); err != nil {
-				return offset, err
-			}
-			offset = chunk.End()
 		}
 	}
 	return offset, nil

@@ -1,4 +1,4 @@
-// Package control holds the operations on runs and fleets that the API and the pages share.
+// Package control holds the operations on runs, fleets, volumes, policies and pools that the API and the pages share.
 // It neither authorises nor audits. Errors that are the caller's to mend are refusals.
 package control
 

@@ -18,6 +18,14 @@ import (
 
 // Why explains what a run is waiting for, by running the planner on a snapshot of its broker.
 func (s *Service) Why(ctx context.Context, run store.Run) (api.Why, error) {
+	why, err := s.waitingFor(ctx, run)
+	if err != nil {
+		return why, err
+	}
+	return s.withReplicas(ctx, run, why)
+}
+
+func (s *Service) waitingFor(ctx context.Context, run store.Run) (api.Why, error) {
 	why := api.Why{Code: api.WhyNotWaiting, Message: "It is " + string(run.Status) + ".", BlockingRuns: []string{}, Hosts: []api.HostReason{}}
 	if cause, err := s.Store.WhyStuck(ctx, run); err != nil || cause != "" {
 		why.Code = api.WhyStuck
@@ -25,7 +33,7 @@ func (s *Service) Why(ctx context.Context, run store.Run) (api.Why, error) {
 		return why, err
 	}
 	switch {
-	case run.Status.Final() || run.Status == api.RunTerminating:
+	case run.Status.Final() || run.Status == api.RunTerminating && run.WaitingOn == "":
 		return why, nil
 	case run.WaitingOn != "":
 		why.Code, why.Message = run.WaitingOn, run.Message+"."
@@ -41,16 +49,23 @@ func (s *Service) Why(ctx context.Context, run store.Run) (api.Why, error) {
 		return why, err
 	case waiting:
 		explained, _, err := s.explain(ctx, run.Project, state, request)
+		if run.Points > 0 {
+			explained.Message = "This is about the sweep's next point. " + explained.Message
+		}
 		return explained, err
+	case run.Points > 0:
+		why.Message = cmp.Or(run.Message, "None of its points waits for room") + "."
+	case run.Status == api.RunRunning && explain.Borrows(state, run.ID, time.Now()):
+		why.Borrowing, why.Message = true, "It is running on borrowed GPUs, and is interrupted if a run within its quota needs them."
 	case run.Status != api.RunRunning:
-		why.Code, why.Message = api.WhyCode(planner.CodeStarting), "It has its blocks, and is starting."
+		why.Code, why.Message, err = s.whyStarting(ctx, run)
 	}
-	return why, nil
+	return why, err
 }
 
 func firstWaiting(state *state.State, runID string) (placement.Request, bool) {
 	if state != nil {
-		for _, key := range state.Keys(runID) {
+		for _, key := range append(state.PointKeys(runID), state.Keys(runID)...) {
 			if request, waiting := state.Request(key); waiting {
 				return request, true
 			}
@@ -78,7 +93,7 @@ var lacksRoom = []planner.Code{planner.CodeNeverFits, planner.CodeBusy, planner.
 
 // lacksCloudFleet reports whether a project has backends, whose offers it lists, but no fleet in which to rent them.
 func (s *Service) lacksCloudFleet(project string, state *state.State) bool {
-	return len(s.Market.Names(project)) > 0 && !slices.ContainsFunc(state.Fleets(), func(f placement.Fleet) bool { return f.Cloud != nil })
+	return len(s.Market.Names(project)) > 0 && !slices.ContainsFunc(placement.FleetsOf(project, state.Fleets()), func(f placement.Fleet) bool { return f.Cloud != nil })
 }
 
 // explain previews a request, with fresh offers where they bear on the answer.
@@ -90,14 +105,26 @@ func (s *Service) explain(ctx context.Context, project string, state *state.Stat
 		if want != nil {
 			fleets = slices.DeleteFunc(fleets, func(f placement.Fleet) bool { return !slices.Contains(want.Fleets, f.Name) })
 		}
-		if found = s.Market.Browse(ctx, project, request.Shape, fleets); want != nil {
-			planned = explain.Preview(state, request, append([]placement.Quote{}, found.Offers.Quotes(len(found.Offers))...), time.Now())
+		if found = s.Market.Browse(ctx, project, request.Shape.InProject(project), placement.FleetsOf(project, fleets)); want != nil {
+			quotes := append([]placement.Quote{}, found.Offers.Quotes(len(found.Offers))...)
+			for i := 0; state.Sharing().Pool != "" && i < len(quotes); i++ {
+				quotes[i] = quotes[i].InPool(project)
+			}
+			planned = explain.Preview(state, request, quotes, time.Now())
 		}
 	}
 	why := api.Why{Position: planned.Position, BlockingRuns: []string{}, Hosts: []api.HostReason{}}
 	why.Code, why.Message = unlessOffersUnknown(planned.Code, planned.Message, found.State)
 	if len(found.Warnings) > 0 {
 		why.Message += " Some offers are missing: " + strings.Join(found.Warnings, "; ") + "."
+	}
+	if planned.Code == planner.CodeNoOffers {
+		refused, err := s.Store.LatestRefusal(ctx, project, state.OffersAside(time.Now()))
+		if err != nil {
+			return why, planned, err
+		} else if refused != "" {
+			why.Message += " Some offers are set aside, since " + refused + "."
+		}
 	}
 	if slices.Contains(lacksRoom, planned.Code) && s.lacksCloudFleet(project, state) {
 		why.Message += " Nothing is rented for it, whatever offers are listed, because the project has no cloud fleet: an admin applies a fleet with nodes."
@@ -114,7 +141,7 @@ func (s *Service) explain(ctx context.Context, project string, state *state.Stat
 	for _, host := range planned.Hosts {
 		why.Hosts = append(why.Hosts, api.HostReason{Instance: host.Name, Reason: host.Reason})
 	}
-	names, err := s.runNames(ctx, planned.Blocking)
+	names, err := s.runNames(ctx, project, planned.Blocking)
 	for _, key := range planned.Blocking {
 		if name := names[key.Run]; name != "" && !slices.Contains(why.BlockingRuns, name) {
 			why.BlockingRuns = append(why.BlockingRuns, name)
@@ -123,46 +150,24 @@ func (s *Service) explain(ctx context.Context, project string, state *state.Stat
 	return why, planned, err
 }
 
-func (s *Service) runNames(ctx context.Context, keys []placement.Key) (map[string]string, error) {
+// runNames maps run IDs to what a member of a project is told of them.
+func (s *Service) runNames(ctx context.Context, project string, keys []placement.Key) (map[string]string, error) {
 	ids := make([]string, len(keys))
 	for i, key := range keys {
 		ids[i] = key.Run
 	}
-	return s.Store.RunNames(ctx, ids)
+	return s.Store.RunNamesFor(ctx, project, ids)
 }
 
-// Queue returns a page of a project's queue in the order in which it is served, and the hosts held for those in it.
-func (s *Service) Queue(ctx context.Context, project string, offset, limit int) (api.Queue, error) {
-	state, err := s.snapshot(ctx, project, time.Now())
-	if err != nil {
-		return api.Queue{}, err
+// whyStarting explains a run that has its blocks and no process yet.
+func (s *Service) whyStarting(ctx context.Context, run store.Run) (api.WhyCode, string, error) {
+	disks, err := s.Store.AwaitedDisks(ctx, run)
+	if len(disks) == 0 {
+		return api.WhyCode(planner.CodeStarting), "It has its blocks, and is starting.", err
 	}
-	waiters, holds := explain.List(state, time.Now())
-	queue := api.Queue{Total: len(waiters), Items: []api.QueueEntry{}, Holds: []api.Hold{}}
-	offset = min(max(offset, 0), len(waiters))
-	waiters = waiters[offset:min(offset+max(limit, 0), len(waiters))]
-
-	var keys []placement.Key
-	for _, waiter := range waiters {
-		keys = append(keys, waiter.Request.Key)
+	message := "It has its blocks, and waits for volume " + disks[0].Name + " to be attached."
+	if disks[0].Message != "" {
+		message += " " + disks[0].Message + "."
 	}
-	for _, hold := range holds {
-		keys = append(keys, hold.For)
-	}
-	names, err := s.runNames(ctx, keys)
-	for i, waiter := range waiters {
-		request := waiter.Request
-		code, message := unlessOffersUnknown(waiter.Code, waiter.Message, s.Market.LastGap(project, request.Shape))
-		queue.Items = append(queue.Items, api.QueueEntry{
-			Position: offset + i + 1, RunID: request.Key.Run, Name: names[request.Key.Run], Replica: request.Key.Replica, User: request.User,
-			Priority: request.Priority, SubmittedAt: request.Submitted, Code: code, Message: message,
-		})
-	}
-	for _, hold := range holds {
-		for _, id := range hold.Hosts {
-			host, _ := state.Host(id)
-			queue.Holds = append(queue.Holds, api.Hold{Instance: cmp.Or(host.Name, id), RunID: hold.For.Run, Run: names[hold.For.Run]})
-		}
-	}
-	return queue, err
+	return api.WhyAttaching, message, err
 }

@@ -36,7 +36,7 @@ func TestABackupIsRestoredOnAnotherMachine(t *testing.T) {
 	old, backup := berthtest.Start(t, berthtest.Options{}), t.TempDir()
 	old.Lab(2)
 	old.CLI("secret", "set", "word", "swordfish")
-	old.Submit(berthtest.Task("finished", "echo kept").GPUs(1))
+	old.Submit(berthtest.Task("finished", "echo kept | tee model").GPUs(1).With("outputs", []string{"model"}))
 	old.Reach("finished", api.RunDone)
 	old.Submit(old.HoldTask("running").GPUs(1))
 	old.AwaitStarts("running", 1)
@@ -64,6 +64,7 @@ func TestABackupIsRestoredOnAnotherMachine(t *testing.T) {
 	}
 	restored.Start()
 	require.Equal(t, "kept\n", restored.Logs("finished"))
+	require.Equal(t, map[string]string{"model": "kept\n"}, keptFiles(t, restored, "finished"))
 	old.Release("running")
 	require.Equal(t, 1, restored.Reach("running", api.RunDone).Attempt)
 	require.Equal(t, "held\nreleased\n", restored.Logs("running"))

@@ -127,12 +127,14 @@ func TestCLIOfferAndPlanAgree(t *testing.T) {
 	file := cliFile(t, r, berthtest.Task("rent", "true").GPUs(1).With("image", "example/train:1"))
 
 	listed := cliJSON[api.Plan](t, r, "offer", "--gpu", "1").Offers
-	require.Len(t, listed, 50)
+	require.Len(t, listed, 25, "the 24 cheapest, and the 24 cheapest that are dependable")
+	require.Contains(t, r.TryCLI("offer", "--gpu", "1").Stderr, "vastai lists only its first offers")
+	require.NotContains(t, r.TryCLI("offer", "--gpu", "1", "--max-price", "3.5").Stderr, "only its first offers")
 	require.Equal(t, listed[:3], cliJSON[api.Plan](t, r, "apply", "--dry-run", "-f", file).Offers)
-	require.Regexp(t, `Shown 3 of 60 offers.*\nThe cheapest .* \$0\.1\d* an hour`, r.CLI("apply", "--dry-run", "-f", file))
+	require.Regexp(t, `Shown 3 of 25 offers.*\nThe cheapest .* \$0\.1\d* an hour`, r.CLI("apply", "--dry-run", "-f", file))
 	require.Equal(t, "1", cliJSON[api.Plan](t, r, "offer", "-f", file, "--offer-order", "price").Offers[0].InstanceType)
 	require.Equal(t, 2, cliJSON[api.Plan](t, r, "offer", "--max-price", "3.5", "--min-download-mbps", "500").TotalOffers)
-	require.Regexp(t, `\nH100\S* +1 .* 60 of 60 +vastai`, r.CLI("offer", "--group-by", "gpu"))
+	require.Regexp(t, `\nH100\S* +1 .* 25 of 25 +vastai`, r.CLI("offer", "--group-by", "gpu"))
 }
 
 func TestCLIWaitsForRentedMachinesToComeAndGo(t *testing.T) {

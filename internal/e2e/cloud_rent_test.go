@@ -57,6 +57,9 @@ func TestRenting(t *testing.T) {
 		"spot-failed":  {provider: cloud.VastAI, play: aReclaimEndsARunWithoutRetry},
 		"crowd":        {provider: cloud.VastAI, play: aCrowdSharesOneSearch},
 		"hiccup":       {provider: cloud.VastAI, play: aFailedSearchIsRepeated},
+		"refused":      {cloud.AWS, cloudtest.Options{Denied: []string{"CreateServiceLinkedRole"}}, aRefusedMarketLeavesTheOther},
+		"learnt":       {cloud.VastAI, cloudtest.Options{Offers: []cloudtest.Offer{{Number: 71, GPUs: 1, Price: 1, DownloadMbps: 100}, {Number: 72, GPUs: 1, Price: 2}}}, aQuickHostBecomesDependable},
+		"spent":        {provider: cloud.VastAI, play: aSpentQuotaIsExplained},
 	}, "--lost-after", "30s")
 }
 
@@ -191,4 +194,39 @@ func aFailedSearchIsRepeated(t *testing.T, p tenant) {
 	p.Submit(berthtest.Task("impatient", "true").GPUs(1))
 	p.Reach("impatient", api.RunDone)
 	require.Greater(t, p.cloud.Calls(cloudtest.Offers), 1)
+}
+
+func aRefusedMarketLeavesTheOther(t *testing.T, p tenant) {
+	const words = "AuthFailure.ServiceLinkedRoleCreationNotPermitted"
+	p.applyFleet(cloudFleet("0..1").With("spot_policy", "auto"))
+	p.Submit(berthtest.Task("either", "true").GPUs(1))
+	p.Reach("either", api.RunDone)
+	require.Equal(t, 2, p.cloud.Calls(cloudtest.Create), "one spot offer stands for all")
+	p.awaitReturned(1)
+
+	p.Submit(berthtest.Task("impatient", "true").GPUs(1).With("spot_policy", "spot"))
+	require.Contains(t, p.Reach("impatient", api.RunFailed).Message, words)
+}
+
+func aQuickHostBecomesDependable(t *testing.T, p tenant) {
+	task := berthtest.Task("task", "true").GPUs(1)
+	first := func() api.Offer {
+		var plan api.Plan
+		p.API(http.MethodPost, "plan", task, &plan)
+		return plan.Offers[0]
+	}
+	p.applyFleet(cloudFleet("0..1"))
+	require.Equal(t, "72", first().InstanceType)
+	p.Submit(berthtest.Task("cheap", "true").GPUs(1).With("offer_order", "price"))
+	p.Reach("cheap", api.RunDone)
+	p.awaitReturned(1)
+	p.Until("the ranking to learn", func() bool { return first().InstanceType == "71" })
+}
+
+func aSpentQuotaIsExplained(t *testing.T, p tenant) {
+	p.cloud.SpendSearchRows(cloudtest.DailyRows)
+	p.applyFleet(cloudFleet("0..1"))
+	p.Submit(p.hold("task"))
+	p.awaitWhy(p.own("task"), api.WhyThrottled, "daily search quota is spent until 00:00 UTC")
+	require.Equal(t, 1, p.cloud.Calls(cloudtest.Offers))
 }

@@ -207,13 +207,16 @@ func quotaBlocksNobody(t *testing.T, r *berthtest.Rig) {
 // The shortest window is five minutes, so the jobs are given a past while berthd is down. The sample that decides is real.
 func TestUtilizationPolicyStopsAnIdleRun(t *testing.T) {
 	t.Parallel()
-	f := newTestFleet(t, berthtest.Start(t, berthtest.Options{}), "usage", 1, 1).applied()
+	f := newTestFleet(t, berthtest.Start(t, berthtest.Options{}), "usage", 1, 1, 1).applied()
 	require.NoError(t, f.hosts[1].SetGPULoad(90))
 	for i, name := range []string{"idle", "busy"} {
 		f.start(f.HoldTask(name).GPUs(1).With("instances", []string{fmt.Sprint("usage-", i)}).
 			With("utilization_policy", berthtest.Config{"min_gpu_utilization": 10, "time_window": "5m"}))
 		f.Reach(name, api.RunRunning)
 	}
+	f.start(f.HoldTask("plain").GPUs(1))
+	f.Reach("plain", api.RunRunning)
+	f.Apply(f.config().With("utilization_policy", berthtest.Config{"min_gpu_utilization": 5, "time_window": "6m"}))
 	f.Stop()
 	db := databaseOf(t, f.Rig)
 	db.MustExec(`DELETE FROM usage_samples`)
@@ -226,6 +229,7 @@ func TestUtilizationPolicyStopsAnIdleRun(t *testing.T) {
 	run := f.Reach("idle", api.RunTerminated)
 	require.Equal(t, api.ReasonLowUtilization, run.Reason)
 	require.Contains(t, run.Message, "GPU 0 of usage-0 stayed under 10% for 5m")
+	require.Contains(t, f.Reach("plain", api.RunTerminated).Message, "GPU 0 of usage-2 stayed under 5% for 6m, which its fleet's")
 
 	f.Until("the busy GPU's sample", func() bool {
 		var count int

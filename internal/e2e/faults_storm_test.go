@@ -42,6 +42,8 @@ type storm struct {
 	harmsJobs, harmsLogs bool
 	// onlyInterruptions makes jobs use their GPUs, and leaves errors without a retry.
 	onlyInterruptions bool
+	// experiments adds a sweep with outputs, and a run that takes them as inputs, to every batch.
+	experiments bool
 
 	runs       []*stormRun
 	submitting sync.WaitGroup
@@ -52,6 +54,10 @@ type storm struct {
 type stormRun struct {
 	name            string
 	nodes, attempts int
+	// points is set for a sweep, whose nodes and attempts are those of each point.
+	points int
+	// loud says that its log begins with loudLog.
+	loud bool
 	// ended is the reason that it may have instead of succeeding.
 	ended api.Reason
 }
@@ -71,7 +77,7 @@ func (s *storm) upTo(limit time.Duration) time.Duration {
 // task records each job as NAME.ATTEMPT.RANK, and fails until its last attempt.
 func (s *storm) task(run *stormRun, lasts time.Duration) berthtest.Config {
 	s.runs = append(s.runs, run)
-	job := run.name + ".$BERTH_ATTEMPT.$BERTH_NODE_RANK"
+	job := "$BERTH_RUN_NAME.$BERTH_ATTEMPT.$BERTH_NODE_RANK"
 	lock, use, retry := lockGPUs, "true", "always"
 	if s.onlyInterruptions { // a host with a bad GPU names the others by UUID
 		lock = strings.Replace(lock, "${CUDA_VISIBLE_DEVICES//,/ }", `$(nvidia-smi --query-gpu=uuid --format=csv,noheader -i "$CUDA_VISIBLE_DEVICES" | grep ^GPU-)`, 1)
@@ -125,6 +131,13 @@ func (s *storm) strike(name string, fault func()) {
 			s.insist(config)
 		})
 	}
+	if s.experiments {
+		sweep, dependent := s.randomExperiment()
+		s.submitting.Go(func() {
+			s.insist(sweep)
+			s.insist(dependent)
+		})
+	}
 	time.Sleep(s.upTo(1500 * time.Millisecond))
 	fault()
 	s.faults[name]++
@@ -142,7 +155,7 @@ func (s *storm) recoverFrom(since time.Time) {
 
 // checkRecord holds at every moment: no block is shared, and no job starts twice.
 func (s *storm) checkRecord() {
-	require.Empty(s.t, s.Events(shared, ""), "these jobs shared a GPU")
+	require.Empty(s.t, s.Events(shared, ""), "these jobs shared a GPU, or started out of turn")
 	seen := map[string]bool{}
 	for _, job := range s.Starts("") {
 		require.False(s.t, seen[job], "%s started twice", job)
@@ -174,6 +187,10 @@ func (s *storm) settle() {
 }
 
 func (s *storm) checkRun(want *stormRun) {
+	if want.points > 0 {
+		s.checkSweep(want)
+		return
+	}
 	var run api.Run
 	err := berthtest.Poll(want.name, func() bool { return s.Call(http.MethodGet, "runs/"+want.name, nil, &run) == nil && run.Status.Final() })
 	if err == nil && want.ended != "" && run.Reason == want.ended {
@@ -186,7 +203,9 @@ func (s *storm) checkRun(want *stormRun) {
 	last := fmt.Sprintf("%s.%d.", want.name, run.Attempt)
 	require.Len(s.t, s.Events(berthtest.Ended, last), want.nodes, "%s is done, but its jobs did not finish", want.name)
 	if !s.harmsLogs {
-		require.Equal(s.t, "before\nafter\n", s.Logs(want.name), want.name)
+		log, loud := strings.CutPrefix(s.Logs(want.name), loudLog)
+		require.Equal(s.t, want.loud, loud, want.name)
+		require.Equal(s.t, "before\nafter\n", log, want.name)
 	}
 }
 

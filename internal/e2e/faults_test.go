@@ -18,7 +18,9 @@ import (
 func TestFaultsKillBerthd(t *testing.T) {
 	t.Parallel()
 	s := newStorm(t, berthtest.Start(t, berthtest.Options{}))
+	s.experiments = true
 	s.applied()
+	s.Apply(berthtest.Config{"type": "policy", "fair_share": true})
 	for kills := 0; kills < *faultKills; kills++ {
 		s.strike("kill", func() {
 			s.Kill()
@@ -44,6 +46,7 @@ func TestFaultsRestartPostgreSQL(t *testing.T) {
 	t.Parallel()
 	postgres := pgtest.New(t)
 	s := newStorm(t, berthtest.Start(t, berthtest.Options{DatabaseURL: postgres.Database(t)}))
+	s.experiments = true
 	s.applied()
 	for range 2 * *faultRounds {
 		s.strike("restart", func() {

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/api/temporalproto"
@@ -54,10 +55,14 @@ func TestRecordFixtures(t *testing.T) {
 	f.Apply(f.config().With("preemption", true).With("reserve_after", "1h"))
 	playTasks(f, temporal)
 	playService(t, f)
+	playScaling(t, f)
+	playExperiments(f)
+	playLargeGang(t, r)
 	playRenting(t, r, temporal)
 	playContinuations(t, f, temporal)
 	r.CLI("fleet", "delete", "-y", "lab")
-	saveHistories(t, r, temporal, filepath.Join(dir, "histories"))
+	saveHistories(t, r, "", filepath.Join(dir, "histories"))
+	saveHistories(t, playVolume(t), "WorkflowType = '"+wire.VolumeWorkflow+"'", filepath.Join(dir, "histories"))
 }
 
 func playTasks(f *testFleet, temporal client.Client) {
@@ -118,9 +123,11 @@ func playContinuations(t *testing.T, f *testFleet, temporal client.Client) {
 	f.Reach("behind", api.RunDone)
 }
 
-// saveHistories writes every execution, open ones too, but only the first of each kind of backend call.
-func saveHistories(t *testing.T, r *berthtest.Rig, temporal client.Client, dir string) {
-	listed, err := temporal.ListWorkflow(t.Context(), &workflowservice.ListWorkflowExecutionsRequest{PageSize: 1000})
+// saveHistories writes every execution that a query finds, open ones too, but only the first of each kind of backend call.
+func saveHistories(t *testing.T, r *berthtest.Rig, query, dir string) {
+	time.Sleep(3 * time.Second) // Temporal lists a workflow a second or so late
+	temporal := r.Temporal()
+	listed, err := temporal.ListWorkflow(t.Context(), &workflowservice.ListWorkflowExecutionsRequest{PageSize: 1000, Query: query})
 	require.NoError(t, err)
 	require.Empty(t, listed.GetNextPageToken())
 	hostname, err := os.Hostname()

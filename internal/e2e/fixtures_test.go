@@ -52,7 +52,7 @@ func runPostgres(t *testing.T, r *berthtest.Rig, program string, args ...string)
 	r.Output(r.Command(pgtest.Program(t, program), append(args, "--file", r.Path("data", dumpName), "--dbname", r.Options.DatabaseURL)...))
 }
 
-// recordDataFolder leaves a run that has finished, one that is running and two that wait.
+// recordDataFolder leaves runs that have finished, one that is running and some that wait.
 func recordDataFolder(t *testing.T, dir string, db database) {
 	r := newFixtureRig(t, db)
 	r.Start()
@@ -60,6 +60,7 @@ func recordDataFolder(t *testing.T, dir string, db database) {
 	r.AddMember("viewer", api.RoleViewer)
 	r.Submit(berthtest.Task("finished", "echo kept"))
 	r.Reach("finished", api.RunDone)
+	leaveKeptFiles(r)
 	patient := berthtest.Config{"on_events": []string{"no-capacity", "interruption"}, "duration": "off"}
 	r.Submit(berthtest.Task("running", `echo "attempt $BERTH_ATTEMPT"`, `[ $BERTH_ATTEMPT = 2 ] || sleep 600`).With("retry", patient).With("priority", 90))
 	r.Until("its output", func() bool { return r.Logs("running") != "" })
@@ -70,6 +71,7 @@ func recordDataFolder(t *testing.T, dir string, db database) {
 	r.Reach("waiting", api.RunPending)
 	r.Reach("promoted", api.RunPending)
 	r.CLI("priority", "promoted", "50")
+	leaveExperiments(r)
 	r.Stop()
 	if db.postgres {
 		runPostgres(t, r, "pg_dump", "--no-owner")
@@ -153,7 +155,9 @@ func TestTheDataFolderOfEveryReleaseCarriesOn(t *testing.T) {
 				if db.postgres {
 					runPostgres(t, r, "psql", "--quiet", "--set", "ON_ERROR_STOP=1")
 				}
-				carryOn(t, r)
+				if carryOn(t, r); release.Name() != firstRelease {
+					carryExperimentsOn(t, r)
+				}
 			})
 		}
 	}
@@ -176,7 +180,7 @@ func carryOn(t *testing.T, r *berthtest.Rig) {
 	temporal := r.Temporal()
 	broker := describeWorkflow(t, temporal, mainBroker).GetExecution().GetRunId()
 	r.Restart()
-	r.Submit(berthtest.Task("new", "true"))
+	r.Submit(berthtest.Task("new", "true").Queued())
 	r.Reach("new", api.RunDone)
 	require.Equal(t, broker, describeWorkflow(t, temporal, mainBroker).GetExecution().GetRunId())
 }

@@ -188,6 +188,9 @@ func admitJudgesEveryRevision(t *testing.T, p tenant) {
 	require.NotContains(t, p.said("run=site"), "No longer needed", "the same file, amended in the same way, restarts nothing")
 	require.NotContains(t, run.Message, "Updating")
 	require.Equal(t, job, run.Jobs[0].ID)
+
+	p.CLI("restart", "site")
+	p.Until("a restart to outlast the amendment", func() bool { return strings.Contains(p.said("run=site"), "No longer needed") })
 }
 
 func hooksSeeNoValues(t *testing.T, p tenant) {

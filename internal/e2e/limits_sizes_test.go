@@ -31,6 +31,9 @@ func TestLimitsOfSize(t *testing.T) {
 		"variable":      theLongestVariableArrives,
 		"references":    theLargestExpansionRuns,
 		"cron":          theLongestScheduleListsOnlyItsLatestTrigger,
+		"parameters":    theMostParametersArrive,
+		"pipeline":      theLongestPipelineRuns,
+		"outputs":       theMostOutputFilesAreKept,
 		"upload":        theLargestUploadArrives,
 		"unpacked size": anUploadUnpacksToTheMostBytes,
 		"unpacked tree": anUploadUnpacksToTheMostFiles,
@@ -86,6 +89,46 @@ func theLargestExpansionRuns(t *testing.T, r *berthtest.Rig) {
 	r.API(http.MethodPut, "secrets/LONGEST", berthtest.Config{"value": strings.Repeat("s", longestSecret)}, nil)
 	probe := berthtest.Config{"type": "http", "method": "post", "body": strings.Repeat("${{ secrets.LONGEST }}", 4<<20/longestSecret)}
 	requireOutput(t, r, berthtest.Task("references", "echo started; : $BERTH_PORT").With("type", "service").With("port", 8000).With("probes", []berthtest.Config{probe}), "started")
+}
+
+// A value with a space goes through a variable, which is the costlier way.
+func theMostParametersArrive(t *testing.T, r *berthtest.Rig) {
+	const count, size = 100, 4 << 10
+	grid, command := berthtest.Config{}, "printf %s"
+	for i := range count {
+		grid[fmt.Sprint("p", i)] = "x " + strings.Repeat("x", size-2)
+		command += fmt.Sprintf(" ${{ sweep.p%d }}", i)
+	}
+	r.Submit(berthtest.Task("wide", command+" | wc -c").With("sweep", berthtest.Config{"grid": grid}))
+	awaitEnd(t, r, "wide", api.RunDone)
+	require.Equal(t, fmt.Sprintln(count*size), r.Logs("wide_0"))
+}
+
+// The pipeline's last run has the most outputs, and one more run takes the whole pipeline as its inputs.
+func theLongestPipelineRuns(t *testing.T, r *berthtest.Rig) {
+	var names []string
+	for i := range sized(5, spec.MaxPipeline) {
+		names = append(names, fmt.Sprint("step-", i))
+	}
+	const step = "---\n{type: task, name: %s, retry: no-capacity, commands: ['touch %s'], outputs: [%s], depends_on: [%s]}\n"
+	var file strings.Builder
+	last := len(names) - 1
+	for _, name := range names[:last] {
+		fmt.Fprintf(&file, step, name, name, name, "")
+	}
+	fmt.Fprintf(&file, step, names[last], strings.Join(names, " "), strings.Join(names, ", "), strings.Join(names[:last], ", "))
+	r.API(http.MethodPost, "pipelines", file.String(), nil)
+	await(t, "the pipeline", func() bool { return r.Run(names[last]).Status.Final() })
+	requireOutput(t, r, berthtest.Task("gather", `find "$BERTH_INPUTS"/ -type f | wc -l`).With("inputs", names), fmt.Sprint(last+len(names)))
+}
+
+func theMostOutputFilesAreKept(t *testing.T, r *berthtest.Rig) {
+	onlyAtTheEdge(t)
+	const files = 1_000_000
+	r.Submit(berthtest.Task("many", fmt.Sprintf("mkdir out && cd out && seq %d | xargs touch", files)).With("outputs", []string{"out"}).Queued())
+	await(t, "a million outputs", func() bool { return r.Run("many").Status.Final() })
+	require.Empty(t, r.Run("many").OutputsError)
+	require.Equal(t, http.StatusOK, r.Send(http.MethodGet, fmt.Sprint("runs/many/outputs/out/", files), nil).Status)
 }
 
 func TestLimitOfBlocks(t *testing.T) {

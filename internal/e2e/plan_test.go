@@ -84,7 +84,7 @@ func TestWhatIsSaidBeforeARunStarts(t *testing.T) {
 		code  api.WhyCode
 		words string
 	}{
-		"throttled": {cloudtest.Throttle, api.WhyThrottled, "rate limit holds the search back"},
+		"throttled": {cloudtest.Throttle, api.WhyThrottled, "holds the search back"},
 		"refused":   {cloudtest.BadKey, api.WhyBackendRefused, "refused the search"},
 	} {
 		t.Run(project+" is not empty", func(t *testing.T) {

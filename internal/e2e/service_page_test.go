@@ -1,17 +1,11 @@
 package e2e
 
 import (
-	"context"
-	"os"
-	"slices"
 	"testing"
 
-	"github.com/chromedp/chromedp"
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/berth-run/berth/internal/api"
-	"github.com/berth-run/berth/internal/testkit"
 	"github.com/berth-run/berth/internal/testkit/berthtest"
 )
 
@@ -24,26 +18,16 @@ const useTheSession = `(async () => {
 
 func TestAServicesPageCannotActAsTheUser(t *testing.T) {
 	t.Parallel()
-	options := append(slices.Clone(chromedp.DefaultExecAllocatorOptions[:]), chromedp.ExecPath(testkit.Need(t, "chromium", "chromium")),
-		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.WSURLReadTimeout(berthtest.Patience),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), chromedp.Flag("no-proxy-server", true))
+	b := openTab(t)
 	r := berthtest.Start(t, berthtest.Options{LocalBlocks: 1})
 	r.Submit(siteService(t, r, "site", "1"))
 	awaitReplicas(r, "site", 1, 1)
 	var link api.SignInLink
 	r.API("POST", "/api/v1/signin-links", nil, &link)
 
-	ctx, cancel := context.WithTimeout(t.Context(), 2*berthtest.Patience)
-	defer cancel()
-	ctx, closeBrowser := chromedp.NewExecAllocator(ctx, options...)
-	defer closeBrowser()
-	ctx, closeTab := chromedp.NewContext(ctx)
-	defer closeTab()
 	visit := func(path, script string) string {
-		require.NoError(t, chromedp.Do(ctx, chromedp.Navigate(r.URL+path)))
-		result, err := chromedp.Run(ctx, chromedp.Evaluate[string](script, chromedp.EvalAwaitPromise))
-		require.NoError(t, err)
-		return result
+		b.visit(r.URL + path)
+		return b.run(script)
 	}
 	visit(link.Path, "''")
 	assert.Equal(t, "its script ran", visit(sitePath("site")+"page", "document.title"))

@@ -136,7 +136,7 @@ func openStream(t *testing.T, r *berthtest.Rig, method, path, body string) io.Re
 	request, err := http.NewRequest(method, r.URL+path, strings.NewReader(body))
 	require.NoError(t, err)
 	request.Header.Set("Authorization", "Bearer "+r.Token)
-	reply, err := r.HTTP.Do(request) //nolint:bodyclose // closed at cleanup
+	reply, err := r.HTTP.Do(request)
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = reply.Body.Close() })
 	require.Equal(t, 200, reply.StatusCode)
@@ -189,7 +189,7 @@ func proxyStreamsBothWays(t *testing.T, r *berthtest.Rig) {
 func proxyCarriesWebSockets(t *testing.T, r *berthtest.Rig) {
 	ctx, cancel := context.WithTimeout(t.Context(), berthtest.Patience)
 	defer cancel()
-	socket, reply, err := websocket.Dial(ctx, r.URL+sitePath("site")+"socket", &websocket.DialOptions{ //nolint:bodyclose // Dial does
+	socket, reply, err := websocket.Dial(ctx, r.URL+sitePath("site")+"socket", &websocket.DialOptions{
 		HTTPHeader: http.Header{"Authorization": {"Bearer " + r.Token}},
 	})
 	require.NoError(t, err)

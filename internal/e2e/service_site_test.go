@@ -40,10 +40,14 @@ func serveSite(w http.ResponseWriter, r *http.Request) {
 	}
 	switch query := r.URL.Query(); strings.TrimPrefix(r.URL.Path, "/proxy/services/main/open") {
 	case "/health":
-		if version := os.Getenv("VERSION"); !opened("ready-"+version) || opened("sick-"+os.Getenv("BERTH_REPLICA")) {
+		if version := os.Getenv("VERSION"); !opened("ready-"+version) || opened("sick-"+os.Getenv("BERTH_REPLICA")) ||
+			opened(version+"-attempt-"+os.Getenv("BERTH_ATTEMPT")) {
 			fmt.Println("not ready")
 			w.WriteHeader(http.StatusServiceUnavailable)
 		}
+		return
+	case "/openai/chat/completions", "/openai/responses":
+		serveModel(w, r)
 		return
 	case "/crash":
 		os.Exit(3)
@@ -98,13 +102,13 @@ func echoMessages(w http.ResponseWriter, r *http.Request) {
 }
 
 // siteCommand serves the site on a port, which the shell expands.
-func siteCommand(t *testing.T, r *berthtest.Rig, port string) string {
+func siteCommand(t testing.TB, r *berthtest.Rig, port string) string {
 	self, err := os.Executable()
 	require.NoError(t, err)
 	return fmt.Sprintf("SITE_DIR='%s' SITE_PORT=%s exec '%s'", r.Dir, port, self)
 }
 
-func siteService(t *testing.T, r *berthtest.Rig, name, version string) berthtest.Config {
+func siteService(t testing.TB, r *berthtest.Rig, name, version string) berthtest.Config {
 	return berthtest.Task(name, siteCommand(t, r, "$BERTH_PORT")).With("type", "service").With("port", 8000).
 		With("env", berthtest.Config{"VERSION": version}).With("resources", berthtest.Config{"cpu": "0..", "memory": "0GB..", "disk": "0GB.."})
 }

@@ -216,6 +216,6 @@ func TestCheckBackendsReportsEachAndRentsOnlyWhenAsked(t *testing.T) {
 
 	result = check("vastai", "--rent")
 	require.Zero(t, result.Code, result.Stdout+result.Stderr)
-	require.Len(t, good.History(), 1)
+	require.Len(t, good.History(), 2, "one on demand and one spot")
 	require.Empty(t, good.Machines())
 }

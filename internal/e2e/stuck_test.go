@@ -13,6 +13,7 @@ import (
 	"github.com/berth-run/berth/internal/placement"
 	"github.com/berth-run/berth/internal/testkit/berthtest"
 	"github.com/berth-run/berth/internal/wire"
+	"github.com/berth-run/berth/spec"
 )
 
 // wedge puts in a workflow's place one that no worker can run, whose task therefore fails for ever as after a panic.
@@ -31,17 +32,19 @@ func TestAStuckBrokerIsReportedAndReplaced(t *testing.T) {
 	t.Parallel()
 	for name, stick := range map[string]func(*testing.T, client.Client){
 		"its task fails": func(t *testing.T, temporal client.Client) { wedge(t, temporal, mainBroker) },
-		"an activity fails": func(t *testing.T, temporal client.Client) { // the denial of a run that SQL does not have
-			request := placement.Request{Key: placement.Key{Run: "unknown"}, Seq: 1, Shape: &placement.Shape{Groups: []placement.Group{{Nodes: 1}}}}
+		"an activity fails": func(t *testing.T, temporal client.Client) { // the provision of a run that SQL does not have
+			request := placement.Request{Key: placement.Key{Run: "unknown"}, Seq: 1, Shape: placement.ShapeOf(&spec.Run{Type: spec.TypeTask}, true)}
 			demand := wire.Demand{Key: request.Key, Seq: 1, Request: &request}
 			require.NoError(t, temporal.SignalWorkflow(t.Context(), mainBroker, "", string(wire.Request), demand))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			r := berthtest.Start(t, berthtest.Options{LocalBlocks: 1, Args: []string{"--sweep-interval", "1s"}})
+			r := berthtest.Start(t, berthtest.Options{LocalBlocks: 2, Args: []string{"--sweep-interval", "1s"}})
 			r.Hold("holder")
-			r.Submit(berthtest.Task("waiter", "true").Queued())
+			r.Reach("holder", api.RunRunning)
+			wholeHost := berthtest.Config{"cpu": berthtest.Get[api.Fleet](r, "fleets/local").Instances[0].CPUs}
+			r.Submit(berthtest.Task("waiter", "true").With("resources", wholeHost).Queued())
 			r.Reach("waiter", api.RunPending)
 			require.Contains(t, fetch(r, "/metrics"), `berth_stuck_workflows{kind="broker",project="main"} 0`)
 

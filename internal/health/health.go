@@ -5,6 +5,7 @@ package health
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"time"
 
 	"github.com/berth-run/berth/internal/api"
@@ -35,7 +36,16 @@ func AfterRefusal(ctx context.Context, p *plant.Plant, instance store.Instance, 
 			return checked, err
 		}
 	}
-	return Suspect(ctx, p, instance.ID, refusal.Error(), answered)
+	slog.Warn("a host's blocks could not be claimed", "instance", instance.Name, "error", refusal)
+	return Suspect(ctx, p, instance.ID, DescribeRefusal(refusal), answered)
+}
+
+// DescribeRefusal says why blocks could not be claimed. It leaves out which job is in the way, since in a pool that may be another project's.
+func DescribeRefusal(refusal error) string {
+	if errors.Is(refusal, host.ErrBlocksBusy) {
+		return host.ErrBlocksBusy.Error() + ": an earlier job is still on them"
+	}
+	return refusal.Error()
 }
 
 // probeDeadline is how long a host has to answer a probe.
@@ -57,7 +67,7 @@ func edit(ctx context.Context, p *plant.Plant, id string, change func(*store.Ins
 	changed := false
 	instance, err := p.Store.EditInstance(ctx, id, func(i *store.Instance) (event string, _ error) {
 		if event, changed = change(i); !changed {
-			return "", store.Unchanged
+			return "", store.ErrUnchanged
 		}
 		return event, nil
 	})

@@ -123,7 +123,7 @@ func trial(ctx context.Context, p *plant.Plant, instance store.Instance) ([]verd
 // awaitEvidence reports whether jobs like a streak's last on another host. It waits for those that have only just
 // started there: in the minute that they need, a broken host could fail the whole queue.
 func awaitEvidence(ctx context.Context, p *plant.Plant, instance store.Instance, streak []store.PastJob) (bool, error) {
-	changed, unsubscribe := p.Store.Subscribe(store.RunsTopic(instance.Project))
+	changed, unsubscribe := p.Store.Subscribe(store.FleetsTopic(instance.Project)) // which covers the jobs of its whole pool
 	defer unsubscribe()
 	proven, awaited, err := evidence(ctx, p, streak)
 	if proven || len(awaited) == 0 || err != nil {
@@ -161,7 +161,7 @@ func evidence(ctx context.Context, p *plant.Plant, streak []store.PastJob) (prov
 		}
 		// The other ranks of a gang that failed may only be hanging.
 		others = slices.DeleteFunc(others, func(other store.PastJob) bool {
-			return slices.ContainsFunc(streak, func(job store.PastJob) bool { return job.LeaseID == other.LeaseID })
+			return slices.ContainsFunc(streak, func(job store.PastJob) bool { return job.RunID == other.RunID && job.LeaseID == other.LeaseID })
 		})
 		failsOn := map[string]bool{}
 		for _, other := range others {

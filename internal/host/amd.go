@@ -151,8 +151,8 @@ func (amdSMI) probesOf(g GPU, suffix string) []probe {
 	return []probe{listAMD(suffix, g.ID), listAMDErrors(suffix, g.ID)}
 }
 
-func (amdSMI) read(heard map[string]answer, suffix string) sighting {
-	seen := sighting{damage: map[int][]Fault{}}
+func (amdSMI) read(heard map[string]answer, suffix string) toolReport {
+	seen := toolReport{damage: map[int][]Fault{}}
 	seen.gpus, _ = amdGPUs(heard["amd-smi"+suffix].lines, heard["amd-nodes"].lines) // what cannot be read is missing
 	devices, _ := amdDevices(heard["amd-ecc"+suffix].lines)                         // not every GPU counts its errors
 	for _, device := range devices {

@@ -142,21 +142,8 @@ func (h *Host) sendArchive(ctx context.Context, archive Archive) error {
 		return fmt.Errorf("open archive %s: %w", archive.SHA256, err)
 	}
 	defer func() { _ = content.Close() }()
-	// The end of input ends the upload, so this shell serves for nothing else.
-	s, err := h.newShell(ctx)
-	if err != nil {
-		return err
-	}
-	defer s.close()
 	partial := `"$root/archives/partial-` + rand.Text() + `"`
-	if _, err := s.call(ctx, "say done 0\ncat 2>&1 >"+partial+" || { cat >/dev/null; false; }"); err != nil {
-		return err
-	}
-	copied := make(chan error, 1)
-	go func() { copied <- copyArchive(s.channel.stdin, content, archive.SHA256) }()
-	if _, err = s.collect(ctx); err == nil {
-		err = <-copied
-	}
+	err = h.send(ctx, "cat 2>&1 >"+partial, func(w io.Writer) error { return copyArchive(w, content, archive.SHA256) })
 	if err != nil {
 		_, _ = h.call(ctx, "rm -f "+partial) // or else it is pruned
 		return err
@@ -166,8 +153,7 @@ func (h *Host) sendArchive(ctx context.Context, archive Archive) error {
 	return err
 }
 
-func copyArchive(to io.WriteCloser, content io.Reader, want string) error {
-	defer func() { _ = to.Close() }()
+func copyArchive(to io.Writer, content io.Reader, want string) error {
 	sum := sha256.New()
 	from := &watchedReader{Reader: io.TeeReader(content, io.MultiWriter(to, sum))}
 	err := CheckArchive(from)

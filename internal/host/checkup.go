@@ -10,8 +10,8 @@ import (
 	"time"
 )
 
-// CheckDeadline bounds a whole check.
-const CheckDeadline = 20 * time.Second
+// checkDeadline bounds a whole check.
+const checkDeadline = 20 * time.Second
 
 // minFreeKiB is the least room that the state folder needs. A disk of under a hundred times that needs a hundredth of itself.
 const minFreeKiB = 100 << 10
@@ -106,7 +106,7 @@ func (h *Host) checkInTurn(ctx context.Context, expected Expected, asked time.Ti
 }
 
 func (h *Host) check(ctx context.Context, expected Expected) (Checkup, error) {
-	ctx, cancel := context.WithTimeout(ctx, CheckDeadline)
+	ctx, cancel := context.WithTimeout(ctx, checkDeadline)
 	defer cancel()
 	checkup, probes := Checkup{Began: time.Now()}, []probe{{"disk", "try_disk"}}
 	if expected.Docker {
@@ -161,101 +161,4 @@ func diskTrouble(disk answer, root string) string {
 		return fmt.Sprintf("%s cannot be written: its disk may be read-only, or over a quota (%s)", root, summary(lastLine(disk.lines)))
 	}
 	return ""
-}
-
-// gpuTool is how one vendor's GPUs are checked.
-type gpuTool interface {
-	program() string
-	// probes ask about every GPU. The first of them lists the devices, and is named after the program.
-	probes(known []GPU) []probe
-	// probesOf ask about one GPU's device alone, under the names of probes with a suffix.
-	probesOf(gpu GPU, suffix string) []probe
-	// read returns the GPUs that answered the probes with a suffix.
-	read(heard map[string]answer, suffix string) sighting
-	// logged returns what the kernel's log has on a GPU, which need not have answered.
-	logged(heard map[string]answer, gpu GPU) []Fault
-}
-
-// sighting is what a tool said.
-type sighting struct {
-	gpus []GPU
-	// damage is by the device's index.
-	damage   map[int][]Fault
-	warnings []string
-}
-
-func toolOf(gpus []GPU) gpuTool {
-	if gpus[0].Vendor == AMD {
-		return amdSMI{}
-	}
-	return nvidiaSMI{}
-}
-
-func deviceSuffix(gpu GPU) string { return fmt.Sprint("-", gpu.Index) }
-
-// checkGPUs goes by the answers about all GPUs, and asks singly those that are not among them: one
-// lost device can fail the query for all.
-func (h *Host) checkGPUs(ctx context.Context, known []GPU, heard round, checkup *Checkup) error {
-	tool := toolOf(known)
-	seen, all := tool.read(heard.answers, ""), heard.answers[tool.program()]
-	_, found := recognise(known, seen.gpus)
-	var probes []probe
-	var asked []string
-	for i, gpu := range known {
-		if suffix := deviceSuffix(gpu); !found[i] && !all.ok() && !all.absent() && !slices.Contains(asked, suffix) {
-			probes, asked = append(probes, tool.probesOf(gpu, suffix)...), append(asked, suffix)
-		}
-	}
-	if len(probes) > 0 {
-		singly, err := h.probeAll(ctx, secondLimit, probes...)
-		if err != nil {
-			return err
-		}
-		for name, a := range singly.answers {
-			heard.answers[name] = a
-		}
-		for _, suffix := range asked {
-			seen.add(tool.read(heard.answers, suffix))
-		}
-	}
-
-	checkup.GPUs, found = recognise(known, seen.gpus)
-	for i, gpu := range checkup.GPUs {
-		faults := tool.logged(heard.answers, gpu)
-		if found[i] {
-			faults = append(faults, seen.damage[gpu.Index]...)
-		} else {
-			own, wasAsked := heard.answers[tool.program()+deviceSuffix(gpu)]
-			if !wasAsked {
-				own = all
-			}
-			faults = append(faults, missing(tool.program(), own))
-		}
-		for _, fault := range faults {
-			fault.GPU = gpu.ID
-			checkup.Faults = append(checkup.Faults, fault)
-		}
-	}
-	slices.Sort(seen.warnings)
-	checkup.Warnings = slices.Compact(seen.warnings)
-	return nil
-}
-
-func (s *sighting) add(more sighting) {
-	s.gpus, s.warnings = append(s.gpus, more.gpus...), append(s.warnings, more.warnings...)
-	for index, faults := range more.damage {
-		s.damage[index] = faults
-	}
-}
-
-func missing(program string, said answer) Fault {
-	why := program + " does not list it"
-	if !said.ok() {
-		why = said.failure(program)
-	}
-	return Fault{Kind: FaultMissing, Detail: "no answer (" + why + ")"}
-}
-
-func eccFault(count int64) Fault {
-	return Fault{Kind: FaultECC, Detail: fmt.Sprintf("uncorrected ECC errors (%d)", count), Evidence: fmt.Sprint(count)}
 }

@@ -1,7 +1,9 @@
 package host_test
 
 import (
+	"fmt"
 	"path/filepath"
+	"sync"
 	"testing"
 	"time"
 
@@ -50,4 +52,21 @@ func TestAClaimAndAStartNeverBothWin(t *testing.T) {
 		startErr, claimErr := r.Start(r.ctx, job), <-claimed
 		require.False(t, startErr == nil && claimErr == nil, "round %d", round)
 	}
+}
+
+// After a crash, the claim of a lease that has ended can be repeated while the next lease claims the same block.
+func TestALateClaimDoesNotCostANewerLeaseItsStart(t *testing.T) {
+	everywhere(t, func(t *testing.T, r *rig) {
+		for round := range int64(25) {
+			older, newer := host.Lease{ID: 2*round + 1, Blocks: []int{0}}, host.Lease{ID: 2*round + 2, Blocks: []int{0}}
+			var late sync.WaitGroup
+			for range 3 {
+				late.Go(func() { _ = r.Claim(r.ctx, older) }) // it may win or lose
+			}
+			require.NoError(t, r.Claim(r.ctx, newer))
+			late.Wait()
+			r.output(host.Job{ID: fmt.Sprint("newer-", round), Lease: newer, Commands: []string{"true"}})
+			require.ErrorIs(t, r.Claim(r.ctx, older), host.ErrLeaseLost)
+		}
+	})
 }

@@ -19,6 +19,7 @@ func (j Job) describeContainer(s *source) {
 	s.set("registry", c.registryConfig())
 	s.flag("moving_tag", hasMovingTag(c.Image))
 	s.flag("host_network", c.HostNetwork)
+	s.flag("keeps_files", j.KeepsFiles)
 	s.set("ports", j.fixedPorts())
 	s.set("devices", amdNodes(j.GPUs))
 	s.set("needs_shell", j.needsShell())
@@ -60,6 +61,8 @@ func (j Job) needsShell() string {
 		return "commands need: set an entrypoint, or use another image"
 	case j.Repo != nil || len(j.Archives) > 0:
 		return "files and repos need"
+	case j.Checkpoint != "":
+		return "a checkpoint needs"
 	case j.Python != "" || j.Container.Docker:
 		return "python and docker need"
 	case strings.HasPrefix(j.WorkingDir, "~"):

@@ -59,6 +59,10 @@ func TestContainers(t *testing.T) {
 		"entrypoints": testEntrypoints,
 		"failures":    testContainerFailures,
 		"pulls":       testPulls,
+		"prefetch":    testPrefetch,
+		"moving tag":  testPrefetchOfAMovingTag,
+		"turns":       testPrefetchTakesTurns,
+		"room":        testPrefetchLeavesRoom,
 		"tools":       testPythonAndNestedDocker,
 		"reboot":      testContainerAfterReboot,
 	} {

@@ -26,6 +26,20 @@ var (
 	ErrUnknownJob = errors.New("host does not know the job")
 	// ErrNotRunning means that the job has not started yet, or has ended.
 	ErrNotRunning = errors.New("job is not running")
+	// ErrFilesGone means that a job's working folder, or its container, is not on the host.
+	ErrFilesGone = errors.New("the job's working folder is gone from its host")
+	// ErrUnreadable means that the host answers, and cannot read some of a job's files.
+	ErrUnreadable = errors.New("the host could not read every file")
 	// ErrPortClosed means that nothing accepted a connection on a job's port.
 	ErrPortClosed = errors.New("port is closed")
 )
+
+// WithoutAddress reduces a failure to reach a host to its kind, since its cause names addresses, logins and keys. It leaves other errors alone.
+func WithoutAddress(err error) error {
+	for _, kind := range []error{ErrHostKeyChanged, ErrAuth, ErrUnusable, ErrUnreachable} {
+		if errors.Is(err, kind) {
+			return kind
+		}
+	}
+	return err
+}

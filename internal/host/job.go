@@ -12,6 +12,9 @@ type Lease struct {
 	Blocks []int
 }
 
+// MaxResults is the most bytes that a job may write to BERTH_RESULTS.
+const MaxResults = 16 << 10
+
 // AnyPort in Job.Ports asks for a free port, exported as BERTH_PORT. Dial takes it too.
 const AnyPort = 0
 
@@ -37,6 +40,12 @@ type Job struct {
 	// Repo is cloned first; then Archives are unpacked in order.
 	Repo     *Repo
 	Archives []Archive
+	// Checkpoint is the path from the working folder at which a StagedCheckpoint is put, after those.
+	Checkpoint string
+	// HasInputs sets BERTH_INPUTS, to the folder StagedInputs.
+	HasInputs bool
+	// KeepsFiles lets the job's Folder be read. A container that has run is then stopped at its end, and stays until Remove.
+	KeepsFiles bool
 	// Python, such as "3.12", is put first on PATH with pip: a virtual environment on the host, or
 	// in a container by way of uv.
 	Python string
@@ -107,14 +116,34 @@ type Mount struct {
 	Path     string
 }
 
-// Observer receives a job's progress, one call at a time. Either field may be nil, and without Output
+// Observer receives a job's progress, one call at a time. Any field may be nil, and without Output
 // the log is not read.
 // An error ends the watch and is returned from it.
 type Observer struct {
 	// Started is called once per watch, when the command has started.
 	Started func(at time.Time) error
+	// Entered gets all the phases of the start so far, whenever there are more. It is not called after Started.
+	Entered func([]PhaseEntry) error
+	// Cloned comes before Started, with the commit of the job's Repo.
+	Cloned func(commit string) error
 	// Output gets the log's bytes in order, with the offset of the first. It must not keep data.
 	Output func(offset int64, data []byte) error
+}
+
+// Phase is what a host does for a job before its command starts.
+type Phase string
+
+// The phases. PhaseStart is whatever is neither of the others.
+const (
+	PhasePull  Phase = "pull"
+	PhaseFiles Phase = "files"
+	PhaseStart Phase = "start"
+)
+
+// PhaseEntry is when a job entered a phase, on berthd's clock.
+type PhaseEntry struct {
+	Phase Phase
+	At    time.Time
 }
 
 // Exit is how a job ended. All of its processes are dead. Times are on berthd's clock.
@@ -129,7 +158,12 @@ type Exit struct {
 	// StartError says why preparing the job failed: a pull, a clone, a missing shell.
 	StartError string
 	// Vanished says that the host rebooted or that the supervisor was killed.
-	Vanished  bool
+	Vanished bool
+	// Results is what the job left in BERTH_RESULTS, up to one byte more than MaxResults.
+	Results string
+	// ContainerDir is the working folder of a container that KeepsFiles.
+	ContainerDir string
+
 	StartedAt time.Time // zero if NeverStarted
 	EndedAt   time.Time
 }

@@ -123,7 +123,7 @@ func (h *Host) findNVIDIA(ctx context.Context, heard map[string]answer, f *Facts
 			return err
 		}
 	}
-	if devices, _ := nvidiaCensus(heard); len(devices) > 0 {
+	if devices, _ := answeringNVIDIA(heard); len(devices) > 0 {
 		var ids []string
 		for _, device := range devices {
 			ids = append(ids, device.ID)
@@ -137,8 +137,8 @@ func (h *Host) findNVIDIA(ctx context.Context, heard map[string]answer, f *Facts
 	return nil
 }
 
-// nvidiaCensus returns the devices that answered, and the places of those that are there but did not.
-func nvidiaCensus(heard map[string]answer) (devices []nvidiaDevice, lost []GPU) {
+// answeringNVIDIA returns the devices that answered, and the places of those that are there but did not.
+func answeringNVIDIA(heard map[string]answer) (devices []nvidiaDevice, lost []GPU) {
 	if _, singly := heard["nvidia-smi-0"]; !singly {
 		return nvidiaDevices(heard["nvidia-smi"].lines), nil
 	}
@@ -153,7 +153,7 @@ func nvidiaCensus(heard map[string]answer) (devices []nvidiaDevice, lost []GPU) 
 }
 
 func (f *Facts) readNVIDIA(heard map[string]answer) {
-	devices, lost := nvidiaCensus(heard)
+	devices, lost := answeringNVIDIA(heard)
 	if len(devices) == 0 {
 		f.toolFailed("NVIDIA", "nvidia-smi", heard["nvidia-smi"])
 		return
@@ -226,8 +226,8 @@ func (nvidiaSMI) probesOf(g GPU, suffix string) []probe {
 	return []probe{listNVIDIA(suffix, device), listRemaps(suffix, device)}
 }
 
-func (nvidiaSMI) read(heard map[string]answer, suffix string) sighting {
-	seen, said := sighting{damage: map[int][]Fault{}}, heard["nvidia-smi"+suffix]
+func (nvidiaSMI) read(heard map[string]answer, suffix string) toolReport {
+	seen, said := toolReport{damage: map[int][]Fault{}}, heard["nvidia-smi"+suffix]
 	for _, device := range nvidiaDevices(said.lines) {
 		if cut := device.migSlices(heard["mig"].lines); len(cut) > 0 {
 			seen.gpus = append(seen.gpus, cut...)

@@ -10,7 +10,7 @@ import (
 )
 
 // How long probes may take: all of a host's at first, and then those that ask single GPUs. With
-// their grace, the two fit in CheckDeadline.
+// their grace, the two fit in checkDeadline.
 const (
 	firstLimit  = 11 * time.Second
 	secondLimit = 6 * time.Second

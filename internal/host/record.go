@@ -14,6 +14,9 @@ type record struct {
 	over      bool
 	tombstone bool  // a stop came first
 	refusal   error // why the lease did not allow the start
+	phases    []PhaseEntry
+	commit    string
+	container string
 	bridged   bool
 	anyPort   int
 	published map[int]string // a bridged container's ports, and their addresses on the host
@@ -36,6 +39,7 @@ func parseRecord(lines []string) record {
 		return r
 	case len(first) >= 4:
 		r.askedAt, r.askedTick = time.UnixMilli(number(first[2])), number(first[3])
+		r.phases = []PhaseEntry{{PhaseStart, r.askedAt}}
 	}
 	for _, line := range lines[1:] {
 		if key, value, _ := strings.Cut(line, " "); !r.over {
@@ -68,6 +72,15 @@ func (r *record) apply(key, value string) {
 		if r.over = true; !r.exit.Vanished { // the host's clock may have restarted
 			r.exit.EndedAt = r.timeOf(value)
 		}
+	case "phase":
+		phase, tick, _ := strings.Cut(value, " ")
+		r.phases = append(r.phases, PhaseEntry{Phase(phase), r.timeOf(tick)})
+	case "commit":
+		r.commit = value
+	case "container":
+		r.container = value
+	case "cwd":
+		r.exit.ContainerDir = value
 	case "oom":
 		r.exit.OutOfMemory = true
 	case "bridge":

@@ -68,7 +68,7 @@ func sshRig(t testing.TB, config sshtest.Config) *rig {
 func busyboxRig(t testing.TB) *rig {
 	busybox, bin := testkit.Need(t, "busybox", "busybox-static"), t.TempDir()
 	for tool := range strings.FieldsSeq("sh cat tail grep sed tr sleep mkdir mkfifo rm env tar gzip setsid uname stat df nproc " +
-		"find cp ls mv touch chmod head seq date true timeout wc dd stty awk sha256sum xargs readlink ln rmdir") {
+		"find cp ls mv touch chmod head seq date true timeout wc dd stty awk sha256sum xargs readlink ln rmdir od") {
 		require.NoError(t, os.Symlink(busybox, filepath.Join(bin, tool)))
 	}
 	r := sshRig(t, sshtest.Config{Env: []string{"PATH=" + bin}})

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -21,7 +22,7 @@ type channel struct {
 	close func()
 }
 
-// message is a piece of a shell's output: an event from `say`, or else data.
+// message is a piece of a shell's output: an event from `say`, or else data, which is valid until the next message is taken.
 type message struct {
 	event, text string
 	data        []byte
@@ -105,25 +106,25 @@ func (s *shell) read(marker []byte) {
 			return false
 		}
 	}
-	buffer := make([]byte, 4<<10)
-	var pending []byte
-	for {
-		n, err := s.channel.stdout.Read(buffer)
-		pending = append(pending, buffer[:n]...)
-		if n == len(buffer) && n < maxChunk {
-			buffer = make([]byte, 4*n)
+	// A caller is done with a message when it takes the next. So two buffers can take turns, and a long log leaves no garbage.
+	var pending, spare []byte
+	for room := 4 << 10; ; {
+		pending = slices.Grow(pending, room)
+		n, err := s.channel.stdout.Read(pending[len(pending):][:room])
+		if pending = pending[:len(pending)+n]; n == room && room < maxChunk {
+			room *= 4
 		}
-		for {
-			m, rest, ok := cutMessage(pending, marker)
-			if !ok {
-				break
-			}
-			if pending = rest; !deliver(m) {
+		rest := pending
+		for m, after, ok := cutMessage(rest, marker); ok; m, after, ok = cutMessage(rest, marker) {
+			if rest = after; !deliver(m) {
 				return
 			}
 		}
-		if pending = bytes.Clone(pending); err != nil {
+		if err != nil {
 			return
+		}
+		if len(rest) < len(pending) {
+			pending, spare = append(spare[:0], rest...), pending
 		}
 	}
 }

@@ -18,6 +18,7 @@ func (j Job) spec() string {
 	s.flag("any_port", slices.Contains(j.Ports, AnyPort))
 	s.flag("image_env", j.ImageEnv)
 	s.flag("confined", j.Confined)
+	s.set("git_commit", "")
 	s.function("fetch_files", j.fetchSteps()...)
 	j.describeLedger(&s)
 	if j.Container != nil {
@@ -40,6 +41,7 @@ func (j Job) setting() string {
 	}
 	s.function("choose_work", choose...)
 	s.function("each_upload", j.eachUpload()...)
+	s.set("checkpoint", j.Checkpoint)
 	if s.flag("has_peers", j.Peers != nil); j.Peers != nil {
 		s.WriteString(j.Peers.setting(j.Container != nil))
 	}
@@ -94,9 +96,15 @@ func (j Job) fetchSteps() []string {
 			clone = append(clone, "--single-branch")
 		}
 		steps = append(steps, words(clone...))
+		if repo.IfExists != IfExistsSkip { // or else the job may get a folder that is at another commit
+			steps = append(steps, "note_commit")
+		}
 	}
 	for i, archive := range j.Archives {
 		steps = append(steps, words("unpack", strconv.Itoa(i), archive.SHA256))
+	}
+	if len(steps) > 0 {
+		steps = slices.Insert(steps, 0, "enter files")
 	}
 	return steps
 }
@@ -124,6 +132,15 @@ func (j Job) exports() string {
 		s.line("export " + prefix + `_WORKING_DIR="$work" ` + prefix + `_MPI_HOSTFILE="$share/hostfile" ` +
 			prefix + "_REPO_DIR=" + location(j.repoPath()))
 	}
+	if j.Container == nil {
+		s.line(`export BERTH_RESULTS="$d/results.json"`)
+	}
+	if j.Container == nil && j.HasInputs {
+		s.line(`export BERTH_INPUTS="$share/inputs"`)
+	}
+	if j.Repo != nil {
+		s.line(`[ -z "$git_commit" ] || export BERTH_GIT_COMMIT="$git_commit"`)
+	}
 	if slices.Contains(j.Ports, AnyPort) {
 		s.line(`export BERTH_PORT="$port"`)
 	}
@@ -142,6 +159,12 @@ func (j Job) exports() string {
 func (j Job) variables() map[string]string {
 	// Output goes to a pipe, where Python would hold it back.
 	env := map[string]string{"PYTHONUNBUFFERED": "1"}
+	if j.Container != nil {
+		env["BERTH_RESULTS"] = "/.berth/results/results.json"
+	}
+	if j.Container != nil && j.HasInputs {
+		env["BERTH_INPUTS"] = "/.berth/share/inputs"
+	}
 	maps.Copy(env, j.Env)
 	maps.Copy(env, deviceVariables(j))
 	return env

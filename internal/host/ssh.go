@@ -73,7 +73,7 @@ func (t *sshTransport) reserve(ctx context.Context, session bool) (c *connection
 	c.count(session, 1)
 	t.conns = append(t.conns, c)
 	t.hostKey, t.jumpHostKey = l.hostKey, l.jumpHostKeys()
-	go t.tend(c)
+	go t.keepOpen(c)
 	return c, true, nil
 }
 
@@ -130,8 +130,8 @@ func (t *sshTransport) retire(c *connection) bool {
 	return true
 }
 
-// tend sends keep-alives until the connection is dead, silent or unused.
-func (t *sshTransport) tend(c *connection) {
+// keepOpen sends keep-alives until the connection is dead, silent or unused.
+func (t *sshTransport) keepOpen(c *connection) {
 	defer t.drop(c)
 	ctx, cancel := context.WithCancel(t.pool.ctx)
 	defer cancel()

@@ -56,7 +56,7 @@ func (h *Host) Clear(ctx context.Context, wanted func() ([]string, error)) error
 	return nil
 }
 
-// Remove frees the logs and folders of jobs that have ended, and passes over any other. Their records
+// Remove frees the logs, folders and containers of jobs that have ended, and passes over any other. Their records
 // stay for two weeks, so a late Start still does nothing. A folder with something mounted in it is left
 // for the pruning that follows those two weeks.
 func (h *Host) Remove(ctx context.Context, jobIDs ...string) error {

@@ -70,11 +70,7 @@ func (t Target) String() string {
 func (t Target) local() bool { return t.LocalDir != "" }
 
 func (t Target) address() string {
-	port := t.Port
-	if port == 0 {
-		port = 22
-	}
-	return net.JoinHostPort(t.NetworkName(), strconv.Itoa(port))
+	return net.JoinHostPort(t.NetworkName(), strconv.Itoa(cmp.Or(t.Port, 22)))
 }
 
 // identity differs whenever two targets may not share a connection.

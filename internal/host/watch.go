@@ -2,16 +2,21 @@ package host
 
 import (
 	"context"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 )
 
 // followAfter is how long a job must last before its log is followed. A shorter one's is read at its end.
-const followAfter = 100 * time.Millisecond
+const followAfter = 300 * time.Millisecond
+
+// phasesEvery is how often a job that has not started is asked for its phases.
+const phasesEvery = time.Second
 
 // keepAlivesPerCheck is how many keep-alives pass between checks that a watch's own processes live.
 const keepAlivesPerCheck = 3
@@ -30,9 +35,13 @@ func (h *Host) Watch(ctx context.Context, jobID string, offset int64, observer O
 		if err := w.untilEnd(ctx, s); err != nil {
 			return err
 		}
-		// Only now is the offset final, as `tail` may have been in mid-stream.
-		if err := w.stream(ctx, s, "unwatch; :"); err != nil || observer.Output == nil {
+		if !w.following {
+			s.send("unwatch") // it says nothing, so the next job need not wait for it
+		} else if err := w.stream(ctx, s, "unwatch; :"); err != nil { // `tail` may have been in mid-stream
 			return err
+		}
+		if observer.Output == nil {
+			return nil
 		}
 		if h.target.local() {
 			return w.readFile(ctx, filepath.Join(s.root, "jobs", jobID, "log"))
@@ -59,26 +68,39 @@ type watcher struct {
 	observer   Observer
 	checkEvery time.Duration
 	announced  bool
-	exit       Exit
+	following  bool
+	// entered is how many phases the observer knows of.
+	entered int
+	exit    Exit
 }
 
 func (w *watcher) untilEnd(ctx context.Context, s *shell) error {
-	s.send("watch " + w.jobID)
+	s.send(fmt.Sprint("watch ", w.jobID, " ", MaxResults+1))
 	var follow <-chan time.Time
 	if w.observer.Output != nil {
 		follow = time.After(followAfter)
 	}
 	check := time.NewTicker(w.checkEvery)
 	defer check.Stop()
-	var lines []string
+	phases := time.NewTicker(phasesEvery)
+	defer phases.Stop()
+	var lines, early []string
+	var results []byte
 	for {
 		select {
 		case <-ctx.Done():
 			return gaveUp(ctx)
 		case <-follow:
+			w.following = true
 			s.send(fmt.Sprint("follow ", w.offset+1))
 		case <-check.C:
 			s.send("check_watch")
+		case <-phases.C:
+			if w.announced || w.observer.Entered == nil {
+				phases.Stop()
+			} else {
+				s.send("tell_phases")
+			}
 		case m, ok := <-s.messages:
 			var err error
 			switch {
@@ -90,11 +112,18 @@ func (w *watcher) untilEnd(ctx context.Context, s *shell) error {
 				return fmt.Errorf("%w: %s", ErrUnknownJob, w.jobID)
 			case m.event == "record":
 				lines = append(lines, m.text)
+			case m.event == "early":
+				early = append(early, m.text)
+			case m.event == "phases":
+				err, early = w.enter(parseRecord(early)), nil
+			case m.event == "results" && len(results) <= MaxResults:
+				results, _ = hex.AppendDecode(results, []byte(strings.Join(strings.Fields(m.text), ""))) // od prints nothing else
 			case m.event == "progress":
 				err, lines = w.announce(parseRecord(lines)), nil
 			case m.event == "end":
 				r := parseRecord(lines)
 				w.exit = r.exit
+				w.exit.Results = string(results)
 				return w.announce(r)
 			default:
 				err = w.output(m.data)
@@ -106,11 +135,24 @@ func (w *watcher) untilEnd(ctx context.Context, s *shell) error {
 	}
 }
 
-func (w *watcher) announce(r record) error {
-	if !r.started || w.announced || w.observer.Started == nil {
+func (w *watcher) enter(r record) error {
+	if w.announced || w.observer.Entered == nil || len(r.phases) <= w.entered {
 		return nil
 	}
+	w.entered = len(r.phases)
+	return w.observer.Entered(r.phases)
+}
+
+func (w *watcher) announce(r record) error {
+	if err := w.enter(r); err != nil || !r.started || w.announced || w.observer.Started == nil {
+		return err
+	}
 	w.announced = true
+	if r.commit != "" && w.observer.Cloned != nil {
+		if err := w.observer.Cloned(r.commit); err != nil {
+			return err
+		}
+	}
 	return w.observer.Started(r.exit.StartedAt)
 }
 

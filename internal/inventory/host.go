@@ -1,8 +1,10 @@
 package inventory
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/placement"
@@ -35,18 +37,22 @@ func Host(i store.Instance) wire.HostUpdate {
 	h, facts := &update.Host, i.Facts.V
 	if i.Rented() {
 		*h, update.Avoid = i.Rental.V.Host, i.Rental.V.Avoid
+		h.Collecting, h.Zone = i.Collecting, cmp.Or(h.Zone, i.Rental.V.Zone)
 	} else {
 		h.Hardware, h.Blocks = Hardware(i), i.Blocks
 		h.Docker = facts.Docker && (len(facts.GPUs) == 0 || facts.DockerGPU)
 	}
 	if facts.CPUs > 0 && !h.Container {
-		h.Bridge, h.Pythons, h.NVCC = facts.DockerBridge, facts.Pythons, facts.NVCC
+		h.Bridge, h.Pythons, h.NVCC, h.Images = facts.DockerBridge, facts.Pythons, facts.NVCC, i.Images.V
 	}
 	h.ID, h.Version, h.Name, h.Hostname, h.Fleet, h.Index = i.ID, i.Version, i.Name, i.Hostname, i.Fleet, i.Number
 	health := i.Health()
 	if h.ClosesAt = i.Maintenance.V.At; health.Status != api.Healthy {
 		h.Health = placement.Health{
 			Message: shorten(health.Message), BadBlocks: health.BadBlocks, StopGPUs: health.StopGPUs, DockerDown: health.DockerDown, OnTrial: health.OnTrial,
+		}
+		if message := i.Condition.V.ForGuests().Summary(i.Layout(), time.Time{}).Message; message != health.Message {
+			h.Health.ForGuests = shorten(message)
 		}
 	}
 	switch {

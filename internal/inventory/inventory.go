@@ -14,7 +14,7 @@ import (
 
 // Read returns all of a project's fleets and live instances.
 func Read(ctx context.Context, db *store.Store, project string) (wire.Holdings, error) {
-	var holdings wire.Holdings
+	holdings := wire.Holdings{Project: project}
 	fleets, err := db.Fleets(ctx, project)
 	if err != nil {
 		return holdings, err

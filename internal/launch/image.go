@@ -3,6 +3,8 @@ package launch
 
 import (
 	"cmp"
+	"hash/fnv"
+	"strconv"
 	"strings"
 
 	"github.com/berth-run/berth/internal/host"
@@ -51,10 +53,32 @@ func (i Images) For(mode Mode, run *spec.Run, fleet *spec.Fleet) string {
 	return strings.ReplaceAll(image, "{python}", cmp.Or(run.Python, defaultPython))
 }
 
-// ServicePort is the port by which a service's host knows it.
-func ServicePort(run *spec.Run) int {
-	if placement.ChoosesPort(run) {
-		return host.AnyPort
+// ImageIn identifies the image that a container rented in the fleet would be started from.
+func ImageIn(r *placement.Runtime, fleet *placement.Fleet) string {
+	switch imageMode(r, fleet) {
+	case OwnImage:
+		return r.Image
+	case FleetImage:
+		return "fleet:" + fleet.DefaultImage
 	}
-	return run.Port
+	return "server:" + r.Python + ":" + strconv.FormatBool(r.NVCC)
+}
+
+// KeyOfImage stands for the image that a job would run in on a Docker host of the fleet, or is zero if it would run in none.
+func KeyOfImage(r *placement.Runtime, fleet *placement.Fleet) placement.ImageKey {
+	mode := imageMode(r, fleet)
+	if mode == Direct {
+		return 0
+	}
+	hash := fnv.New32a()
+	_, _ = hash.Write([]byte(ImageIn(r, fleet) + strconv.FormatBool(mode == ServerImage && r.Docker))) // never fails
+	return placement.ImageKey(hash.Sum32() | 1)
+}
+
+// ImageOn is KeyOfImage where the host's Docker would have to have the image, and otherwise zero.
+func ImageOn(shape *placement.Shape, host *placement.Host, fleet *placement.Fleet) placement.ImageKey {
+	if !host.Docker || host.Container {
+		return 0
+	}
+	return KeyOfImage(&shape.Runtime, fleet)
 }

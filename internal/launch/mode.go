@@ -3,7 +3,6 @@ package launch
 import (
 	"errors"
 	"slices"
-	"strconv"
 
 	"github.com/berth-run/berth/internal/placement"
 )
@@ -109,17 +108,8 @@ func imageMode(r *placement.Runtime, fleet *placement.Fleet) Mode {
 		return ServerImage
 	case fleet.DefaultImage != "":
 		return FleetImage
+	case r.NamedVolumes:
+		return ServerImage
 	}
 	return Direct
-}
-
-// ImageIn identifies the image that a container rented in the fleet would be started from.
-func ImageIn(r *placement.Runtime, fleet *placement.Fleet) string {
-	switch imageMode(r, fleet) {
-	case OwnImage:
-		return r.Image
-	case FleetImage:
-		return "fleet:" + fleet.DefaultImage
-	}
-	return "server:" + r.Python + ":" + strconv.FormatBool(r.NVCC)
 }

@@ -16,9 +16,12 @@ type Project struct {
 	Name string
 	// Runs counts the unfinished runs by status.
 	Runs map[api.RunStatus]int
-	// LongestWait is the age of the oldest run that is submitted or pending.
+	// Waiting are submitted or pending, and not a service that wants no replica. LongestWait is the age of the oldest.
+	Waiting     int
 	LongestWait time.Duration
 	Fleets      []api.Fleet
+	// Utilization is the mean of each instance's GPUs, from 0 to 1, by ID. It lacks those for which that is not known.
+	Utilization map[string]float64
 	Strays      int
 	// StuckBrokers and StuckRuns count the workflows that keep failing.
 	StuckBrokers, StuckRuns int
@@ -46,7 +49,7 @@ func Gatherer(projects []Project) prometheus.Gatherer {
 }
 
 type gauges struct {
-	queueDepth, longestWait, runs, stuck, strays, instances, health, blocks, spend *prometheus.GaugeVec
+	queueDepth, longestWait, runs, stuck, strays, instances, health, blocks, spend, utilization *prometheus.GaugeVec
 }
 
 func newGauges(scrape *prometheus.Registry) gauges {
@@ -54,7 +57,7 @@ func newGauges(scrape *prometheus.Registry) gauges {
 		return promauto.With(scrape).NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, append([]string{"project"}, labels...))
 	}
 	return gauges{
-		queueDepth:  gauge("berth_queue_depth", "Runs that are submitted or pending."),
+		queueDepth:  gauge("berth_queue_depth", "Runs that are submitted or pending, without the services that are scaled to zero."),
 		longestWait: gauge("berth_queue_oldest_seconds", "Time since the oldest of them was submitted."),
 		runs:        gauge("berth_runs", "Unfinished runs.", "status"),
 		stuck:       gauge("berth_stuck_workflows", "Brokers and runs whose workflows keep failing at one point.", "kind"),
@@ -63,21 +66,28 @@ func newGauges(scrape *prometheus.Registry) gauges {
 		health:      gauge("berth_instance_health", "Instances that are healthy, degraded or unhealthy.", "fleet", "health"),
 		blocks:      gauge("berth_blocks", "Blocks that are busy, free, or unavailable because they are drained, unhealthy or not ready.", "fleet", "state"),
 		spend:       gauge("berth_spend_dollars_per_hour", "The sum of the prices of rented instances.", "fleet"),
+		// Prometheus keeps the label "instance" for the target of a scrape.
+		utilization: gauge("berth_gpu_utilization_ratio", "The mean utilisation of an instance's GPUs, from 0 to 1.", "fleet", "instance_name"),
 	}
 }
 
 // Series are present at zero too, so that alerts and rates do not see gaps.
 func (g gauges) setProject(project Project) {
-	g.queueDepth.WithLabelValues(project.Name).Set(float64(project.Runs[api.RunSubmitted] + project.Runs[api.RunPending]))
+	g.queueDepth.WithLabelValues(project.Name).Set(float64(project.Waiting))
 	g.longestWait.WithLabelValues(project.Name).Set(project.LongestWait.Seconds())
 	g.stuck.WithLabelValues(project.Name, "broker").Set(float64(project.StuckBrokers))
 	g.stuck.WithLabelValues(project.Name, "run").Set(float64(project.StuckRuns))
 	g.strays.WithLabelValues(project.Name).Set(float64(project.Strays))
-	for _, status := range []api.RunStatus{api.RunSubmitted, api.RunPending, api.RunProvisioning, api.RunRunning, api.RunTerminating} {
+	for _, status := range api.ActiveStatuses() {
 		g.runs.WithLabelValues(project.Name, string(status)).Set(float64(project.Runs[status]))
 	}
 	for _, fleet := range project.Fleets {
 		g.setFleet(project.Name, fleet)
+		for _, instance := range fleet.Instances {
+			if ratio, known := project.Utilization[instance.ID]; known {
+				g.utilization.WithLabelValues(project.Name, fleet.Name, instance.Name).Set(ratio)
+			}
+		}
 	}
 }
 
@@ -93,7 +103,7 @@ func (g gauges) setFleet(project string, fleet api.Fleet) {
 		spend += instance.Price
 		for _, block := range instance.Blocks {
 			switch {
-			case block.RunID != "":
+			case block.Taken():
 				blocks["busy"]++
 			case instance.InService(block.Number):
 				blocks["free"]++

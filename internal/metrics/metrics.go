@@ -34,6 +34,11 @@ var (
 		Help: "Brokers that were stuck, and that this process replaced.",
 	}, []string{"project"})
 
+	notifications = promauto.With(registry).NewCounterVec(prometheus.CounterOpts{
+		Name: "berth_notifications_total",
+		Help: "Messages that were delivered, attempts that failed, and messages that were given up.",
+	}, []string{"project", "notification", "outcome"})
+
 	requests = promauto.With(registry).NewHistogramVec(prometheus.HistogramOpts{
 		Name:    "berth_http_request_seconds",
 		Help:    "Time taken to answer an HTTP request, streams and long polls included.",
@@ -62,6 +67,15 @@ func ProviderError(backend, kind string) { providerErrors.WithLabelValues(backen
 // BrokerReplacements counts those of one project.
 func BrokerReplacements(project string) prometheus.Counter {
 	return brokerReplacements.WithLabelValues(project)
+}
+
+// Deliveries counts what became of the messages for one notification.
+type Deliveries struct{ Delivered, Failed, GivenUp prometheus.Counter }
+
+// Notification returns a notification's counters, which are scraped from then on.
+func Notification(project, name string) Deliveries {
+	counter := func(outcome string) prometheus.Counter { return notifications.WithLabelValues(project, name, outcome) }
+	return Deliveries{Delivered: counter("delivered"), Failed: counter("failed"), GivenUp: counter("given_up")}
 }
 
 // ObserveRequest records an HTTP request. The route is its pattern, never its path, which bounds the labels.

@@ -105,7 +105,7 @@ func TestWhatIsLeftToTheBuyerIsSettled(t *testing.T) {
 	list := s.rank()
 	require.Len(t, list, 1)
 	assert.Equal(t, []float64{2, 8, 100, 1.09}, []float64{float64(list[0].CPUs), list[0].MemoryGB, list[0].DiskGB, list[0].Price})
-	assert.Equal(t, "12.2", list[0].CUDA)
+	assert.Equal(t, "12.8", list[0].CUDA)
 
 	s.job.Disk.Size, s.job.Memory, s.run.Offers.MinCUDA = spectest.Exactly[spec.Size](210), spectest.AtLeast[spec.Size](64), 13
 	list = s.rank()
@@ -120,10 +120,30 @@ func TestWhatIsLeftToTheBuyerIsSettled(t *testing.T) {
 func TestQueries(t *testing.T) {
 	s := newScene()
 	s.gpu(spec.GPU{Count: spectest.Exactly(2), Name: []string{"L4", "A10"}})
+	s.run.Selector.MaxPrice, s.source.Selector.MaxPrice, s.source.Selector.Regions, s.run.Runtime.NVCC = 3, 2, []string{"north"}, true
+	limits := NoLimits()
+	limits.CPUs, limits.MemoryGB, limits.DiskGB, limits.Reliability = 2, 8, 100, 0.9
+	limits.MaxPrice, limits.Regions, limits.CUDA = 2, []string{"north"}, 12.8
 	twin := *s.fleet
-	assert.Equal(t, []backend.Query{{MinGPUs: 2, MaxGPUs: 2, GPUNames: []string{"A10", "L4"}}}, Queries(s.run, []placement.Fleet{*s.fleet, twin}, *s.source))
+	assert.Equal(t, []Query{{backend.Query{MinGPUs: 2, MaxGPUs: 2, GPUNames: []string{"A10", "L4"}}, limits}}, Queries(s.run, []placement.Fleet{*s.fleet, twin}, *s.source))
 
 	s.gpu(spec.GPU{Count: spectest.Exactly(2)})
 	s.fleet.Cloud.Blocks, s.run.Selector.SpotPolicy = placement.AutoBlocks, spec.SpotAuto
-	assert.Equal(t, []backend.Query{{MinGPUs: 2}, {MinGPUs: 2, Spot: true}}, Queries(s.run, []placement.Fleet{*s.fleet}, *s.source))
+	assert.Equal(t, []Query{{backend.Query{MinGPUs: 2}, limits}, {backend.Query{MinGPUs: 2, Spot: true}, limits}}, Queries(s.run, []placement.Fleet{*s.fleet}, *s.source))
+}
+
+func TestTheDefaultCUDAFloor(t *testing.T) {
+	source := Source{Name: "vastai"}
+	for i, version := range []string{"11.8", "12.1", "12.8", ""} {
+		source.Offers = append(source.Offers, ask("v"+version, float64(1+i), 1, 1, 2000, version))
+	}
+	for want, change := range map[string]func(*placement.Shape){
+		"v12.1 v12.8 v":     func(*placement.Shape) {},
+		"v12.8 v":           func(s *placement.Shape) { s.Runtime.NVCC = true },
+		"v11.8 v12.1 v12.8": func(s *placement.Shape) { s.Runtime.NVCC, s.Offers.MinCUDA = true, 11 },
+	} {
+		shape := shapeOf(spec.Resources{})
+		change(shape)
+		assert.Equal(t, want, names(Rank(shape, []placement.Fleet{fleetOf("cloud")}, []Source{source})))
+	}
 }

@@ -29,43 +29,43 @@ func least[T int | spec.Size](a, b spec.Range[T], fallback T) T {
 	return max(a.MinOr(0), b.MinOr(0))
 }
 
-func (d *demand) leastCPUs() int { return least(d.job.CPU.Count, d.machine.CPU.Count, defaultCPUs) }
-
-func (d *demand) leastMemory() float64 {
-	return float64(least(d.job.Memory, d.machine.Memory, defaultMemory))
+func (req *requirement) leastCPUs() int {
+	return least(req.job.CPU.Count, req.machine.CPU.Count, defaultCPUs)
 }
 
-func (d *demand) leastDisk() float64 {
-	return float64(least(d.job.Disk.Size, d.machine.Disk.Size, defaultDisk))
+func (req *requirement) leastMemory() float64 {
+	return float64(least(req.job.Memory, req.machine.Memory, defaultMemory))
+}
+
+func (req *requirement) leastDisk() float64 {
+	return float64(least(req.job.Disk.Size, req.machine.Disk.Size, defaultDisk))
 }
 
 // settle fills in what the provider leaves unsaid or leaves to the buyer.
-func (d *demand) settle(o backend.Offer) backend.Offer {
+func (req *requirement) settle(o backend.Offer) backend.Offer {
 	o.Arch = cmp.Or(o.Arch, string(spec.ArchX86))
-	o.CPUs, o.MemoryGB = cmp.Or(o.CPUs, d.leastCPUs()), cmp.Or(o.MemoryGB, d.leastMemory())
+	o.CPUs, o.MemoryGB = cmp.Or(o.CPUs, req.leastCPUs()), cmp.Or(o.MemoryGB, req.leastMemory())
 	if o.GPUCount > 0 {
 		o.GPUVendor = cmp.Or(o.GPUVendor, gpu.Vendor(o.GPUName))
 		o.GPUName = gpu.Name(o.GPUName)
 		o.ComputeCapability = cmp.Or(o.ComputeCapability, gpu.ComputeCapability(o.GPUName))
 	}
-	if disk := min(math.Ceil(d.leastDisk()), o.MaxDiskGB); disk > o.DiskGB {
+	if disk := min(math.Ceil(req.leastDisk()), o.MaxDiskGB); disk > o.DiskGB {
 		o.Price, o.DiskGB = o.Price+(disk-o.DiskGB)*o.DiskPrice, disk
 	}
-	o.DiskGB = cmp.Or(o.DiskGB, d.leastDisk())
+	o.DiskGB = cmp.Or(o.DiskGB, req.leastDisk())
 	o.Price = math.Round(o.Price*1e6) / 1e6
-	if floor := d.minCUDA(); gpu.CompareVersions(o.CUDA, floor) < 0 && gpu.CompareVersions(o.MaxCUDA, floor) >= 0 {
-		o.CUDA = floor
-	}
+	o.CUDA = req.settleCUDA(o)
 	return o
 }
 
 // fits holds an offer to maximums as well as minimums: unlike a machine that the team has, a larger one costs more.
-func (d *demand) fits(o backend.Offer, blocks int) bool {
-	if !d.meetsDefaults(o) || o.DiskGB+slack < d.leastDisk() || !partFits(d.machine, o, 1, 1) {
+func (req *requirement) fits(o backend.Offer, blocks int) bool {
+	if !req.meetsDefaults(o) || o.DiskGB+slack < req.leastDisk() || !partFits(req.machine, o, 1, 1) {
 		return false
 	}
 	for taken := 1; taken <= blocks; taken++ {
-		if partFits(d.job, o, taken, blocks) {
+		if partFits(req.job, o, taken, blocks) {
 			return true
 		}
 	}
@@ -73,20 +73,20 @@ func (d *demand) fits(o backend.Offer, blocks int) bool {
 }
 
 // meetsDefaults applies what goes without saying where neither the run nor the fleet says otherwise.
-func (d *demand) meetsDefaults(o backend.Offer) bool {
-	if d.job.CPU.Count.IsZero() && d.machine.CPU.Count.IsZero() && o.CPUs < defaultCPUs ||
-		d.job.Memory.IsZero() && d.machine.Memory.IsZero() && o.MemoryGB < float64(defaultMemory) {
+func (req *requirement) meetsDefaults(o backend.Offer) bool {
+	if req.job.CPU.Count.IsZero() && req.machine.CPU.Count.IsZero() && o.CPUs < defaultCPUs ||
+		req.job.Memory.IsZero() && req.machine.Memory.IsZero() && o.MemoryGB < float64(defaultMemory) {
 		return false
 	}
-	job, machine := gpuOf(d.job), gpuOf(d.machine)
-	typeNamed := slices.ContainsFunc(d.selectors[:], func(s spec.CloudSelector) bool { return len(s.InstanceTypes) > 0 })
+	job, machine := gpuOf(req.job), gpuOf(req.machine)
+	typeNamed := slices.ContainsFunc(req.selectors[:], func(s spec.CloudSelector) bool { return len(s.InstanceTypes) > 0 })
 	if typeNamed || len(job.Name)+len(machine.Name) > 0 {
 		return true
 	}
 	// Most images are for x86 alone, and the default image is for NVIDIA's GPUs.
-	archOK := o.Arch == string(spec.ArchX86) || d.job.CPU.Arch != "" || d.machine.CPU.Arch != ""
+	archOK := o.Arch == string(spec.ArchX86) || req.job.CPU.Arch != "" || req.machine.CPU.Arch != ""
 	vendorOK := o.GPUCount == 0 || o.GPUVendor == string(spec.VendorNVIDIA) || job.Vendor != "" || machine.Vendor != "" ||
-		d.shape.Runtime.Image != "" || d.fleet.DefaultImage != ""
+		req.shape.Runtime.Image != "" || req.fleet.DefaultImage != ""
 	return archOK && vendorOK
 }
 

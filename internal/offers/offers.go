@@ -3,7 +3,7 @@
 package offers
 
 import (
-	"slices"
+	"time"
 
 	"github.com/berth-run/berth/activities/backend"
 	"github.com/berth-run/berth/internal/placement"
@@ -17,6 +17,8 @@ type Source struct {
 	Policy   spec.OfferPolicy
 	// Offers are in any order, and may repeat.
 	Offers []backend.Offer
+	// Seen is how machines have started so far.
+	Seen Experience
 }
 
 // Ranked is an offer that would do, with its disk, zone and price settled.
@@ -28,6 +30,12 @@ type Ranked struct {
 	Group int
 	// Blocks is how many the fleet would split it into.
 	Blocks int
+	// UsualStart is how long such a machine has lately taken from its create to being ready, or zero if unknown.
+	UsualStart time.Duration
+	// Dependable marks a marketplace's offer that the recommended order has put first.
+	Dependable bool
+
+	verdict verdict
 }
 
 // List is offers in the order in which they would be tried. One that suits several fleets or groups
@@ -84,7 +92,7 @@ func (l List) Quotes(limit int) []placement.Quote {
 // Quote is the offer as the planner sees it.
 func (r Ranked) Quote() placement.Quote {
 	return placement.Quote{
-		Fleet: r.Fleet, OfferKey: r.Key(), Group: r.Group, Single: r.Marketplace, CanCluster: r.Cluster,
+		Fleet: r.Fleet, OfferKey: r.Key(), Group: r.Group, Single: r.Marketplace, CanCluster: r.Cluster, HostID: r.HostID,
 		Host: placement.Host{
 			Fleet: r.Fleet, Hardware: hardwareOf(r.Offer), Blocks: r.Blocks,
 			Docker: !r.Container, Bridge: !r.Container, Container: r.Container,
@@ -108,7 +116,7 @@ func OfferOf(q placement.Quote) backend.Offer {
 		Backend: h.Backend, Region: h.Region, Zone: h.Zone, InstanceType: h.InstanceType,
 		Arch: h.Arch, CPUs: h.CPUs, MemoryGB: h.MemoryGB, DiskGB: h.DiskGB,
 		GPUCount: h.GPUs, GPUVendor: h.GPUVendor, GPUName: h.GPUName, GPUMemoryGB: h.GPUMemoryGB, ComputeCapability: h.ComputeCapability,
-		Price: h.Price, Spot: h.Spot, Available: true, Container: h.Container, Cluster: q.CanCluster, Marketplace: q.Single,
+		Price: h.Price, Spot: h.Spot, Available: true, Container: h.Container, Cluster: q.CanCluster, Marketplace: q.Single, HostID: q.HostID,
 		Reliability: h.Reliability, Score: h.Score, DownloadMbps: h.DownloadMbps, CUDA: h.CUDA,
 	}
 }
@@ -116,22 +124,4 @@ func OfferOf(q placement.Quote) backend.Offer {
 // AnyFleet rules nothing out, for browsing offers outside a fleet.
 func AnyFleet() placement.Fleet {
 	return placement.Fleet{Cloud: &placement.Cloud{Max: placement.Unlimited, Blocks: 1}}
-}
-
-// Queries are what to ask a backend, so that Rank sees every offer that could suit the shape. There are
-// none if the backend is ruled out.
-func Queries(shape *placement.Shape, fleets []placement.Fleet, source Source) []backend.Query {
-	var queries []backend.Query
-	for _, d := range demands(shape, fleets, &source) {
-		for _, spot := range []bool{false, true} {
-			query := d.query(spot)
-			same := func(q backend.Query) bool {
-				return q.Spot == spot && q.MinGPUs == query.MinGPUs && q.MaxGPUs == query.MaxGPUs && slices.Equal(q.GPUNames, query.GPUNames)
-			}
-			if d.allowsSpot(spot) && !slices.ContainsFunc(queries, same) {
-				queries = append(queries, query)
-			}
-		}
-	}
-	return queries
 }

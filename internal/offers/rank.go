@@ -13,8 +13,8 @@ import (
 func Rank(shape *placement.Shape, fleets []placement.Fleet, sources []Source) List {
 	var available, soldOut []List
 	for i := range sources {
-		for _, d := range demands(shape, fleets, &sources[i]) {
-			for _, list := range d.lists(&sources[i]) {
+		for _, req := range requirements(shape, fleets, &sources[i]) {
+			for _, list := range req.lists(&sources[i]) {
 				if list[0].Available {
 					available = append(available, list)
 				} else {
@@ -26,12 +26,12 @@ func Rank(shape *placement.Shape, fleets []placement.Fleet, sources []Source) Li
 	return append(merge(available), merge(soldOut)...)
 }
 
-// lists sorts what a source has for a demand. Each list is all available or all sold out.
-func (d *demand) lists(source *Source) []List {
+// lists sorts what a source has for a requirement. Each list is all available or all sold out.
+func (req *requirement) lists(source *Source) []List {
 	var admitted List
 	for _, offer := range source.Offers {
 		offer.Backend = source.Name
-		admitted = append(admitted, d.admit(offer)...)
+		admitted = append(admitted, req.admit(offer)...)
 	}
 	// Of repeats, keep the one in stock, and then the cheaper.
 	slices.SortFunc(admitted, func(a, b Ranked) int {
@@ -43,13 +43,13 @@ func (d *demand) lists(source *Source) []List {
 	byKind := map[kind]List{}
 	for _, r := range admitted {
 		k := kind{r.Marketplace, r.Available}
-		byKind[k] = append(byKind[k], r)
+		byKind[k] = append(byKind[k], req.judge(r, source.Seen))
 	}
 	var lists []List
 	for k, list := range byKind {
 		order := byPrice
 		if k.marketplace {
-			order = d.marketplaceOrder()
+			order = req.marketplaceOrder()
 		}
 		slices.SortFunc(list, order)
 		lists = append(lists, list)
@@ -57,22 +57,39 @@ func (d *demand) lists(source *Source) []List {
 	return lists
 }
 
-func (d *demand) marketplaceOrder() func(a, b Ranked) int {
-	run, fleet, source := d.policies[0], d.policies[1], d.policies[2]
-	switch cmp.Or(run.OfferOrder, fleet.OfferOrder, source.OfferOrder) {
+func (req *requirement) order() spec.OfferOrder {
+	return cmp.Or(req.policies[0].OfferOrder, req.policies[1].OfferOrder, req.policies[2].OfferOrder, spec.OrderRecommended)
+}
+
+func (req *requirement) dependable() Dependable {
+	run, fleet, source, usual := req.policies[0], req.policies[1], req.policies[2], NoLimits().Dependable
+	return Dependable{
+		Reliability:  *cmp.Or(run.DependableReliability, fleet.DependableReliability, source.DependableReliability, &usual.Reliability),
+		DownloadMbps: *cmp.Or(run.DependableDownloadMbps, fleet.DependableDownloadMbps, source.DependableDownloadMbps, &usual.DownloadMbps),
+	}
+}
+
+// judge adds what Berth has seen of an offer's place, which overrides what its provider says.
+func (req *requirement) judge(r Ranked, seen Experience) Ranked {
+	standing, least := seen[PlaceOf(r.Offer)], req.dependable()
+	r.UsualStart, r.verdict = standing.usual, standing.verdict
+	claimed := r.Reliability >= least.Reliability && r.DownloadMbps >= least.DownloadMbps
+	r.Dependable = r.Marketplace && req.order() == spec.OrderRecommended && (r.verdict == quick || r.verdict == unproven && claimed)
+	return r
+}
+
+func (req *requirement) marketplaceOrder() func(a, b Ranked) int {
+	switch req.order() {
 	case spec.OrderPrice:
 		return byPrice
 	case spec.OrderScore:
 		return byScore
 	}
-	reliability := *cmp.Or(run.DependableReliability, fleet.DependableReliability, source.DependableReliability, new(dependableReliability))
-	mbps := *cmp.Or(run.DependableDownloadMbps, fleet.DependableDownloadMbps, source.DependableDownloadMbps, new(dependableMbps))
-	dependable := func(r Ranked) bool { return r.Reliability >= reliability && r.DownloadMbps >= mbps }
 	return func(a, b Ranked) int {
-		if dependable(a) && dependable(b) {
+		if a.Dependable && b.Dependable {
 			return byPrice(a, b)
 		}
-		return cmp.Or(trueFirst(dependable(a), dependable(b)), byScore(a, b))
+		return cmp.Or(trueFirst(a.Dependable, b.Dependable), cmp.Compare(b.verdict, a.verdict), byScore(a, b))
 	}
 }
 

@@ -49,9 +49,11 @@ func large(t testing.TB, f placement.Fleet, waiting int, taken float64) *world {
 	return w
 }
 
+// brokerLimit is the most that a broker asks of one pass.
+const brokerLimit = 200
+
 // BenchmarkDecide times one pass over 1,000 hosts and a queue in 50 shapes.
 func BenchmarkDecide(b *testing.B) {
-	const brokerLimit = 200
 	for _, c := range []struct {
 		name  string
 		fleet placement.Fleet
@@ -75,6 +77,55 @@ func BenchmarkDecide(b *testing.B) {
 				b.ReportMetric(float64(len(plan.Evict)), "evictions")
 			})
 		}
+	}
+}
+
+// inPool spreads the runs of a world over 200 users in 10 projects, all with fair share.
+func inPool(w *world, quota *int) *world {
+	pool, random := newWorld(w.TB, placement.Fleet{Name: "project-0/pool", Cluster: true}), rand.New(rand.NewPCG(3, 4))
+	sharing := placement.Sharing{Pool: "campus", Fleets: []string{"project-0/pool"}}
+	for i := range 10 {
+		sharing.Projects = append(sharing.Projects, placement.ProjectRules{Name: fmt.Sprint("project-", i), HalfLife: week, GPUs: quota})
+	}
+	pool.SetSharing(sharing)
+	move := func(r placement.Request) placement.Request {
+		n := random.IntN(200)
+		r.Project, r.User = sharing.Projects[n%10].Name, fmt.Sprint("user-", n)
+		r.Shape = r.Shape.InPool(r.Project)
+		pool.AddPastUse(placement.PastUse{Project: r.Project, User: r.User, GPUSeconds: 3600 * random.Float64(), At: w.now})
+		return r
+	}
+	for _, h := range w.Hosts() {
+		h.Fleet = sharing.Fleets[0]
+		pool.add(h)
+	}
+	for _, l := range w.Leases() {
+		l.Request = move(l.Request)
+		pool.AddLease(l)
+	}
+	for _, r := range w.Requests() {
+		pool.Enqueue(move(r))
+	}
+	pool.now = w.now
+	return pool
+}
+
+// BenchmarkFairShare times one pass of a pool's broker over 1,000 hosts and 10,000 waiting runs. With quotas, about half of the projects borrow.
+func BenchmarkFairShare(b *testing.B) {
+	for _, c := range []struct {
+		name  string
+		taken float64
+		quota *int
+	}{{"busy", 0.98, nil}, {"idle", 0, nil}, {"busy-quotas", 0.98, new(785)}} {
+		b.Run(c.name, func(b *testing.B) {
+			w := inPool(large(b, placement.Fleet{}, 10_000, c.taken), c.quota)
+			var plan planner.Plan
+			for b.Loop() {
+				plan = planner.Decide(&w.State, w.now, brokerLimit, explain.Summary)
+			}
+			b.ReportMetric(float64(len(plan.Leases)), "leases")
+			b.ReportMetric(float64(len(plan.Evict)), "evictions")
+		})
 	}
 }
 

@@ -21,6 +21,8 @@ type Grant struct {
 	Key   Key    `json:"key"`
 	Lease int64  `json:"lease"`
 	Nodes []Node `json:"nodes"`
+	// Point is set for a sweep's request. It is the ID of the run that gets the lease.
+	Point string `json:"point,omitempty"`
 }
 
 // Denial takes a request out of the queue, and says why.
@@ -30,11 +32,24 @@ type Denial struct {
 	Message string `json:"message"`
 }
 
-// Eviction preempts a lease for a waiting request.
+// Eviction interrupts a lease, for a waiting request unless a budget is the cause.
 type Eviction struct {
-	Lease int64 `json:"lease"`
-	For   Key   `json:"for"`
+	Lease int64         `json:"lease"`
+	For   Key           `json:"for"`
+	Cause EvictionCause `json:"cause,omitempty"`
 }
+
+// EvictionCause says why the planner evicts a lease.
+type EvictionCause string
+
+// The causes of an eviction.
+const (
+	// Preempted is for a run of higher priority, and Reclaimed for one within its quota that needs what the lease has borrowed.
+	Preempted EvictionCause = "preempted"
+	Reclaimed EvictionCause = "reclaimed"
+	// OverBudget is for a spent budget that stops running jobs.
+	OverBudget EvictionCause = "budget"
+)
 
 // Nomination names the hosts, by rank, on which a request has preempted others. Without it, the request could later choose
 // the room that was cleared for another, and its own evictions would have been in vain.
@@ -64,6 +79,7 @@ const (
 	RetireReplaced  RetireReason = "replaced"
 	RetireGangShort RetireReason = "gang_short"
 	RetireUnhealthy RetireReason = "unhealthy"
+	RetireBudget    RetireReason = "budget"
 	RetireNoFleet   RetireReason = "fleet_removed"
 )
 

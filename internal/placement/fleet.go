@@ -22,6 +22,8 @@ type Fleet struct {
 	Preemption   bool          `json:"preemption,omitempty"`
 	// MaxGPUsPerUser is zero for no cap.
 	MaxGPUsPerUser int `json:"max_gpus_per_user,omitempty"`
+	// Borrowing makes that cap a guarantee, which preemptible runs may pass.
+	Borrowing bool `json:"borrowing,omitempty"`
 
 	// NoHostAccess is allow_host_access: false.
 	NoHostAccess bool   `json:"no_host_access,omitempty"`
@@ -59,6 +61,7 @@ func FleetOf(f *spec.Fleet) Fleet {
 		Cluster:        f.Placement == spec.PlacementCluster,
 		Preemption:     f.Preemption,
 		MaxGPUsPerUser: f.MaxGPUsPerUser,
+		Borrowing:      f.Borrowing,
 		NoHostAccess:   !f.AllowHostAccessOrDefault(),
 		DefaultImage:   f.DefaultImage,
 	}

@@ -47,7 +47,9 @@ type Hardware struct {
 // Health is what keeps some jobs off a host. The zero value keeps none off.
 type Health struct {
 	// Message names the findings.
-	Message   string `json:"message,omitempty"`
+	Message string `json:"message,omitempty"`
+	// ForGuests is set if other projects of a pool may not read all of Message.
+	ForGuests string `json:"for_guests,omitempty"`
 	BadBlocks []int  `json:"bad_blocks,omitempty"`
 	// StopGPUs are those whose jobs must be interrupted.
 	StopGPUs   []int `json:"stop_gpus,omitempty"`
@@ -88,6 +90,8 @@ type Host struct {
 	// Pythons are the versions, such as "3.12", for which it can make a virtual environment.
 	Pythons []string `json:"pythons,omitempty"`
 	NVCC    bool     `json:"nvcc,omitempty"`
+	// Images are the last that its Docker was seen to have.
+	Images []ImageKey `json:"images,omitempty"`
 
 	Health Health `json:"health,omitzero"`
 	// ClosesAt is when its maintenance window begins.
@@ -109,10 +113,15 @@ type Host struct {
 	// Container marks a rented container, whose image is the machine.
 	Container bool `json:"container,omitempty"`
 
-	// The planner fills in the next four fields of a Rental's hosts. Keep them when updating the host.
+	// Collecting marks a rented machine that has the only copy of a job's outputs or checkpoint, and so is not idle.
+	Collecting bool `json:"collecting,omitempty"`
+
+	// The planner fills in the next five fields of a Rental's hosts. Keep them when updating the host.
 
 	// Image identifies what a Container runs.
 	Image string `json:"image,omitempty"`
+	// Volume is the network volume that it has, if any.
+	Volume NetworkMount `json:"volume,omitzero"`
 	// OfferKey is the offer that it was rented from.
 	OfferKey string `json:"offer,omitempty"`
 	// Gang is the gang that it was rented for, if any.
@@ -120,8 +129,16 @@ type Host struct {
 	// IdleDuration is that of the run it was rented for. The shorter of it and the fleet's applies.
 	IdleDuration time.Duration `json:"idle_duration,omitempty"`
 
-	// IdleSince is kept by the State: when it became ready or last lost a lease.
+	// IdleSince is kept by the State: when it became ready, or last lost a lease or stopped Collecting.
 	IdleSince time.Time `json:"idle_since,omitzero"`
+}
+
+// FindingsFor is what a project may be told of the host's health.
+func (h *Host) FindingsFor(project string) string {
+	if owner, _ := SplitFleet(h.Fleet); owner != "" && owner != project {
+		return cmp.Or(h.Health.ForGuests, h.Health.Message)
+	}
+	return h.Health.Message
 }
 
 // Compare orders hosts by fleet and number.

@@ -120,7 +120,7 @@ func TestGroupsChangePlacesToSpareAVictim(t *testing.T) {
 	w := cluster(t, placement.Fleet{Preemption: true}, 4, 4)
 	w.running("small", "a", 1, preemptible)
 	w.running("large", "b", 4, preemptible)
-	w.MarkEvicting(w.lastID, placement.Key{Run: "mixed"})
+	w.MarkEvicting(placement.Eviction{Lease: w.lastID, For: placement.Key{Run: "mixed"}})
 	w.submit("mixed", 1, priority(5), shaped(func(s *placement.Shape) {
 		s.Groups = append(s.Groups, placement.Group{Nodes: 1, Resources: gpuResources(4)})
 	}))

@@ -24,6 +24,15 @@ type chaos struct {
 	*world
 	*rand.Rand
 	runs int
+	// borrows has naiveFits look past the quotas that lend.
+	borrows bool
+}
+
+var chaosUsers = []string{"user-1", "user-2"}
+
+// future is a copy of the world, to play forward.
+func (c *chaos) future() *chaos {
+	return &chaos{world: &world{TB: c.TB, State: *c.Clone(), now: c.now, lastID: c.lastID, machines: c.machines}, Rand: c.Rand}
 }
 
 func pick[T any](c *chaos, choices ...T) T { return choices[c.IntN(len(choices))] }
@@ -58,6 +67,8 @@ func (c *chaos) event() {
 	c.wait(time.Duration(c.IntN(60)) * time.Second)
 	leases, hosts, queue := c.Leases(), c.Hosts(), c.Requests()
 	switch n := c.IntN(20); {
+	case n == 0 && len(leases) > 0:
+		c.retry(pick(c, leases...))
 	case n < 6 && len(leases) > 0:
 		c.RemoveLease(pick(c, leases...).ID, c.now)
 	case n == 6 && len(leases) > 0:
@@ -82,7 +93,7 @@ func (c *chaos) event() {
 
 func (c *chaos) arrive() {
 	c.runs++
-	r := c.request(fmt.Sprint("run-", c.runs), pick(c, 0, 1, 1, 2, 4, 8), nodes(pick(c, 1, 1, 1, 1, 2, 3)), priority(c.IntN(4)), user(pick(c, "user-1", "user-2")))
+	r := c.request(fmt.Sprint("run-", c.runs), pick(c, 0, 1, 1, 2, 4, 8), nodes(pick(c, 1, 1, 1, 1, 2, 3)), priority(c.IntN(4)), user(pick(c, chaosUsers...)))
 	r.Wait, r.Key.Replica = c.IntN(10) > 0, pick(c, 0, 0, 0, 3)
 	r.Submitted = r.Submitted.Add(-time.Duration(pick(c, 0, 0, 0, 1)) * time.Hour)
 	s := r.Shape
@@ -103,6 +114,9 @@ func (c *chaos) arrive() {
 	case 8:
 		s.RentAfter = 3 * time.Minute
 	}
+	if c.IntN(8) == 0 {
+		sweepOf(1+c.IntN(9), pick(c, 0, 0, 1, 3))(&r)
+	}
 	c.Enqueue(r)
 }
 
@@ -118,6 +132,9 @@ func (c *chaos) checkOwnership() {
 	}
 	for _, l := range c.Leases() {
 		require.Len(c, l.Nodes, l.Request.Shape.Nodes())
+		if sweep := l.Request.Sweep; sweep != nil && sweep.MaxRunning > 0 {
+			require.LessOrEqual(c, pointsOf(sweep.ID, c.Leases()), sweep.MaxRunning)
+		}
 		first, _ := c.Host(l.Nodes[0].Host)
 		for rank, n := range l.Nodes {
 			h, _ := c.Host(n.Host)
@@ -147,10 +164,13 @@ func naiveBlocks(g *placement.Group, h *placement.Host) int {
 
 // naiveFits tries every way of putting a request on the ready hosts beside some leases.
 func (c *chaos) naiveFits(r placement.Request, leases []placement.Lease) bool {
-	var try func(taken []placement.Host, f placement.Fleet) bool
-	try = func(taken []placement.Host, f placement.Fleet) bool {
-		if len(taken) == r.Shape.Nodes() {
-			return true
+	if r.Sweep != nil && r.Sweep.MaxRunning > 0 && pointsOf(r.Sweep.ID, leases) >= r.Sweep.MaxRunning {
+		return false
+	}
+	var try func(taken []placement.Host, f placement.Fleet, allowed int) bool
+	try = func(taken []placement.Host, f placement.Fleet, allowed int) bool {
+		if len(taken) == r.Shape.Nodes() || allowed < 0 {
+			return allowed >= 0
 		}
 		g := r.Shape.GroupOf(len(taken))
 		return slices.ContainsFunc(c.Hosts(), func(h placement.Host) bool {
@@ -165,20 +185,26 @@ func (c *chaos) naiveFits(r placement.Request, leases []placement.Lease) bool {
 					}
 				}
 			}
-			return need > 0 && need <= free && try(append(slices.Clip(taken), h), f)
+			return need > 0 && need <= free && try(append(slices.Clip(taken), h), f, allowed-need*h.GPUs/h.Blocks)
 		})
 	}
 	return slices.ContainsFunc(c.Fleets(), func(f placement.Fleet) bool {
-		within := f.MaxGPUsPerUser == 0 || c.gpusOf(r.User, f.Name, leases)+r.Shape.MinGPUs() <= f.MaxGPUsPerUser
-		return within && (f.Cluster || r.Shape.Nodes() == 1) && try(nil, f)
+		allowed := placement.Unlimited
+		if lent := c.borrows && f.Borrowing && r.Shape.Preemptible; f.MaxGPUsPerUser > 0 && !lent {
+			allowed = max(f.MaxGPUsPerUser-c.gpusOf(r.User, f.Name, leases), 0)
+		}
+		return (f.Cluster || r.Shape.Nodes() == 1) && try(nil, f, allowed)
 	})
 }
 
+// gpusOf counts those that a user ties up.
 func (c *chaos) gpusOf(user, fleet string, leases []placement.Lease) int {
 	gpus := 0
 	for _, l := range leases {
-		if h, _ := c.Host(l.Nodes[0].Host); l.Request.User == user && h.Fleet == fleet {
-			gpus += l.Request.Shape.MinGPUs()
+		for _, n := range l.Nodes {
+			if h, _ := c.Host(n.Host); l.Request.User == user && h.Fleet == fleet {
+				gpus += len(n.Blocks) * h.GPUs / h.Blocks
+			}
 		}
 	}
 	return gpus
@@ -188,7 +214,7 @@ func (c *chaos) naiveOrder() []placement.Request {
 	queue := c.Requests()
 	c.Shuffle(len(queue), func(i, j int) { queue[i], queue[j] = queue[j], queue[i] })
 	slices.SortFunc(queue, func(a, b placement.Request) int {
-		return cmp.Or(b.Priority-a.Priority, a.Submitted.Compare(b.Submitted), cmp.Compare(a.Key.Run, b.Key.Run))
+		return cmp.Or(b.Priority-a.Priority, a.Submitted.Compare(b.Submitted), min(a.NewPoints(), 1)-min(b.NewPoints(), 1), cmp.Compare(a.Key.Run, b.Key.Run))
 	})
 	return queue
 }
@@ -200,13 +226,15 @@ func TestARequestStartsExactlyWhenItFitsInItsTurn(t *testing.T) {
 	}, func(c *chaos, plan planner.Plan) {
 		leases, granted, denied := c.Leases(), plan.Leases, plan.Denied
 		for _, r := range c.naiveOrder() {
-			got := len(granted) > 0 && granted[0].Request.Key == r.Key
-			require.Equal(c, c.naiveFits(r, leases), got, "whether %v starts", r.Key)
-			if got {
-				leases, granted = append(leases, granted[0]), granted[1:]
-			} else if !r.Wait {
-				require.Equal(c, r.Key, denied[0].Request.Key)
-				denied = denied[1:]
+			for range max(r.NewPoints(), 1) {
+				got := len(granted) > 0 && granted[0].Request.Key == r.Key
+				require.Equal(c, c.naiveFits(r, leases), got, "whether %v starts", r.Key)
+				if got {
+					leases, granted = append(leases, granted[0]), granted[1:]
+				} else if !r.Wait {
+					require.Equal(c, r.Key, denied[0].Request.Key)
+					denied = denied[1:]
+				}
 			}
 		}
 		require.Equal(c, planner.Plan{Leases: granted, Denied: denied}, planner.Plan{Leases: plan.Leases[len(plan.Leases):], Denied: plan.Denied[len(plan.Denied):],
@@ -235,7 +263,7 @@ func TestPreemptionIsNeverInVain(t *testing.T) {
 		}
 		c.checkFirstEvictionsAreNeeded(plan)
 
-		future := &world{TB: c.TB, State: *c.Clone(), now: c.now, lastID: c.lastID}
+		future := c.future()
 		future.apply(plan)
 		require.Empty(c, future.decide().Evict, "asking again evicts nobody more")
 		for _, l := range future.Leases() {
@@ -245,22 +273,23 @@ func TestPreemptionIsNeverInVain(t *testing.T) {
 		}
 		next := future.step()
 		for _, e := range plan.Evict {
-			_, started := future.LeaseOf(e.For)
+			started := slices.ContainsFunc(next.Leases, func(l placement.Lease) bool { return l.Request.Key == e.For })
 			require.True(c, started, "%v evicted a run and did not start: %v", e.For, placed(next))
 		}
 	})
 	require.Greater(t, evictions, 100)
 }
 
-// checkFirstEvictionsAreNeeded looks at the first to hold anything, whom no other hold can have hindered.
+// checkFirstEvictionsAreNeeded looks at the first to hold anything, whom no other hold can have hindered. A sweep's
+// evictions may be for several points, and are compared with those of separate runs elsewhere.
 func (c *chaos) checkFirstEvictionsAreNeeded(plan planner.Plan) {
 	r, _ := c.Request(plan.Holds[0].For)
 	for _, spared := range plan.Evict {
-		if spared.For != r.Key {
+		if spared.For != r.Key || r.NewPoints() > 1 {
 			continue
 		}
 		staying := slices.DeleteFunc(c.Leases(), func(l placement.Lease) bool {
-			return l.Evicting || l.ID != spared.Lease && slices.Contains(plan.Evict, placement.Eviction{Lease: l.ID, For: r.Key})
+			return l.Evicting || l.ID != spared.Lease && slices.Contains(plan.Evict, placement.Eviction{Lease: l.ID, For: r.Key, Cause: spared.Cause})
 		})
 		require.False(c, c.naiveFits(r, append(staying, plan.Leases...)), "%v did not need to evict lease %d", r.Key, spared.Lease)
 	}
@@ -275,8 +304,20 @@ func everything(c *chaos) []placement.Fleet {
 	return []placement.Fleet{policies(placement.Fleet{Name: "pool"}), policies(placement.Fleet{Name: "cloud", Cloud: limits})}
 }
 
+// sharingToo sometimes adds fair share and borrowing to everything.
+func sharingToo(c *chaos) []placement.Fleet {
+	fleets := everything(c)
+	if c.IntN(2) == 0 {
+		c.follow(placement.ProjectRules{HalfLife: time.Hour})
+	}
+	if c.IntN(2) == 0 {
+		fleets[0].MaxGPUsPerUser, fleets[0].Borrowing = 4, true
+	}
+	return fleets
+}
+
 func TestShortcutsChangeNoDecision(t *testing.T) {
-	eachSeed(t, everything, func(c *chaos, plan planner.Plan) {
+	eachSeed(t, sharingToo, func(c *chaos, plan planner.Plan) {
 		p := planner.NewPass(&c.State, c.now, placement.Unlimited, explain.Summary)
 		p.Observe = func(*planner.Cursor, *state.Entry, *planner.Outcome) {}
 		p.Walk(nil)
@@ -295,7 +336,7 @@ func TestLimitsHoldAndPlansSettle(t *testing.T) {
 	rentals := 0
 	eachSeed(t, everything, func(c *chaos, plan planner.Plan) {
 		rentals += len(plan.Rentals)
-		future := &chaos{world: &world{TB: c.TB, State: *c.Clone(), now: c.now, lastID: c.lastID, machines: c.machines}}
+		future := c.future()
 		for steps := 0; acts(plan); steps++ {
 			require.Less(c, steps, 8, "the planner keeps changing its mind: %+v", plan)
 			for _, r := range plan.Retire {
@@ -332,14 +373,14 @@ func (c *chaos) checkLimits() {
 			require.LessOrEqual(c, machines, f.Cloud.Max)
 			require.LessOrEqual(c, spend, cmp.Or(f.Cloud.MaxHourlySpend, spend))
 		}
-		for _, user := range []string{"user-1", "user-2"} {
+		for _, user := range chaosUsers {
 			require.LessOrEqual(c, c.gpusOf(user, f.Name, c.Leases()), cmp.Or(f.MaxGPUsPerUser, placement.Unlimited))
 		}
 	}
 }
 
 func TestAnEncodedStateDecidesTheSame(t *testing.T) {
-	eachSeed(t, everything, func(c *chaos, plan planner.Plan) {
+	eachSeed(t, sharingToo, func(c *chaos, plan planner.Plan) {
 		if c.IntN(10) > 0 {
 			return
 		}
@@ -353,7 +394,19 @@ func TestAnEncodedStateDecidesTheSame(t *testing.T) {
 		require.Equal(c, string(data), string(decoded.encoded()))
 
 		list, _ := explain.List(&c.State, c.now)
-		for i, r := range c.naiveOrder() {
+		order := c.naiveOrder()
+		require.Len(c, list, len(order))
+		stepsBack := 0
+		for i := 1; i < len(list); i++ {
+			if slices.Index(order, list[i].Request) < slices.Index(order, list[i-1].Request) {
+				stepsBack++
+			}
+		}
+		require.True(c, c.Sharing().Fair() || stepsBack <= 1, "those that could only borrow come last, and keep their order")
+		for i, r := range order {
+			if planner.Reorders(&c.State) {
+				r = list[i].Request
+			}
 			why, _ := explainQueued(&c.State, r.Key, c.now)
 			starts := slices.ContainsFunc(plan.Leases, func(l placement.Lease) bool { return l.Request.Key == r.Key })
 			require.Equal(c, r, list[i].Request)

@@ -264,8 +264,9 @@ func TestALeaseOutlivesItsHostAndFleet(t *testing.T) {
 
 // Hosts of one kind share the answer to whether a shape suits them, so a new field must be compared or excused here.
 func TestSameKindSeesEveryFieldThatMatters(t *testing.T) {
-	excused := strings.Fields("ID Version Name Hostname Fleet Index Status Backend Region Zone OfferKey Gang IdleDuration IdleSince")
+	excused := strings.Fields("ID Version Name Hostname Fleet Index Status Backend Region Zone OfferKey Gang IdleDuration IdleSince Collecting")
 	excused = append(excused, "Health", "ClosesAt") // These bar a host from a shape that suits it, which is asked of each host.
+	excused = append(excused, "Images")             // It only breaks ties, and is read from each host.
 	for _, field := range reflect.VisibleFields(reflect.TypeFor[placement.Host]()) {
 		if field.Anonymous || slices.Contains(excused, field.Name) {
 			continue
@@ -278,6 +279,8 @@ func TestSameKindSeesEveryFieldThatMatters(t *testing.T) {
 			v.SetString("x")
 		case reflect.Slice:
 			v.Set(reflect.MakeSlice(field.Type, 1, 1))
+		case reflect.Struct:
+			v.Field(0).SetString("x")
 		default:
 			v.Set(reflect.ValueOf(1).Convert(field.Type))
 		}

@@ -16,6 +16,8 @@ type Quote struct {
 	Host Host `json:"host"`
 	// Single marks an offer that is one machine, as on a marketplace.
 	Single bool `json:"single,omitempty"`
+	// HostID names the marketplace's machine behind the offer.
+	HostID string `json:"host_id,omitempty"`
 	// CanCluster means that machines of this region and zone can reach each other.
 	CanCluster bool `json:"cluster,omitempty"`
 }

@@ -39,6 +39,8 @@ type Request struct {
 	Wait bool `json:"wait,omitempty"`
 	// Shape must not be nil, nor change once a State has seen it.
 	Shape *Shape `json:"shape"`
+	// Sweep is set for a sweep and for its points. It must not change either.
+	Sweep *Sweep `json:"sweep,omitempty"`
 }
 
 // Owner is whom a request counts against.
@@ -60,6 +62,10 @@ type Lease struct {
 	Evicting bool `json:"evicting,omitempty"`
 	// EvictedFor is the run that preempted it, if any did.
 	EvictedFor Key `json:"evicted_for,omitzero"`
+	// EvictedBecause is empty if its host was the cause.
+	EvictedBecause EvictionCause `json:"evicted_because,omitempty"`
+	// SweepSeq is set in a point's first lease. It is the Seq of the sweep's request that the lease was granted to.
+	SweepSeq int `json:"sweep_seq,omitempty"`
 }
 
 // Node is one job's part of a host.
@@ -72,6 +78,9 @@ type Node struct {
 	// GPUs are the indexes of those that the job sees.
 	GPUs []int `json:"gpus,omitempty"`
 }
+
+// TiedUp is how many GPUs the node's blocks have on its host, whether its job sees them or not.
+func (n *Node) TiedUp(h *Host) int { return len(n.Blocks) * h.GPUs / max(cmp.Or(n.Of, h.Blocks), 1) }
 
 // End is when the lease's processes are due to be gone, or never.
 func (l *Lease) End() int64 {

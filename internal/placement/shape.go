@@ -14,6 +14,8 @@ import (
 
 // Shape is all that placement and the search for offers need to know of a run. It holds nothing secret.
 type Shape struct {
+	// Project is set only in a pool's broker.
+	Project string `json:"project,omitempty"`
 	// Groups are in rank order.
 	Groups    []Group                 `json:"groups"`
 	Fleets    []string                `json:"fleets,omitempty"`
@@ -23,9 +25,13 @@ type Shape struct {
 	IgnoreDrain bool `json:"ignore_drain,omitempty"`
 	// Avoid is the ID of a host that it takes only if no other has room.
 	Avoid string `json:"avoid,omitempty"`
+	// Spread has it prefer the hosts with the fewest of its run's other replicas.
+	Spread bool `json:"spread,omitempty"`
 	// Local means that the owner is a server admin, who may use the local fleet.
 	Local   bool    `json:"local,omitempty"`
 	Runtime Runtime `json:"runtime,omitzero"`
+	// Volumes are the only places where a run with NamedVolumes can be. ShapeOf leaves them to its caller.
+	Volumes []VolumeSite `json:"volumes,omitempty"`
 
 	// Selector has no tags.
 	Selector spec.CloudSelector `json:"selector,omitzero"`
@@ -40,7 +46,7 @@ type Shape struct {
 	Lifetime time.Duration `json:"lifetime,omitempty"`
 	// Endless marks a service or dev environment without a Lifetime.
 	Endless bool `json:"endless,omitempty"`
-	// Preemptible means that it retries on interruption.
+	// Preemptible means that it may be interrupted for another run, and so may borrow.
 	Preemptible bool `json:"preemptible,omitempty"`
 	// ForFleet marks what a fleet rents for itself. It runs nothing, so it needs no image.
 	ForFleet bool `json:"for_fleet,omitempty"`
@@ -65,6 +71,8 @@ type Runtime struct {
 	// Mounts means that it has host-path volumes, and NeedsMounts that one is not optional.
 	Mounts      bool `json:"mounts,omitempty"`
 	NeedsMounts bool `json:"needs_mounts,omitempty"`
+	// NamedVolumes means that it mounts some.
+	NamedVolumes bool `json:"named_volumes,omitempty"`
 	// NeedsContainer means that it has a user, or must have a volume at another path than the host's.
 	NeedsContainer bool `json:"needs_container,omitempty"`
 	// NonRoot means that its user is not root.
@@ -138,8 +146,7 @@ func (g *Group) MinGPUs() int {
 	return g.Resources.GPU.Count.MinOr(0)
 }
 
-// ShapeOf is the shape of one replica of a run. It drops the project from a project/name in fleets, so
-// the caller must have refused other projects' fleets.
+// ShapeOf is the shape of one replica of a run. Its fleets are named as the configuration has them: see InProject.
 func ShapeOf(run *spec.Run, ownerIsServerAdmin bool) *Shape {
 	s := &Shape{
 		Instances:    slices.Clone(run.Instances),
@@ -152,31 +159,20 @@ func ShapeOf(run *spec.Run, ownerIsServerAdmin bool) *Shape {
 		ReuseOnly:    run.CreationPolicy == spec.CreationReuse,
 		RentAfter:    durationOf(run.RentAfterOrDefault()),
 		IdleDuration: durationOf(run.IdleDurationOrDefault()),
-		Preemptible:  run.Retry.Has(spec.RetryInterruption),
+		Preemptible:  run.PreemptibleOrDefault(),
+		Spread:       run.MaxReplicas() > 1,
 	}
 	s.Selector.Tags = nil
 	if limit, stop := run.MaxDurationOrDefault(), run.StopDurationOrDefault(); !limit.IsOff() && !stop.IsOff() {
 		s.Lifetime = max(limit.Std()+stop.Std(), 0)
 	}
 	s.Endless = run.Type != spec.TypeTask && s.Lifetime == 0
-	for _, fleet := range run.Fleets {
-		s.Fleets = append(s.Fleets, withoutProject(fleet))
-	}
-	slices.Sort(s.Fleets)
-	s.Fleets = slices.Compact(s.Fleets)
-	for i := range s.Instances {
-		s.Instances[i].Fleet = withoutProject(s.Instances[i].Fleet)
-	}
-	for i := range s.Exclude {
-		s.Exclude[i].Fleet = withoutProject(s.Exclude[i].Fleet)
-	}
+	s.Fleets = slices.Compact(slices.Sorted(slices.Values(run.Fleets)))
 	for _, g := range run.NodeGroups() {
 		s.Groups = append(s.Groups, Group{Nodes: g.Nodes, Resources: g.Resources, Ports: portsOf(run, g)})
 	}
 	return s
 }
-
-func withoutProject(fleet string) string { return fleet[strings.LastIndexByte(fleet, '/')+1:] }
 
 func durationOf(d spec.Duration) time.Duration {
 	if d.IsOff() {
@@ -201,6 +197,10 @@ func runtimeOf(run *spec.Run) Runtime {
 		r.NonRoot = slices.ContainsFunc(strings.Split(run.User, ":"), func(name string) bool { return name != "root" && name != "0" })
 	}
 	for _, v := range run.Volumes {
+		if v.Name != "" {
+			r.NamedVolumes, r.NeedsContainer = true, true
+			continue
+		}
 		r.Mounts, r.NeedsMounts = true, r.NeedsMounts || !v.Optional
 		r.NeedsContainer = r.NeedsContainer || !v.Optional && v.InstancePath != v.Path
 	}

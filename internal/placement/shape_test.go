@@ -32,13 +32,16 @@ func TestShapeOf(t *testing.T) {
 		"{type: task, commands: [x], creation_policy: reuse, tags: {team: a}}":                         {Groups: one(), ReuseOnly: true},
 		"{type: task, commands: [x], rent_after: 30m, python: 3.12, volumes: ['/a:/b']}": {
 			Groups: one(), RentAfter: 30 * time.Minute, Runtime: placement.Runtime{Python: "3.12", Mounts: true, NeedsMounts: true, NeedsContainer: true}},
-		"{type: service, commands: [x], port: 80}":                      {Groups: one(80), Endless: true},
-		"{type: service, commands: ['x --port $BERTH_PORT'], port: 80}": {Groups: one(), Endless: true},
-		"{type: dev-environment}":                                       {Groups: one(), Endless: true},
-		"{type: dev-environment, max_duration: 1h}":                     {Groups: one(), Lifetime: 65 * time.Minute},
+		"{type: service, commands: [x], port: 80}":                       {Groups: one(80), Endless: true},
+		"{type: service, commands: ['x --port $BERTH_PORT'], port: 80}":  {Groups: one(), Endless: true},
+		"{type: dev-environment}":                                        {Groups: one(), Endless: true},
+		"{type: dev-environment, retry: no-capacity}":                    {Groups: one(), Endless: true},
+		"{type: dev-environment, preemptible: true}":                     {Groups: one(), Endless: true, Preemptible: true},
+		"{type: task, commands: [x], retry: always, preemptible: false}": {Groups: one()},
+		"{type: dev-environment, max_duration: 1h}":                      {Groups: one(), Lifetime: 65 * time.Minute},
 	} {
 		want.IdleDuration = 5 * time.Minute
-		require.Equal(t, &want, placement.ShapeOf(parse(t, text).Run, false), text)
+		require.Equal(t, &want, placement.ShapeOf(parse(t, text).Run, false).InProject("main"), text)
 	}
 }
 

@@ -34,6 +34,8 @@ func full(t *testing.T) *world {
 // Workflow histories hold encoded states, so this file must stay readable for good. Never regenerate it.
 func TestTheSecondFormatIsStillRead(t *testing.T) {
 	w := full(t)
+	evicted := w.Leases()[0]
+	w.MarkEvicting(placement.Eviction{Lease: evicted.ID, For: evicted.EvictedFor}) // the file has no column for the cause
 	stored, err := os.ReadFile("testdata/state_v2.json")
 	require.NoError(t, err)
 	decoded := &world{TB: t}
@@ -78,6 +80,9 @@ func TestEveryFieldIsEncoded(t *testing.T) {
 				for i := range v.NumField() {
 					fill(v.Field(i))
 				}
+			case reflect.Pointer:
+				v.Set(reflect.New(v.Type().Elem()))
+				fill(v.Elem())
 			case reflect.Slice:
 				v.Set(reflect.MakeSlice(v.Type(), 1, 1))
 				fill(v.Index(0))
@@ -92,11 +97,14 @@ func TestEveryFieldIsEncoded(t *testing.T) {
 	}
 	fill(reflect.ValueOf(&lease).Elem())
 	w, decoded := newWorld(t), newWorld(t)
+	sweep := lease.Request // only a sweep's own request has points
+	sweep.Key.Run, lease.Request = sweep.Sweep.ID, lease.Request.WithPoints(0)
 	w.AddLease(lease)
 	w.Enqueue(lease.Request)
+	w.Enqueue(sweep)
 	require.NoError(t, json.Unmarshal(w.encoded(), &decoded.State))
 	require.Equal(t, []placement.Lease{lease}, decoded.Leases())
-	require.Equal(t, []placement.Request{lease.Request}, decoded.Requests())
+	require.Equal(t, []placement.Request{lease.Request, sweep}, decoded.Requests())
 }
 
 func TestAShapesKeyIsStable(t *testing.T) {
@@ -109,6 +117,7 @@ func TestADamagedStateIsRefused(t *testing.T) {
 	for _, text := range []string{
 		`{"v":3}`, `{}`, `[]`, `{"v":2,"hosts":[null]}`, `{"v":2,"shapes":[{}]}`,
 		`{"v":2,"shapes":[{"shape":{},"quoted_at":"2030-01-01T00:00:00Z","quotes":[0]}]}`,
+		`{` + lease + `"rows":[0],"node_counts":[0],"nodes":[],"point_columns":["sweep_seq"],"point_leases":[1],"points":[1]}}`,
 		`{` + shape + `"queue":[{"shape":1,"runs":["a"],"rows":[0]}]}`,
 		`{` + shape + `"queue":[{"shape":0,"runs":["a"],"rows":[]}]}`,
 		`{` + shape + `"queue":[{"shape":0,"runs":["a"],"rows":[0,0]}]}`,

@@ -4,6 +4,7 @@ package plant
 import (
 	"time"
 
+	"github.com/berth-run/berth/internal/artifact"
 	"github.com/berth-run/berth/internal/cloud"
 	"github.com/berth-run/berth/internal/host"
 	"github.com/berth-run/berth/internal/launch"
@@ -11,9 +12,10 @@ import (
 	"github.com/berth-run/berth/internal/temporal/signals"
 )
 
-// Plant is the database, Temporal, the hosts and the clouds, with the server's settings for them.
+// Plant is the database, the blob store, Temporal, the hosts and the clouds, with the server's settings for them.
 type Plant struct {
 	Store     *store.Store
+	Artifacts *artifact.Store
 	Workflows *signals.Client
 	Hosts     *host.Pool
 	Market    *cloud.Market

@@ -5,12 +5,18 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"log"
+	"log/slog"
+	"maps"
 	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/berth-run/berth/internal/host"
+	"github.com/berth-run/berth/internal/metrics"
 	"github.com/berth-run/berth/internal/refusal"
 	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/spec"
@@ -33,6 +39,9 @@ type Proxy struct {
 	store     *store.Store
 	hosts     Hosts
 	transport *http.Transport
+	log       *log.Logger
+	buckets   buckets
+	tidying   rate.Sometimes
 
 	mu       sync.Mutex
 	entries  map[address]*entry
@@ -41,57 +50,84 @@ type Proxy struct {
 
 // New returns a proxy.
 func New(s *store.Store, hosts Hosts) *Proxy {
-	return &Proxy{store: s, hosts: hosts, transport: newTransport(), entries: map[address]*entry{}, catalogs: map[string]*catalog{}}
+	p := &Proxy{
+		store: s, hosts: hosts, transport: newTransport(), entries: map[address]*entry{}, catalogs: map[string]*catalog{},
+		log:     slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
+		buckets: buckets{emptyAt: map[bucketID]time.Time{}}, tidying: rate.Sometimes{Interval: time.Minute},
+	}
+	if s.Shared() {
+		p.buckets.shared = s
+	}
+	return p
 }
 
 type address struct{ project, run string }
 
-// entry keeps one active run's Service current.
+// entry keeps one active run's Service current, and counts its requests.
 type entry struct {
-	runID   string
-	changed <-chan struct{}
-	expiry  *time.Timer
-	turn    atomic.Uint64
+	proxy    *Proxy
+	runID    string
+	changed  <-chan struct{}
+	expiry   *time.Timer
+	observer metrics.Service
+	// held counts the requests that wait for a ready replica.
+	held atomic.Int64
 
 	mu      sync.Mutex
 	service *Service
 	readAt  time.Time
+	// news is closed and replaced when the service has been read again, or has ended.
+	news chan struct{}
+	// replicas are those that are ready or still have requests, by their jobs' IDs.
+	replicas map[string]*replica
+	turn     uint64
+	// meter is nil while the service is quiet.
+	meter *meter
 }
 
 // Service is a service as it was at one moment.
 type Service struct {
-	proxy  *Proxy
+	entry  *entry
 	run    store.Run
 	config spec.Run
 	// ready are the replicas that take traffic.
 	ready []*replica
-	turn  *atomic.Uint64
 }
 
 // Open reports whether the service asks for no token.
 func (s *Service) Open() bool { return !s.config.AuthOrDefault() }
 
-// Service finds an active service by name or ID.
+// Run is the service's row.
+func (s *Service) Run() store.Run { return s.run }
+
+// Service finds an active service by name or ID. An ID needs no project.
 func (p *Proxy) Service(ctx context.Context, project, run string) (*Service, error) {
 	at := address{project, run}
 	p.mu.Lock()
 	e := p.entries[at]
 	p.mu.Unlock()
 	if e != nil {
-		service, err := p.current(ctx, e)
+		service, err := e.current(ctx)
 		if refusal.KindOf(err) == 0 {
 			return service, err
 		}
-		p.forget(at, e) // the name may be a newer run's by now
+		p.forget(e) // the name may be a newer run's by now
 	}
-	row, err := p.store.FindRun(ctx, project, run)
+	row, err := p.findRun(ctx, at)
 	if err == nil {
 		err = checkServes(row)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return p.current(ctx, p.remember(at, row.ID))
+	return p.remember(at, row).current(ctx)
+}
+
+func (p *Proxy) findRun(ctx context.Context, at address) (store.Run, error) {
+	if at.project == "" {
+		return p.store.Run(ctx, at.run)
+	}
+	return p.store.FindRun(ctx, at.project, at.run)
 }
 
 func checkServes(run store.Run) error {
@@ -104,31 +140,34 @@ func checkServes(run store.Run) error {
 	return nil
 }
 
-func (p *Proxy) remember(at address, runID string) *entry {
+// remember gives every address of a run the same entry.
+func (p *Proxy) remember(at address, run store.Run) *entry {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if e := p.entries[at]; e != nil && e.runID == runID {
-		return e
+	byID := address{run: run.ID}
+	e := p.entries[byID]
+	if e == nil {
+		changed, unsubscribe := p.store.Subscribe(store.RunTopic(run.ID))
+		e = &entry{
+			proxy: p, runID: run.ID, changed: changed, observer: metrics.ObserveService(run.Project, run.Name),
+			news: make(chan struct{}), replicas: map[string]*replica{},
+		}
+		e.expiry = time.AfterFunc(forgetAfter, func() {
+			p.forget(e)
+			unsubscribe()
+		})
 	}
-	changed, unsubscribe := p.store.Subscribe(store.RunTopic(runID))
-	e := &entry{runID: runID, changed: changed}
-	e.expiry = time.AfterFunc(forgetAfter, func() {
-		p.forget(at, e)
-		unsubscribe()
-	})
-	p.entries[at] = e
+	p.entries[at], p.entries[byID] = e, e
 	return e
 }
 
-func (p *Proxy) forget(at address, e *entry) {
+func (p *Proxy) forget(e *entry) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.entries[at] == e {
-		delete(p.entries, at)
-	}
+	maps.DeleteFunc(p.entries, func(_ address, other *entry) bool { return other == e })
 }
 
-func (p *Proxy) current(ctx context.Context, e *entry) (*Service, error) {
+func (e *entry) current(ctx context.Context) (*Service, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	select {
@@ -140,28 +179,45 @@ func (p *Proxy) current(ctx context.Context, e *entry) (*Service, error) {
 		return e.service, nil
 	}
 	began := time.Now()
-	service, err := p.read(ctx, e)
-	if err != nil {
+	service, err := e.read(ctx)
+	if err != nil && refusal.KindOf(err) == 0 {
 		return nil, err
 	}
-	e.service, e.readAt = service, began
+	close(e.news)
+	if e.news = make(chan struct{}); err != nil {
+		return nil, err
+	}
+	e.adopt(service)
+	e.readAt = began
 	e.expiry.Reset(forgetAfter)
 	return service, nil
 }
 
-func (p *Proxy) read(ctx context.Context, e *entry) (*Service, error) {
-	run, err := p.store.Run(ctx, e.runID)
+func (e *entry) adopt(service *Service) {
+	e.service = service
+	for id, r := range e.replicas {
+		if r.ready = false; r.inFlight == 0 {
+			delete(e.replicas, id)
+		}
+	}
+	for _, r := range service.ready {
+		r.ready, e.replicas[r.job.ID] = true, r
+	}
+}
+
+func (e *entry) read(ctx context.Context) (*Service, error) {
+	run, err := e.proxy.store.Run(ctx, e.runID)
 	if err == nil {
 		err = checkServes(run)
 	}
 	if err != nil {
 		return nil, err
 	}
-	service := &Service{proxy: p, run: run, turn: &e.turn}
+	service := &Service{entry: e, run: run}
 	if err := json.Unmarshal([]byte(run.Config), &service.config); err != nil {
 		return nil, fmt.Errorf("read the configuration of run %s: %w", run.ID, err)
 	}
-	jobs, err := p.store.LiveJobs(ctx, run.ID)
+	jobs, err := e.proxy.store.LiveJobs(ctx, run.ID)
 	if err != nil {
 		return nil, err
 	}
@@ -169,25 +225,13 @@ func (p *Proxy) read(ctx context.Context, e *entry) (*Service, error) {
 		if !job.Ready {
 			continue
 		}
-		found := e.service.replica(job.ID)
+		found := e.replicas[job.ID]
 		if found == nil {
-			if found, err = p.newReplica(ctx, job); err != nil {
+			if found, err = e.proxy.newReplica(ctx, job); err != nil {
 				return nil, err
 			}
 		}
 		service.ready = append(service.ready, found)
 	}
 	return service, nil
-}
-
-func (s *Service) replica(jobID string) *replica {
-	if s == nil {
-		return nil
-	}
-	for _, r := range s.ready {
-		if r.job.ID == jobID {
-			return r
-		}
-	}
-	return nil
 }

@@ -22,6 +22,10 @@ import (
 const (
 	// maxHeldBody is the size up to which a request's body is read before it is sent on.
 	maxHeldBody = 256 << 10
+	// A reply that is known to be no longer than smallReply may wait smallReplyPause for the rest of itself, so
+	// that its headers and body leave in one write. Every other piece of a reply is sent on at once.
+	smallReply      = 4 << 10
+	smallReplyPause = 5 * time.Millisecond
 	// idleFor is shorter than common servers keep a connection (gunicorn: 2 s), so that a POST does not race with its closing.
 	idleFor = 1500 * time.Millisecond
 )
@@ -41,10 +45,13 @@ func newTransport() *http.Transport {
 	}
 }
 
-// Serve passes on a request whose escaped path starts with prefix. If it returns an error, it has written nothing.
-// The caller must have removed Berth's credentials.
-func (s *Service) Serve(w http.ResponseWriter, request *http.Request, prefix string) error {
-	x := &exchange{service: s, replicas: s.ready}
+// Serve passes on a request whose escaped path starts with prefix, which is empty on the service's own origin. If it
+// returns an error, it has written nothing. Berth's credentials must have been removed.
+func (s *Service) Serve(w http.ResponseWriter, request *http.Request, caller Caller, prefix string) error {
+	if err := s.checkRate(request.Context(), caller, strings.TrimPrefix(request.URL.Path, prefix)); err != nil {
+		return err
+	}
+	x := &exchange{service: s, ownOrigin: prefix == ""}
 	path := request.URL.EscapedPath()
 	if s.config.StripPrefixOrDefault() {
 		x.stripped, path = prefix, strings.TrimPrefix(path, prefix)
@@ -90,28 +97,50 @@ func (b *streamedBody) closeIfUnread(reply http.Header) {
 
 // exchange is one request on its way to whichever replica takes it.
 type exchange struct {
-	service  *Service
-	replicas []*replica
+	service *Service
+	// model, unless it is empty, is what the replica must serve.
+	model     string
+	ownOrigin bool
 	// path gives the escaped path that a replica is to see, and stripped is what was taken off its front.
 	path     func(*replica) string
 	stripped string
 	// body is the request's, unless there is a stream.
 	body   []byte
 	stream *streamedBody
+
+	// replica has the request now. It is the last of tried.
+	replica *replica
+	tried   []*replica
+	began   time.Time
+	// counted says that its status has been recorded, and socket that it has become a WebSocket.
+	counted, socket bool
 }
 
 func (x *exchange) serve(w http.ResponseWriter, request *http.Request) (err error) {
-	if len(x.replicas) == 0 {
-		return refusal.New(refusal.Unavailable, "service %s has no ready replica; the run is %s", x.service.run.Name, x.service.run.Status)
+	x.begin()
+	defer x.end()
+	if err = x.awaitReplica(request.Context()); err == nil {
+		err = x.forward(w, request)
 	}
-	reverse := httputil.ReverseProxy{
-		Transport: x, Rewrite: x.rewrite, FlushInterval: -1, BufferPool: buffers{},
-		ErrorLog:     slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
+	if err != nil {
+		x.answered(statusOf(request, err))
+	}
+	return err
+}
+
+func (x *exchange) forward(w http.ResponseWriter, request *http.Request) (err error) {
+	var reverse httputil.ReverseProxy
+	reverse = httputil.ReverseProxy{
+		Transport: x, Rewrite: x.rewrite, FlushInterval: smallReplyPause, BufferPool: buffers{}, ErrorLog: x.service.entry.proxy.log,
 		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, cause error) { err = x.explain(request.Context(), cause) },
 		ModifyResponse: func(reply *http.Response) error {
-			confine(reply.Header, x.service.Open())
+			x.answered(reply.StatusCode)
+			confine(reply.Header, x.service.Open(), x.ownOrigin)
 			x.stream.closeIfUnread(reply.Header)
 			keepUnder(x.stripped, request.Host, reply.Header)
+			if reply.ContentLength < 0 || reply.ContentLength > smallReply {
+				reverse.FlushInterval = -1
+			}
 			return nil
 		},
 	}
@@ -127,7 +156,7 @@ func (x *exchange) explain(ctx context.Context, cause error) error {
 	run := x.service.run
 	slog.DebugContext(ctx, "a service did not answer", "project", run.Project, "run", run.Name, "error", cause)
 	if errors.As(cause, &dialError{}) {
-		return refusal.New(refusal.Unavailable, "no replica of service %s accepts connections; see `berth logs %[1]s`", run.Name)
+		return unavailable("no replica of service %s accepts connections; see `berth logs %[1]s`", run.Name)
 	}
 	return fmt.Errorf("%w; see `berth logs %s`", ErrNoReply, run.Name)
 }
@@ -152,11 +181,11 @@ func (x *exchange) rewrite(r *httputil.ProxyRequest) {
 	}
 }
 
-// RoundTrip tries the replicas in turn, for as long as the request is sure to do no harm by being sent again.
+// RoundTrip tries one replica after another, for as long as the request is sure to do no harm by being sent again.
 func (x *exchange) RoundTrip(request *http.Request) (reply *http.Response, err error) {
 	repeatable := x.stream == nil && (request.Method == http.MethodGet || request.Method == http.MethodHead || request.Method == http.MethodOptions)
-	for _, r := range inOrder(x.replicas, x.service.turn.Add(1)) {
-		reply, err = x.service.proxy.transport.RoundTrip(x.addressed(request, r))
+	for found := true; found; _, found = x.nextReplica() {
+		reply, err = x.service.entry.proxy.transport.RoundTrip(x.addressed(request, x.replica))
 		if err == nil || request.Context().Err() != nil || !repeatable && !errors.As(err, &dialError{}) {
 			break
 		}

@@ -4,22 +4,28 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+
+	"github.com/berth-run/berth/internal/api"
 )
 
 // sandbox gives a service's page an origin of its own, so that it has none of the signed-in user's rights.
 const sandbox = "sandbox allow-scripts allow-forms"
 
-// originWide are the headers of a reply whose effect reaches past the service's path to all of Berth's address.
+// hostWide are the headers of a reply whose effect can reach past the service's origin, to the domain or the server behind it.
+var hostWide = []string{
+	"Set-Cookie2", "Clear-Site-Data", "Strict-Transport-Security", "Alt-Svc", "Public-Key-Pins", "Expect-CT", "NEL", "Report-To",
+	"Origin-Agent-Cluster", "Set-Login", "Secure-Session-Registration",
+}
+
+// originWide are those whose effect reaches past the service's path to all of its origin.
 var originWide = []string{
-	"Set-Cookie", "Set-Cookie2", "Clear-Site-Data", "Service-Worker-Allowed", "Strict-Transport-Security", "Alt-Svc",
-	"Public-Key-Pins", "Expect-CT", "NEL", "Report-To", "Accept-CH", "Critical-CH", "Origin-Agent-Cluster", "Set-Login",
-	"Use-As-Dictionary", "Secure-Session-Registration",
+	"Set-Cookie", "Service-Worker-Allowed", "Accept-CH", "Critical-CH", "Use-As-Dictionary",
 	"WWW-Authenticate", // a browser would ask for a password in Berth's name
 }
 
-// confine makes the headers of a service's reply safe to send from Berth's address.
-func confine(header http.Header, open bool) {
-	for _, name := range originWide {
+// confine makes the headers of a service's reply safe to send, from its own origin or from Berth's.
+func confine(header http.Header, open, ownOrigin bool) {
+	for _, name := range hostWide {
 		header.Del(name)
 	}
 	for name := range header {
@@ -31,9 +37,34 @@ func confine(header http.Header, open bool) {
 		header.Del("Access-Control-Allow-Credentials")
 	}
 	header.Set("X-Accel-Buffering", "no")
+	if ownOrigin {
+		confineCookies(header)
+		return
+	}
+	for _, name := range originWide {
+		header.Del(name)
+	}
 	// Browsers enforce every policy, so the service's own can only tighten it.
 	const policy = "Content-Security-Policy"
 	header[policy] = append([]string{sandbox}, header[policy]...)
+}
+
+// confineCookies keeps a service's cookies to its own host, and drops any that has a name of Berth's.
+func confineCookies(header http.Header) {
+	lines := header.Values("Set-Cookie")
+	header.Del("Set-Cookie")
+	for _, line := range lines {
+		pair, attributes, _ := strings.Cut(line, ";")
+		if api.IsBerthCookie(strings.TrimLeft(pair, " \t=")) { // a cookie without a name is sent back as its bare value
+			continue
+		}
+		for attribute := range strings.SplitSeq(attributes, ";") {
+			if name, _, _ := strings.Cut(attribute, "="); attribute != "" && !strings.EqualFold(strings.TrimSpace(name), "domain") {
+				pair += ";" + attribute
+			}
+		}
+		header.Add("Set-Cookie", pair)
+	}
 }
 
 // keepUnder puts the prefix that a service never saw back into its redirect to one of its own paths.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"io"
 	"maps"
+	"math"
 	"net/http"
 	"slices"
 	"strings"
@@ -44,6 +45,11 @@ type catalog struct {
 	readAt time.Time
 }
 
+// UnknownModelError is the refusal of a model that no service has.
+type UnknownModelError struct{ error }
+
+func (e UnknownModelError) Unwrap() error { return e.error }
+
 // catalog returns what was read no earlier than since.
 func (p *Proxy) catalog(ctx context.Context, project string, since time.Time) (map[string][]store.Run, error) {
 	p.mu.Lock()
@@ -69,7 +75,7 @@ func (p *Proxy) catalog(ctx context.Context, project string, since time.Time) (m
 func (p *Proxy) readCatalog(ctx context.Context, project string) (map[string][]store.Run, error) {
 	rows, err := p.store.ListRuns(ctx, store.RunFilter{
 		Project: project, Type: spec.TypeService, Limit: maxServices,
-		Statuses: []api.RunStatus{api.RunSubmitted, api.RunPending, api.RunProvisioning, api.RunRunning},
+		Statuses: api.ActiveStatuses(), // which a restart passes through
 	})
 	if err != nil {
 		return nil, err
@@ -108,15 +114,30 @@ func (p *Proxy) Models(ctx context.Context, project string) (ModelList, error) {
 	runs, err := p.catalog(ctx, project, time.Now())
 	list := ModelList{Object: "list", Data: []Model{}}
 	for _, name := range slices.Sorted(maps.Keys(runs)) {
-		first := runs[name][0]
-		list.Data = append(list.Data, Model{ID: name, Object: "model", Created: first.SubmittedAt.Time().Unix(), OwnedBy: first.User})
+		list.Data = append(list.Data, modelOf(name, runs[name][0]))
 	}
 	return list, err
 }
 
-// ServeModel is Service.Serve for the service that has the model which the request's body names.
+// Model returns one entry of Models.
+func (p *Proxy) Model(ctx context.Context, project, name string) (Model, error) {
+	runs, err := p.catalog(ctx, project, time.Now())
+	if err != nil {
+		return Model{}, err
+	}
+	if len(runs[name]) == 0 {
+		return Model{}, unknownModel(project, name, runs)
+	}
+	return modelOf(name, runs[name][0]), nil
+}
+
+func modelOf(name string, oldest store.Run) Model {
+	return Model{ID: name, Object: "model", Created: oldest.SubmittedAt.Time().Unix(), OwnedBy: oldest.User}
+}
+
+// ServeModel is Service.Serve for one of the services that have the model which the request's body names.
 // The endpoint is a path of OpenAI's API, such as /chat/completions.
-func (p *Proxy) ServeModel(w http.ResponseWriter, request *http.Request, project, endpoint string) error {
+func (p *Proxy) ServeModel(w http.ResponseWriter, request *http.Request, caller Caller, project, endpoint string) error {
 	body, err := io.ReadAll(io.LimitReader(request.Body, maxModelBody+1))
 	if len(body) > maxModelBody {
 		return refusal.New(refusal.TooLarge, "a request to a model may be %d MiB at most; send a larger one to the service's own path", maxModelBody>>20)
@@ -127,44 +148,84 @@ func (p *Proxy) ServeModel(w http.ResponseWriter, request *http.Request, project
 	if err != nil || json.Unmarshal(body, &asked) != nil || asked.Model == "" {
 		return refusal.New(refusal.Invalid, `the body must be a JSON object that names its "model"`)
 	}
-	x, err := p.findModel(request.Context(), project, asked.Model, time.Now().Add(-freshFor))
-	if refusal.KindOf(err) != 0 || err == nil && len(x.replicas) == 0 {
-		x, err = p.findModel(request.Context(), project, asked.Model, time.Now())
+	ctx := request.Context()
+	service, model, err := p.findModel(ctx, project, asked.Model, time.Now().Add(-freshFor))
+	if refusal.KindOf(err) != 0 || err == nil && len(service.ready) == 0 {
+		service, model, err = p.findModel(ctx, project, asked.Model, time.Now())
+	}
+	if err == nil {
+		err = service.checkRate(ctx, caller, model.PrefixOrDefault()+endpoint)
 	}
 	if err != nil {
 		return err
 	}
-	x.body, x.path = body, func(r *replica) string { return r.model.PrefixOrDefault() + endpoint }
+	x := &exchange{service: service, model: model.Name, body: body, path: func(r *replica) string { return r.model.PrefixOrDefault() + endpoint }}
 	return x.serve(w, request)
 }
 
-// findModel picks the oldest service that is ready, so that a newer one cannot take over a model's traffic.
-func (p *Proxy) findModel(ctx context.Context, project, model string, since time.Time) (*exchange, error) {
+// findModel picks the service that has the model's least busy replica. If none is ready, it picks the oldest that would wake one.
+func (p *Proxy) findModel(ctx context.Context, project, name string, since time.Time) (chosen *Service, model *spec.Model, err error) {
 	runs, err := p.catalog(ctx, project, since)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	var x *exchange
-	for _, run := range runs[model] {
+	var best modelRank
+	for _, run := range runs[name] {
 		service, err := p.Service(ctx, project, run.Name)
 		if refusal.KindOf(err) != 0 {
 			continue
 		} else if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
-		x = &exchange{service: service, replicas: slices.DeleteFunc(slices.Clone(service.ready), func(r *replica) bool {
-			return r.model == nil || r.model.Name != model
-		})}
-		if len(x.replicas) > 0 {
-			break
+		if rank, its := service.rankFor(name); its != nil && (chosen == nil || rank.before(best)) {
+			chosen, model, best = service, its, rank
 		}
 	}
-	if x != nil {
-		return x, nil
+	if chosen == nil {
+		return nil, nil, unknownModel(project, name, runs)
 	}
+	return chosen, model, nil
+}
+
+// modelRank is how well a service could take a request. Of those that are equally busy, the one that was used longest ago does.
+type modelRank struct {
+	busyness int
+	used     time.Time
+}
+
+// These rank a service with no ready replica behind all others.
+const (
+	asleep = math.MaxInt - 1
+	down   = math.MaxInt
+)
+
+func (a modelRank) before(b modelRank) bool {
+	return a.busyness < b.busyness || a.busyness == b.busyness && a.used.Before(b.used)
+}
+
+// rankFor also returns the service's model of that name, or nil if it has none any more.
+func (s *Service) rankFor(name string) (modelRank, *spec.Model) {
+	e := s.entry
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	switch r := leastBusy(s.ready, 0, func(r *replica) bool { return r.serves(name) }); {
+	case r != nil && e.meter != nil:
+		return modelRank{r.busyness(), e.meter.used}, r.model
+	case r != nil:
+		return modelRank{busyness: r.busyness()}, r.model
+	case s.config.Model == nil || s.config.Model.Name != name:
+		return modelRank{}, nil
+	case s.holds():
+		return modelRank{busyness: asleep}, s.config.Model
+	default:
+		return modelRank{busyness: down}, s.config.Model
+	}
+}
+
+func unknownModel(project, name string, runs map[string][]store.Run) error {
 	known := "none"
 	if len(runs) > 0 {
 		known = strings.Join(slices.Sorted(maps.Keys(runs)), ", ")
 	}
-	return nil, refusal.New(refusal.NotFound, "no service in project %s has the model %.200q; its models are: %s", project, model, known)
+	return UnknownModelError{refusal.New(refusal.NotFound, "no service in project %s has the model %.200q; its models are: %s", project, name, known)}
 }

@@ -2,10 +2,14 @@ package proxy
 
 import (
 	"net/http"
+	"net/url"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/berth-run/berth/internal/store"
 )
 
 func TestRedirectsStayUnderTheService(t *testing.T) {
@@ -25,9 +29,44 @@ func TestRedirectsStayUnderTheService(t *testing.T) {
 	}
 }
 
-func TestSoundReplicasShareTheTurnsEvenly(t *testing.T) {
-	a, down, b := &replica{port: 1}, &replica{port: 2, failedAt: time.Now()}, &replica{port: 3, failedAt: time.Now().Add(-shunFor)}
-	for turn, want := range [][]*replica{{a, b, down}, {b, a, down}, {a, b, down}} {
-		assert.Equal(t, want, inOrder([]*replica{a, down, b}, uint64(turn)))
+func TestTheLeastBusyReplicaIsChosenAndEqualsTakeTurns(t *testing.T) {
+	a, busy, b := &replica{port: 1, inFlight: 1}, &replica{port: 2, inFlight: 2}, &replica{port: 3, inFlight: 1, failedAt: time.Now().Add(-avoidFor)}
+	down := &replica{port: 4, failedAt: time.Now()}
+	all := []*replica{down, a, busy, b}
+	for turn, want := range []*replica{a, b, a} {
+		assert.Same(t, want, leastBusy(all, uint64(turn), func(*replica) bool { return true }))
+	}
+	assert.Same(t, busy, leastBusy(all, 0, func(r *replica) bool { return r != a && r != b }))
+	assert.Same(t, down, leastBusy(all, 0, func(r *replica) bool { return r == down }))
+	assert.Nil(t, leastBusy(all, 0, func(*replica) bool { return false }))
+}
+
+func TestCookiesStayOnTheServicesHost(t *testing.T) {
+	header := http.Header{"Clear-Site-Data": {`"cookies"`}, "Set-Cookie": {
+		"a=1; Path=/; DOMAIN =example.com; HttpOnly", "berth_grant=x", "__Host-berth_session=x; Secure", "=berth_session=x", `b="2"`,
+	}}
+	confine(header, false, true)
+	assert.Equal(t, http.Header{"Set-Cookie": {"a=1; Path=/; HttpOnly", `b="2"`}, "X-Accel-Buffering": {"no"}}, header)
+}
+
+func TestEachOriginNamesOneService(t *testing.T) {
+	const id = "0123456789abcdef"
+	origins := Origins{Domain: "apps.test", Berth: url.URL{Scheme: "https", Host: "my--berth.apps.test:8443"}}
+	for _, c := range []struct{ run, project, label string }{
+		{"chat", "main", "chat--main"}, {"a-b", "c-d", "a-b--c-d"}, {"a--b", "cc", id}, {"aa", "b--c", id}, {"aa-", "bb", id}, {"aa", "bb-", id},
+		{"xn", "main", id}, {strings.Repeat("a", 40), strings.Repeat("b", 22), id},
+	} {
+		origin := origins.Of(&Service{run: store.Run{ID: id, Name: c.run, Project: c.project}})
+		assert.Equal(t, "https://"+c.label+".apps.test:8443", origin)
+		if c.label == id {
+			c.project, c.run = "", id
+		}
+		project, run, found := origins.Find(strings.ToUpper(strings.TrimPrefix(origin, "https://")))
+		assert.Equal(t, []string{c.project, c.run}, []string{project, run})
+		assert.True(t, found)
+	}
+	for _, host := range []string{"my--berth.apps.test", "apps.test", "www.apps.test", "x.a--b.apps.test", "a--b.xapps.test", "a--.apps.test"} {
+		_, _, found := origins.Find(host)
+		assert.False(t, found, host)
 	}
 }

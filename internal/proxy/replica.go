@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"context"
+	"math"
 	"net"
 	"sync"
 	"time"
@@ -14,8 +15,8 @@ import (
 
 const (
 	dialTimeout = 10 * time.Second
-	// shunFor is how long a replica that could not be reached is tried only after the others.
-	shunFor = 10 * time.Second
+	// avoidFor is how long a replica that could not be reached is tried only after the others.
+	avoidFor = 10 * time.Second
 )
 
 // replica is a job that takes traffic. Its port and model are its own revision's, which in an update is not the run's.
@@ -24,6 +25,10 @@ type replica struct {
 	job   store.Job
 	port  int
 	model *spec.Model
+
+	// Its entry's lock guards these. Sockets are those of the requests in flight that have become WebSockets.
+	ready             bool
+	inFlight, sockets int
 
 	mu       sync.Mutex
 	machine  *host.Host
@@ -71,28 +76,39 @@ func (r *replica) host(ctx context.Context) (*host.Host, error) {
 	return r.hosts.HostByID(ctx, r.job.InstanceID)
 }
 
-func (r *replica) shunned() bool {
+func (r *replica) failedLately() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return time.Since(r.failedAt) < shunFor
+	return time.Since(r.failedAt) < avoidFor
 }
 
-// inOrder returns the replicas as one request is to try them: from the one whose turn it is, and the shunned ones last.
-func inOrder(replicas []*replica, turn uint64) []*replica {
-	var sound, shunned []*replica
+// serves reports whether it has a model. Every replica serves the empty name.
+func (r *replica) serves(model string) bool {
+	return model == "" || r.model != nil && r.model.Name == model
+}
+
+// busyness orders replicas by their requests in flight, and puts those that failed lately last. It needs the entry's lock.
+func (r *replica) busyness() int {
+	if r.failedLately() {
+		return r.inFlight + 1<<30
+	}
+	return r.inFlight
+}
+
+// leastBusy returns one of the suitable replicas, or nil. Those that are equally busy take turns.
+func leastBusy(replicas []*replica, turn uint64, suits func(*replica) bool) *replica {
+	best, least := make([]*replica, 0, 8), math.MaxInt
 	for _, r := range replicas {
-		if r.shunned() {
-			shunned = append(shunned, r)
-		} else {
-			sound = append(sound, r)
+		switch busy := r.busyness(); {
+		case busy > least || !suits(r):
+		case busy < least:
+			best, least = append(best[:0], r), busy
+		default:
+			best = append(best, r)
 		}
 	}
-	order := make([]*replica, 0, len(replicas))
-	for _, group := range [][]*replica{sound, shunned} {
-		if len(group) > 0 {
-			first := turn % uint64(len(group))
-			order = append(append(order, group[first:]...), group[:first]...)
-		}
+	if len(best) == 0 {
+		return nil
 	}
-	return order
+	return best[turn%uint64(len(best))]
 }

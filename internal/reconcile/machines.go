@@ -10,6 +10,7 @@ import (
 
 // sweepMachines deletes the recorded machines that should be gone, and reports those that Berth never recorded.
 func (r *Reconciler) sweepMachines(ctx context.Context) error {
+	flagErr := r.flagOrphans(ctx) // first, since it asks no provider
 	found, err := r.Market.Sweep(ctx, r.Store.Identity().ID, r.Store.Journal)
 	var unrecorded []store.Stray
 	for _, stray := range found {
@@ -23,5 +24,5 @@ func (r *Reconciler) sweepMachines(ctx context.Context) error {
 			Project: stray.Project, Backend: stray.Backend, MachineID: machine.ID, MachineName: machine.Name, Price: machine.Price,
 		})
 	}
-	return errors.Join(err, r.Store.RecordStrays(ctx, unrecorded, err == nil))
+	return errors.Join(flagErr, err, r.Store.RecordStrays(ctx, unrecorded, err == nil))
 }

@@ -1,5 +1,5 @@
 // Package reconcile brings workflows, brokers and clouds back in line with SQL, after a crash or after someone
-// has terminated a workflow. It also notices workflows that are stuck, and expires old data.
+// has terminated a workflow. It also notices workflows that are stuck and budgets that are spent, and expires old data.
 package reconcile
 
 import (
@@ -9,15 +9,16 @@ import (
 	"sync"
 	"time"
 
+	"github.com/berth-run/berth/internal/budget"
 	"github.com/berth-run/berth/internal/plant"
 	"github.com/berth-run/berth/internal/sleep"
 )
 
-// DefaultSweepEvery is the pause between looks for workflows that were terminated.
-const DefaultSweepEvery = 15 * time.Second
+// DefaultInspectEvery is the pause between looks for workflows that were terminated.
+const DefaultInspectEvery = 15 * time.Second
 
 const (
-	// strayFactor times the sweep's pause is that between looks for stray machines.
+	// strayFactor times the inspection's pause is that between looks for stray machines.
 	strayFactor = 20
 	expireEvery = time.Hour
 )
@@ -27,18 +28,18 @@ type Reconciler struct {
 	*plant.Plant
 	// Retention is how long finished runs and their logs are kept. Zero is for ever.
 	Retention time.Duration
-	// SweepEvery is the pause between looks for workflows that were terminated. Zero is DefaultSweepEvery.
-	SweepEvery time.Duration
+	// InspectEvery is the pause between looks for workflows that were terminated. Zero is DefaultInspectEvery.
+	InspectEvery time.Duration
 }
 
 // Run repairs what crashes and people have broken, and expires old data, until the context ends.
 // Several processes may run it at once.
 func (r *Reconciler) Run(ctx context.Context) {
 	err := r.resume(ctx)
-	every := cmp.Or(r.SweepEvery, DefaultSweepEvery)
-	sweep := &sweep{Reconciler: r, every: every, failing: map[string]bool{}, synced: map[string]versions{}}
+	every := cmp.Or(r.InspectEvery, DefaultInspectEvery)
+	inspection := &inspection{Reconciler: r, every: every, failing: map[string]bool{}, synced: map[string]versions{}}
 	var all sync.WaitGroup
-	all.Go(func() { // beside the rest, so that one project's fault leaves no other without its sweep
+	all.Go(func() { // beside the rest, so that one project's fault leaves no other without its inspection
 		for pause := time.Second; err != nil && sleep.For(ctx, pause) == nil; pause = min(2*pause, time.Minute) {
 			slog.Warn("resuming after the start failed, and is tried again", "error", err)
 			err = r.resume(ctx)
@@ -49,8 +50,13 @@ func (r *Reconciler) Run(ctx context.Context) {
 			slog.Warn("some hosts are monitored again only after a timeout", "error", err)
 		}
 	})
-	all.Go(func() { repeat(ctx, every, "sweep", sweep.once) })
+	all.Go(func() { repeat(ctx, every, "inspect workflows", inspection.once) })
+	all.Go(func() { repeat(ctx, min(every, budget.CheckEvery), "check budgets", r.watchBudgets()) })
+	all.Go(func() { repeat(ctx, every, "enforce limits", r.finishLimits) })
 	all.Go(func() { repeat(ctx, strayFactor*every, "look for stray machines", r.sweepMachines) })
+	all.Go(func() { repeat(ctx, every, "inspect volumes", r.auditVolumes) })
+	all.Go(func() { repeat(ctx, strayFactor*every, "describe volumes", r.describeVolumes) })
+	all.Go(func() { repeat(ctx, strayFactor*every, "look for stray volumes", r.sweepVolumes) })
 	all.Go(func() { repeat(ctx, expireEvery, "expire old data", r.expire) })
 	all.Wait()
 }

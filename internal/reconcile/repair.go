@@ -33,7 +33,10 @@ func (r *Reconciler) resume(ctx context.Context) error {
 	}
 	var all errgroup.Group
 	all.SetLimit(repairWidth)
-	all.Go(func() error { return r.eachProject(ctx, r.resumeProject) })
+	all.Go(func() error {
+		_, err := SettleBrokers(ctx, r.Plant)
+		return errors.Join(err, r.eachProject(ctx, r.resumeProject))
+	})
 	for _, run := range runs {
 		all.Go(func() error { return r.resumeRun(ctx, run) })
 	}
@@ -49,6 +52,11 @@ func (r *Reconciler) resumeRun(ctx context.Context, run store.Run) error {
 	defer r.Workflows.AwaitSignals(ctx, run.WorkflowID)
 	if run.PriorityVersion > 0 {
 		if err := Signal(ctx, r.Plant, run, wire.Reprioritise, wire.Priority{Value: run.Priority, Version: run.PriorityVersion}); err != nil {
+			return err
+		}
+	}
+	if run.HoldVersion > 0 {
+		if err := Signal(ctx, r.Plant, run, wire.SetHold, wire.Hold{Held: run.Held, Version: run.HoldVersion}); err != nil {
 			return err
 		}
 	}
@@ -113,12 +121,12 @@ func repairRun(ctx context.Context, p *plant.Plant, id string) (started bool, er
 	if err != nil || run.Status.Final() {
 		return false, err
 	}
-	if run.Status == api.RunSubmitted && run.Version == 0 {
+	if run.Version == 0 { // it has never reported
 		first, err := p.Store.Revision(ctx, id, 1)
 		if err != nil {
 			return false, err
 		}
-		if started, err := p.Workflows.StartRun(ctx, run, submission.TermsOf(run, first)); started || err != nil {
+		if started, err := p.Workflows.StartRun(ctx, run, submission.TermsOf(run, first), nil); started || err != nil {
 			return started, err
 		}
 	}

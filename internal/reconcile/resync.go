@@ -1,11 +1,13 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
 
 	"github.com/berth-run/berth/internal/inventory"
+	"github.com/berth-run/berth/internal/placement"
 	"github.com/berth-run/berth/internal/placement/state"
 	"github.com/berth-run/berth/internal/wire"
 )
@@ -26,7 +28,7 @@ func versionsOf(holdings wire.Holdings) versions {
 
 // resync gives a broker the changes to fleets that were stored but never signalled, as when a web process died between the two.
 // It asks the broker only after a change, and adds to its history only if it has missed one.
-func (s *sweep) resync(ctx context.Context, project string) error {
+func (s *inspection) resync(ctx context.Context, project string) error {
 	stored, err := inventory.Read(ctx, s.Store, project)
 	current := versionsOf(stored)
 	if err != nil || maps.Equal(current, s.synced[project]) {
@@ -36,9 +38,13 @@ func (s *sweep) resync(ctx context.Context, project string) error {
 	if err != nil {
 		return err
 	}
+	if known.Sharing().Pool != "" {
+		stored = stored.InPool()
+	}
 	missed := unknownTo(known, stored)
 	for _, host := range known.Hosts() {
-		if _, live := current[host.ID]; !live && host.Version > 0 { // one at version 0 has only been ordered
+		owner, _ := placement.SplitFleet(host.Fleet)
+		if _, live := current[host.ID]; !live && host.Version > 0 && cmp.Or(owner, project) == project { // one at version 0 has only been ordered
 			instance, err := s.Store.Instance(ctx, host.ID)
 			if err != nil {
 				return err

@@ -16,10 +16,10 @@ import (
 const minStuckAfter = 10 * time.Second
 
 // stuckAfter is how long a workflow fails at one position before it is reported. A broker is replaced after twice that.
-func (s *sweep) stuckAfter() time.Duration { return max(2*s.every, minStuckAfter) }
+func (s *inspection) stuckAfter() time.Duration { return max(2*s.every, minStuckAfter) }
 
 // recheckFailing looks again at every workflow that was failing.
-func (s *sweep) recheckFailing(ctx context.Context) error {
+func (s *inspection) recheckFailing(ctx context.Context) error {
 	known, err := s.Store.FailingWorkflows(ctx)
 	if err != nil {
 		return err
@@ -32,7 +32,7 @@ func (s *sweep) recheckFailing(ctx context.Context) error {
 	return err
 }
 
-func (s *sweep) recheck(ctx context.Context, w store.FailingWorkflow) error {
+func (s *inspection) recheck(ctx context.Context, w store.FailingWorkflow) error {
 	condition, err := s.Workflows.Condition(ctx, w.WorkflowID)
 	switch lasted := time.Since(w.Since.Time()); {
 	case err != nil:
@@ -55,8 +55,8 @@ func (s *sweep) recheck(ctx context.Context, w store.FailingWorkflow) error {
 	return nil
 }
 
-// check reports whether a workflow is open, and has later sweeps follow it if it is failing.
-func (s *sweep) check(ctx context.Context, w store.FailingWorkflow) (running bool, err error) {
+// check reports whether a workflow is open, and has later inspections follow it if it is failing.
+func (s *inspection) check(ctx context.Context, w store.FailingWorkflow) (running bool, err error) {
 	condition, err := s.Workflows.Condition(ctx, w.WorkflowID)
 	if err != nil || condition.Position == "" || s.failing[w.WorkflowID] {
 		return condition.Running, err

@@ -8,8 +8,8 @@ import (
 	"unicode"
 )
 
-// ShortestMasked keeps a secret such as "1" from mangling a log. It is in bytes.
-const ShortestMasked = 4
+// shortestMasked keeps a secret such as "1" from mangling a log. It is in bytes.
+const shortestMasked = 4
 
 // TrimLineEnds drops the line ends around a single line, which come from Enter or from a file. Several lines stay as they are.
 func TrimLineEnds(value string) string {
@@ -34,20 +34,20 @@ func Masks(value string) []string {
 	for _, line := range lines(value) {
 		masks = append(masks, line, squeeze(line))
 	}
-	masks = slices.DeleteFunc(masks, func(mask string) bool { return len(mask) < ShortestMasked })
+	masks = slices.DeleteFunc(masks, func(mask string) bool { return len(mask) < shortestMasked })
 	slices.Sort(masks)
 	return slices.Compact(masks)
 }
 
 // Warning says what of a value a log would show, and is empty if nothing that matters. It never quotes the value.
 func Warning(value string) string {
-	if len(squeeze(value)) < ShortestMasked {
-		return fmt.Sprintf("it is too short to be masked in logs, which takes %d bytes", ShortestMasked)
+	if len(squeeze(value)) < shortestMasked {
+		return fmt.Sprintf("it is too short to be masked in logs, which takes %d bytes", shortestMasked)
 	}
 	telling := func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) } // a lone brace gives nothing away
 	for _, line := range lines(value) {
-		if len(squeeze(line)) < ShortestMasked && strings.ContainsFunc(line, telling) {
-			return fmt.Sprintf("one of its lines is too short to be masked in logs when printed alone, which takes %d bytes", ShortestMasked)
+		if len(squeeze(line)) < shortestMasked && strings.ContainsFunc(line, telling) {
+			return fmt.Sprintf("one of its lines is too short to be masked in logs when printed alone, which takes %d bytes", shortestMasked)
 		}
 	}
 	return ""

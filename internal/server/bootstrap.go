@@ -12,7 +12,7 @@ import (
 
 	berthclient "github.com/berth-run/berth/internal/client"
 	"github.com/berth-run/berth/internal/control"
-	"github.com/berth-run/berth/internal/server/datadir"
+	"github.com/berth-run/berth/internal/durable"
 	"github.com/berth-run/berth/internal/store"
 )
 
@@ -50,7 +50,7 @@ func (d *daemon) ensureAdmin(ctx context.Context) error {
 	if d.adminToken == previous {
 		return nil
 	}
-	return datadir.WriteFile(path, []byte(d.adminToken+"\n"))
+	return durable.WriteFile(path, []byte(d.adminToken+"\n"))
 }
 
 func (d *daemon) workingToken(ctx context.Context, previous string) (string, error) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/berth-run/berth/internal/cloud"
 	"github.com/berth-run/berth/internal/server/settings"
+	"github.com/berth-run/berth/internal/version"
 )
 
 func checkBackendsCommand(flags *settings.Flags) *cobra.Command {
@@ -24,7 +25,7 @@ func checkBackendsCommand(flags *settings.Flags) *cobra.Command {
 			return checkBackends(command.Context(), flags.DataDir, names, rent, command.OutOrStdout())
 		},
 	}
-	command.Flags().BoolVar(&rent, "rent", false, "also rent a cheap machine from each, log in and delete it; this costs money")
+	command.Flags().BoolVar(&rent, "rent", false, "also rent cheap machines from each (on demand, spot and with a volume), log in and delete them; this costs money")
 	return command
 }
 
@@ -37,6 +38,7 @@ func checkBackends(ctx context.Context, dataDir string, names []string, rent boo
 	if err := requireBackends(file, names); err != nil {
 		return fmt.Errorf("%s %w", filepath.Join(dataDir, settings.FileName), err)
 	}
+	printf(out, "Berth %s. This report holds no credentials, account numbers or addresses.\n", version.String())
 	checked, failed := 0, 0
 	for _, project := range slices.Sorted(maps.Keys(file.Backends)) {
 		printf(out, "Project %s\n", project)

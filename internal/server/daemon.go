@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -15,6 +16,7 @@ import (
 
 	"go.temporal.io/sdk/client"
 
+	"github.com/berth-run/berth/internal/artifact"
 	"github.com/berth-run/berth/internal/control"
 	"github.com/berth-run/berth/internal/server/datadir"
 	"github.com/berth-run/berth/internal/server/settings"
@@ -38,6 +40,7 @@ type daemon struct {
 	localURL string
 
 	store      *store.Store
+	artifacts  *artifact.Store
 	adminToken string
 	firstStart bool
 
@@ -81,7 +84,7 @@ func (d *daemon) start(ctx context.Context) error {
 	// What can be refused comes before what writes.
 	for _, step := range []func(context.Context) error{
 		d.checkApplyFile, d.loadFile, d.openDataDir, d.bindMain, d.serveProfiler,
-		d.openStore, d.startTemporal, d.dialTemporal, d.ensureProjects, d.ensureAdmin,
+		d.openStore, d.openArtifacts, d.startTemporal, d.dialTemporal, d.ensureProjects, d.startNotifications, d.ensureAdmin,
 		d.assemble, d.startWorker, d.startWeb,
 	} {
 		if err := step(ctx); err != nil {
@@ -125,6 +128,19 @@ func (d *daemon) openStore(ctx context.Context) error {
 		}
 	})
 	return nil
+}
+
+func (d *daemon) openArtifacts(ctx context.Context) (err error) {
+	d.artifacts, err = artifact.Open(ctx, d.store, artifact.Config{
+		URL: cmp.Or(d.flags.ArtifactURL, d.dir.Path("artifacts")), Limit: int64(d.flags.ArtifactLimit),
+		// With both of these outside it, other processes can join at any time, each with a data folder of its own.
+		Unshared:    d.flags.ArtifactURL == "" && d.flags.DatabaseURL != "" && d.flags.Temporal.Address != "",
+		OnLargeSave: new(largeSaves).begin,
+	})
+	if err == nil {
+		d.atExit(func() { _ = d.artifacts.Close() }) // it holds nothing back
+	}
+	return err
 }
 
 // atExit has the shutdown call stop, after whatever is started later.

@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"fmt"
+	"net/url"
 
 	"github.com/berth-run/berth/activities"
 	"github.com/berth-run/berth/activities/backend"
@@ -11,6 +12,8 @@ import (
 	"github.com/berth-run/berth/internal/host"
 	"github.com/berth-run/berth/internal/metrics"
 	"github.com/berth-run/berth/internal/plant"
+	"github.com/berth-run/berth/internal/prefetch"
+	"github.com/berth-run/berth/internal/proxy"
 	"github.com/berth-run/berth/internal/reconcile"
 	"github.com/berth-run/berth/internal/temporal/embedded"
 	"github.com/berth-run/berth/internal/temporal/signals"
@@ -20,11 +23,14 @@ import (
 
 // assemble makes the control service, which both roles work through.
 func (d *daemon) assemble(ctx context.Context) error {
-	messenger := &signals.Client{Temporal: d.temporal, Namespace: d.endpoint.Namespace, Hooks: d.file.Hooks, Searchable: d.searchAttributes}
+	messenger := &signals.Client{
+		Temporal: d.temporal, Namespace: d.endpoint.Namespace, BrokerOf: d.store.BrokerOf, Hooks: d.file.Hooks, Searchable: d.searchAttributes,
+	}
 	market, err := cloud.NewMarket(d.file.Backends, cloud.Options{
 		Custom: func(project string, config cloud.Config) (backend.Backend, error) {
 			return messenger.CustomBackend(project, config.BackendName(), config.TaskQueue, config.TimeoutOrDefault()), nil
 		},
+		Starts:  d.store.Starts,
 		OnError: func(_, name string, kind backend.ErrorKind) { metrics.ProviderError(name, string(kind)) },
 	})
 	if err != nil {
@@ -35,7 +41,7 @@ func (d *daemon) assemble(ctx context.Context) error {
 	d.atExit(hosts.Close)
 	d.control = control.New(control.Config{
 		Plant: &plant.Plant{
-			Store: d.store, Workflows: messenger, Hosts: hosts, Market: market, LocalDir: d.dir.Path("local"),
+			Store: d.store, Artifacts: d.artifacts, Workflows: messenger, Hosts: hosts, Market: market, LocalDir: d.dir.Path("local"),
 			Images: d.flags.Images, LogLimit: int64(d.flags.LogLimit), LostAfter: d.flags.LostAfter, HealthInterval: d.flags.HealthInterval,
 		},
 		LocalBlocks: int(d.flags.LocalBlocks),
@@ -47,7 +53,7 @@ func (d *daemon) startWorker(ctx context.Context) error {
 	if !d.flags.Roles.Worker {
 		return nil
 	}
-	reconciler := &reconcile.Reconciler{Plant: d.control.Plant, Retention: d.flags.Retention, SweepEvery: d.flags.SweepInterval}
+	reconciler := &reconcile.Reconciler{Plant: d.control.Plant, Retention: d.flags.Retention, InspectEvery: d.flags.SweepInterval}
 	if err := reconciler.ReplaceFirstReleaseBrokers(ctx); err != nil {
 		return err
 	}
@@ -62,6 +68,10 @@ func (d *daemon) startWorker(ctx context.Context) error {
 		return err
 	}
 	d.background(reconciler.Run)
+	d.background(d.artifacts.PurgeDeleted)
+	if !d.flags.NoPrefetch {
+		d.background((&prefetch.Prefetcher{Plant: d.control.Plant}).Run)
+	}
 	return nil
 }
 
@@ -75,8 +85,13 @@ func (d *daemon) startWeb(context.Context) error {
 		return err
 	}
 	d.atExit(func() { _ = ui.Close() })
+	public, err := url.Parse(d.publicURL())
+	if err != nil {
+		return err
+	}
 	d.handler, err = web.New(web.Config{
-		Store: d.store, Control: d.control, TemporalUI: ui, TemporalEnv: d.temporalEnv(), MaxUploadBytes: int64(d.flags.UploadLimit),
+		Store: d.store, Control: d.control, Outputs: d.artifacts, TemporalUI: ui, TemporalEnv: d.temporalEnv(), MaxUploadBytes: int64(d.flags.UploadLimit),
+		Origins: proxy.Origins{Domain: d.flags.ServiceDomain, Berth: *public},
 	})
 	if err != nil {
 		return err

@@ -10,6 +10,7 @@ import (
 	"github.com/berth-run/berth/internal/temporal/connect"
 	"github.com/berth-run/berth/internal/temporal/embedded"
 	"github.com/berth-run/berth/internal/wire"
+	"github.com/berth-run/berth/spec"
 )
 
 const (
@@ -77,11 +78,12 @@ func (d *daemon) newWorker() worker.Worker {
 		MaxConcurrentActivityTaskPollers:        8,
 		// Every rank of the largest gang starts with the task that asks for it. A busy Temporal can lose a start that goes
 		// through its queue, and that rank would then wait for its heartbeat to time out.
-		MaxEagerActivityReservationsPerWorkflowTask: new(256),
+		MaxEagerActivityReservationsPerWorkflowTask: new(spec.MaxJobs),
 		// A task's timeout runs from its start. So a burst must wait in Temporal's queue, and not here
 		// for the one broker, where every task would time out and be repeated.
 		MaxConcurrentWorkflowTaskExecutionSize: 20,
-		MaxConcurrentWorkflowTaskPollers:       4,
+		// A task that finds no poller waiting is written to the database, and read back.
+		MaxConcurrentWorkflowTaskPollers: 12,
 		// This is how long a workflow waits for a worker that has died before it goes to another.
 		StickyScheduleToStartTimeout: time.Second,
 		// The default of a second takes a starved machine for a deadlock.

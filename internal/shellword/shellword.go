@@ -14,6 +14,9 @@ var (
 // IsName reports whether text can name a variable, which no quoting helps with.
 func IsName(text string) bool { return name.MatchString(text) }
 
+// IsPlain reports whether text reads the same with quotes of any kind as without.
+func IsPlain(text string) bool { return plain.MatchString(text) }
+
 // Quote makes text one word.
 func Quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"time"
 
 	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/wire"
@@ -23,6 +24,20 @@ func (t *tx) endKeeping(runID string, replica int) error {
 func (t *tx) takeOverKept(next Job) error {
 	return t.exec(`UPDATE jobs SET kept_until = ? WHERE run_id = ? AND replica = ? AND node_rank = ? AND kept_from > 0 AND kept_until = 0`,
 		next.CreatedAt, next.RunID, next.Replica, next.Rank)
+}
+
+// queuedAt is when the wait that a new job ends had begun. It is 0 for a gang's other ranks, and for a retry that kept its lease.
+func (t *tx) queuedAt(project string, job Job) (Micros, error) {
+	if job.Rank > 0 {
+		return 0, nil
+	}
+	var leases []JSON[struct{ Request struct{ Queued time.Time } }]
+	err := t.list(&leases, `SELECT body FROM leases l WHERE project = ? AND id = ? AND NOT EXISTS
+		(SELECT 1 FROM jobs j WHERE j.run_id = l.run_id AND j.replica = l.replica AND j.lease_id = l.id AND j.node_rank = 0)`, project, job.LeaseID)
+	if err != nil || len(leases) == 0 {
+		return 0, err
+	}
+	return min(At(leases[0].V.Request.Queued), job.CreatedAt), nil
 }
 
 // endOfRun is when a run finished. One that its jobs ended did so with the last of them, however late berthd heard of it.

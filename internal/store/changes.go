@@ -28,22 +28,22 @@ func LogTopic(jobID string) Topic { return Topic("log/" + jobID) }
 // Subscribe returns a channel that is ready after any of the topics has changed, in any process.
 // Changes coalesce. Subscribe before reading, and call cancel when done.
 func (s *Store) Subscribe(topics ...Topic) (changed <-chan struct{}, cancel func()) {
-	h, bell := s.changes, make(chan struct{}, 1)
+	h, subscriber := s.changes, make(chan struct{}, 1)
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, topic := range topics {
-		if h.bells[topic] == nil {
-			h.bells[topic] = map[chan struct{}]bool{}
+		if h.subscribers[topic] == nil {
+			h.subscribers[topic] = map[chan struct{}]bool{}
 		}
-		h.bells[topic][bell] = true
+		h.subscribers[topic][subscriber] = true
 	}
-	return bell, func() {
+	return subscriber, func() {
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		for _, topic := range topics {
-			delete(h.bells[topic], bell)
-			if len(h.bells[topic]) == 0 {
-				delete(h.bells, topic)
+			delete(h.subscribers[topic], subscriber)
+			if len(h.subscribers[topic]) == 0 {
+				delete(h.subscribers, topic)
 			}
 		}
 	}
@@ -57,8 +57,8 @@ const (
 
 // hub passes changes to subscribers, and through PostgreSQL to other processes.
 type hub struct {
-	mu    sync.Mutex
-	bells map[Topic]map[chan struct{}]bool
+	mu          sync.Mutex
+	subscribers map[Topic]map[chan struct{}]bool
 	// unsent holds what other processes have yet to hear of; it is nil on SQLite.
 	unsent   map[Topic]bool
 	send     chan struct{}
@@ -67,12 +67,13 @@ type hub struct {
 }
 
 func newHub() *hub {
-	return &hub{bells: map[Topic]map[chan struct{}]bool{}, send: make(chan struct{}, 1), closed: make(chan struct{})}
+	return &hub{subscribers: map[Topic]map[chan struct{}]bool{}, send: make(chan struct{}, 1), closed: make(chan struct{})}
 }
 
-func ring(bell chan struct{}) {
+// wake never blocks: a channel that is ready already stays so.
+func wake(ready chan struct{}) {
 	select {
-	case bell <- struct{}{}:
+	case ready <- struct{}{}:
 	default:
 	}
 }
@@ -81,12 +82,12 @@ func (h *hub) publish(topics []Topic) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, topic := range topics {
-		for bell := range h.bells[topic] {
-			ring(bell)
+		for subscriber := range h.subscribers[topic] {
+			wake(subscriber)
 		}
 		if h.unsent != nil {
 			h.unsent[topic] = true
-			ring(h.send)
+			wake(h.send)
 		}
 	}
 }
@@ -129,7 +130,7 @@ func (h *hub) notify(db *sqlx.DB) {
 		for _, topic := range topics {
 			h.unsent[Topic(topic)] = true
 		}
-		ring(h.send)
+		wake(h.send)
 	}
 }
 
@@ -137,13 +138,13 @@ func (h *hub) receive() {
 	for notice := range h.listener.Notify {
 		h.mu.Lock()
 		if notice != nil {
-			for bell := range h.bells[Topic(notice.Extra)] {
-				ring(bell)
+			for subscriber := range h.subscribers[Topic(notice.Extra)] {
+				wake(subscriber)
 			}
 		} else { // reconnected, so anything may have changed
-			for _, bells := range h.bells {
-				for bell := range bells {
-					ring(bell)
+			for _, subscribers := range h.subscribers {
+				for subscriber := range subscribers {
+					wake(subscriber)
 				}
 			}
 		}

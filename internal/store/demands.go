@@ -1,18 +1,15 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
 	"errors"
-	"fmt"
 
 	"github.com/berth-run/berth/internal/placement"
 	"github.com/berth-run/berth/internal/wire"
 )
-
-// ErrFenced means that a later broker has recovered the project.
-var ErrFenced = errors.New("a later broker has taken over the project")
 
 // RecordDemands writes demands ahead of their signals, and forgets the leases that they supersede.
 func (s *Store) RecordDemands(ctx context.Context, demands []wire.Demand) error {
@@ -77,28 +74,46 @@ func (s *Store) SettleLease(ctx context.Context, broker wire.BrokerEpoch, lease 
 		if err := t.checkEpoch(broker); err != nil {
 			return err
 		}
-		key, latest := lease.Request.Key, requestRow{Seq: wire.LastSeq}
-		err = t.get(&latest, t.forUpdate(`SELECT seq, body FROM requests WHERE run_id = ? AND replica = ?`), key.Run, key.Replica)
-		if err != nil && !errors.Is(err, sql.ErrNoRows) {
-			return err
-		}
-		if fate, err = t.leaseFate(broker.Project, lease, latest); err != nil || fate != (LeaseFate{}) {
-			return err
-		}
-		grant, err := t.admitsAll(lease.Nodes, latest.Request.V, admits)
-		if err != nil {
-			return err
-		}
-		var body []byte
-		if fate = (LeaseFate{Granted: grant, Withdrawn: !grant}); grant {
-			if body, err = json.Marshal(lease); err != nil {
-				return err
-			}
-		}
-		return t.exec(`INSERT INTO leases (project, id, run_id, replica, seq, body) VALUES (?, ?, ?, ?, ?, ?)`,
-			broker.Project, lease.ID, key.Run, key.Replica, lease.Request.Seq, string(body))
+		fate, err = t.settleLease(cmp.Or(lease.Request.Project, broker.Project), lease, admits)
+		return err
 	})
 	return fate, err
+}
+
+func (t *tx) settleLease(project string, lease placement.Lease, admits Admission) (LeaseFate, error) {
+	latest, err := t.latestRequest(lease.Request.Key)
+	if err != nil {
+		return LeaseFate{}, err
+	}
+	if fate, err := t.leaseFate(project, lease, latest); err != nil || fate != (LeaseFate{}) {
+		return fate, err
+	}
+	granted, err := t.admitsAll(lease.Nodes, latest.Request.V, admits)
+	if err != nil {
+		return LeaseFate{}, err
+	}
+	return LeaseFate{Granted: granted, Withdrawn: !granted}, t.insertLease(project, lease, granted)
+}
+
+// latestRequest locks a replica's latest demand. One that has none counts as having sent its last.
+func (t *tx) latestRequest(key placement.Key) (requestRow, error) {
+	var latest requestRow
+	err := t.get(&latest, t.forUpdate(`SELECT seq, body FROM requests WHERE run_id = ? AND replica = ?`), key.Run, key.Replica)
+	if errors.Is(err, sql.ErrNoRows) {
+		return requestRow{Seq: wire.LastSeq}, nil
+	}
+	return latest, err
+}
+
+func (t *tx) insertLease(project string, lease placement.Lease, granted bool) (err error) {
+	var body []byte
+	if granted {
+		if body, err = json.Marshal(lease); err != nil {
+			return err
+		}
+	}
+	return t.exec(`INSERT INTO leases (project, id, run_id, replica, seq, body) VALUES (?, ?, ?, ?, ?, ?)`,
+		project, lease.ID, lease.Request.Key.Run, lease.Request.Key.Replica, lease.Request.Seq, string(body))
 }
 
 func (t *tx) admitsAll(nodes []placement.Node, request *placement.Request, admits Admission) (bool, error) {
@@ -118,6 +133,9 @@ func (t *tx) admitsAll(nodes []placement.Node, request *placement.Request, admit
 func (t *tx) leaseFate(project string, lease placement.Lease, latest requestRow) (LeaseFate, error) {
 	key := lease.Request.Key
 	if latest.Seq > lease.Request.Seq {
+		if latest.Request.V != nil { // the first release stored none
+			latest.Request.V.Project = project
+		}
 		return LeaseFate{Superseded: &wire.Demand{Key: key, Seq: latest.Seq, Request: latest.Request.V}}, nil
 	}
 	// A lease of this ID that another request has, or had, is not this one's to take.
@@ -142,36 +160,15 @@ func (s *Store) RecordEviction(ctx context.Context, broker wire.BrokerEpoch, evi
 			return err
 		}
 		var lease JSON[*placement.Lease]
-		err := t.get(&lease, `SELECT body FROM leases WHERE project = ? AND id = ? AND run_id = ? AND body <> ''`, broker.Project, eviction.Lease, eviction.RunID)
+		err := t.get(&lease, `SELECT body FROM leases WHERE id = ? AND run_id = ? AND body <> ''`, eviction.Lease, eviction.RunID)
 		if errors.Is(err, sql.ErrNoRows) { // it has ended, or has no job yet and will be given up at once
 			return nil
 		} else if err != nil {
 			return err
 		}
-		lease.V.Evicting, lease.V.EvictedFor = true, eviction.For
-		return t.exec(`UPDATE leases SET body = ? WHERE project = ? AND id = ?`, lease, broker.Project, eviction.Lease)
+		lease.V.Evicting, lease.V.EvictedFor, lease.V.EvictedBecause = true, eviction.For, eviction.Cause
+		return t.exec(`UPDATE leases SET body = ? WHERE id = ? AND run_id = ?`, lease, eviction.Lease, eviction.RunID)
 	})
-}
-
-// checkEpoch holds off BeginEpoch until the transaction ends, so that a new broker sees all that an old one wrote.
-func (t *tx) checkEpoch(broker wire.BrokerEpoch) error {
-	var epoch int64
-	if err := t.get(&epoch, t.forShare(`SELECT broker_epoch FROM projects WHERE name = ?`), broker.Project); err != nil {
-		return fmt.Errorf("read the epoch of project %s: %w", broker.Project, err)
-	}
-	if epoch != broker.Epoch {
-		return ErrFenced
-	}
-	return nil
-}
-
-// BeginEpoch shuts out the writes of earlier brokers, and returns the epoch now in force.
-func (s *Store) BeginEpoch(ctx context.Context, broker wire.BrokerEpoch) (epoch int64, err error) {
-	err = s.write(ctx, func(t *tx) error {
-		return t.get(&epoch, `UPDATE projects SET broker_epoch = CASE WHEN broker_epoch < ? THEN ? ELSE broker_epoch END
-			WHERE name = ? RETURNING broker_epoch`, broker.Epoch, broker.Epoch, broker.Project)
-	})
-	return epoch, orNotFound(err, "there is no project %s", broker.Project)
 }
 
 // Claimant is a replica that waits or holds a lease.
@@ -183,12 +180,15 @@ type Claimant struct {
 	// Attempts counts those that the lease has had jobs for. After the first, its grant is known to have arrived.
 	Attempts  int    `db:"attempts"`
 	LastJobAt Micros `db:"last_job_at"`
+	// Unstarted counts a sweep's points that have no row yet.
+	Unstarted int `db:"unstarted"`
 }
 
 // Claimants reads a project's queue and leases in one statement, so that no replica is missed as it moves between them.
 func (s *Store) Claimants(ctx context.Context, project string) ([]Claimant, error) {
 	var claimants []Claimant
 	err := s.list(ctx, &claimants, `SELECT q.body AS request, COALESCE(l.body, '') AS lease, r.priority, r.priority_version,
+			r.points - COALESCE((SELECT started FROM sweeps s WHERE s.run_id = r.id), 0) AS unstarted,
 			(SELECT COUNT(DISTINCT attempt) FROM jobs j WHERE j.run_id = q.run_id AND j.replica = q.replica AND j.lease_id = l.id) AS attempts,
 			(SELECT COALESCE(MAX(created_at), 0) FROM jobs j WHERE j.run_id = q.run_id AND j.replica = q.replica AND j.lease_id = l.id) AS last_job_at
 		FROM runs r JOIN requests q ON q.run_id = r.id

@@ -52,6 +52,9 @@ func (t *tx) recordDowntimes(i Instance) error {
 		}
 	}
 	for _, d := range current {
+		if err := t.notifyDowntime(i, d); err != nil {
+			return err
+		}
 		if err := t.exec(`INSERT INTO downtimes (instance_id, kind, message, blocks, started_at) VALUES (?, ?, ?, ?, ?)`,
 			i.ID, d.Kind, storable(d.Message), d.Blocks, Now()); err != nil {
 			return err

@@ -8,6 +8,7 @@ import (
 
 	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/refusal"
+	"github.com/berth-run/berth/internal/wire"
 	"github.com/berth-run/berth/spec"
 )
 
@@ -138,12 +139,24 @@ func (e *FleetEdit) Save(instance Instance, event string) error {
 
 // RefuseIfBusy refuses to do something to an instance on which a run holds blocks.
 func (e *FleetEdit) RefuseIfBusy(instance Instance, what string) error {
-	var holders []string
-	err := e.tx.list(&holders, `SELECT r.name FROM leases l JOIN runs r ON r.id = l.run_id WHERE l.project = ? AND l.body LIKE ? LIMIT 1`,
+	var holders []Run
+	err := e.tx.list(&holders, `SELECT r.project, r.name FROM leases l JOIN runs r ON r.id = l.run_id
+		WHERE l.project IN (`+poolMates+`) AND l.body LIKE ? LIMIT 1`,
 		instance.Project, `%"host":"`+instance.ID+`"%`)
 	if err != nil || len(holders) == 0 {
 		return err
 	}
-	return refusal.New(refusal.Conflict, "cannot %s %s while run %s uses it: wait, or first run `berth fleet drain --evict %s`",
-		what, instance.Name, holders[0], instance.Fleet)
+	holder := "run " + holders[0].Name
+	if holders[0].Project != instance.Project {
+		holder = api.RunOf(holders[0].Project)
+	}
+	return refusal.New(refusal.Conflict, "cannot %s %s while %s uses it: wait, or first run `berth fleet drain --evict %s`",
+		what, instance.Name, holder, instance.Fleet)
+}
+
+// MarkFleetFilled notes that a fleet has reached its target, unless it has been applied again since.
+func (s *Store) MarkFleetFilled(ctx context.Context, project string, fleet wire.FilledFleet) error {
+	return s.write(ctx, func(t *tx) error {
+		return t.exec(`UPDATE fleets SET filled = TRUE WHERE project = ? AND name = ? AND version = ?`, project, fleet.Name, fleet.Version)
+	})
 }

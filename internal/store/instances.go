@@ -8,6 +8,7 @@ import (
 	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/health/condition"
 	"github.com/berth-run/berth/internal/host"
+	"github.com/berth-run/berth/internal/placement"
 	"github.com/berth-run/berth/internal/wire"
 )
 
@@ -48,6 +49,10 @@ type Instance struct {
 	ShownAs api.InstanceStatus `db:"shown_status"`
 	// Accepting lets the next inspection find less than the host had.
 	Accepting bool `db:"accepting"`
+	// Collecting says that a rented machine has a job whose outputs or checkpoint have yet to be collected.
+	Collecting bool `db:"collecting"`
+	// Images are the last that its Docker was seen to have, oldest first.
+	Images JSON[[]placement.ImageKey] `db:"images"`
 }
 
 // Rental is the broker's order for a machine, and what came of it.
@@ -55,6 +60,8 @@ type Rental struct {
 	wire.Rental
 	// Avoid is set if the machine could not be had; see wire.HostUpdate.
 	Avoid string `json:"avoid,omitempty"`
+	// Zone is where the provider put a machine whose order left that open.
+	Zone string `json:"zone,omitempty"`
 	// Reclaimed says that the provider took the machine back.
 	Reclaimed bool `json:"reclaimed,omitempty"`
 }
@@ -95,8 +102,8 @@ func (s *Store) Instances(ctx context.Context, project string) ([]Instance, erro
 	return instances, err
 }
 
-// Unchanged is returned by the edit of EditInstance to leave the row as it is.
-var Unchanged = errors.New("unchanged") //nolint:revive,staticcheck // a sentinel like fs.SkipDir, not an error
+// ErrUnchanged is returned by the edit of EditInstance to leave the row as it is.
+var ErrUnchanged = errors.New("unchanged")
 
 // EditInstance changes an instance under a lock, and returns it as it then stands. edit returns a line for its story, if any.
 func (s *Store) EditInstance(ctx context.Context, id string, edit func(*Instance) (event string, err error)) (Instance, error) {
@@ -111,7 +118,7 @@ func (t *tx) editInstance(instance *Instance, id string, edit func(*Instance) (s
 	}
 	before := *instance
 	event, err := edit(instance)
-	if errors.Is(err, Unchanged) {
+	if errors.Is(err, ErrUnchanged) {
 		return nil
 	}
 	if err == nil {
@@ -151,7 +158,7 @@ func (s *Store) RetireInstance(ctx context.Context, broker wire.BrokerEpoch, id,
 		}
 		return t.editInstance(&instance, id, func(i *Instance) (string, error) {
 			if i.Leaving() {
-				return "", Unchanged
+				return "", ErrUnchanged
 			}
 			i.Status, i.Message = api.InstanceTerminating, why
 			return why, nil
@@ -167,15 +174,16 @@ func (t *tx) saveInstance(i *Instance, event string) error {
 	t.touch(FleetsTopic(i.Project), InstanceTopic(i.ID))
 	_, err := t.sql.NamedExecContext(t.ctx, `INSERT INTO instances (id, project, fleet, number, name, version, status, message, drained,
 			evicting, hostname, internal_ip, blocks_wanted, blocks, sealed_target, facts, workflow_id, backend, region, instance_type, spot,
-			price, rental, machine_name, rented_at, created_at, terminated_at, health, maintenance, shown_status, accepting)
+			price, rental, machine_name, rented_at, created_at, terminated_at, health, maintenance, shown_status, accepting, collecting, images)
 		VALUES (:id, :project, :fleet, :number, :name, :version, :status, :message, :drained,
 			:evicting, :hostname, :internal_ip, :blocks_wanted, :blocks, :sealed_target, :facts, :workflow_id, :backend, :region, :instance_type, :spot,
-			:price, :rental, :machine_name, :rented_at, :created_at, :terminated_at, :health, :maintenance, :shown_status, :accepting)
+			:price, :rental, :machine_name, :rented_at, :created_at, :terminated_at, :health, :maintenance, :shown_status, :accepting, :collecting, :images)
 		ON CONFLICT (id) DO UPDATE SET version = excluded.version, status = excluded.status, message = excluded.message,
 			drained = excluded.drained, evicting = excluded.evicting, hostname = excluded.hostname, internal_ip = excluded.internal_ip,
 			blocks_wanted = excluded.blocks_wanted, blocks = excluded.blocks, sealed_target = excluded.sealed_target, facts = excluded.facts,
 			price = excluded.price, rental = excluded.rental, rented_at = excluded.rented_at, terminated_at = excluded.terminated_at,
-			health = excluded.health, maintenance = excluded.maintenance, shown_status = excluded.shown_status, accepting = excluded.accepting`, i)
+			health = excluded.health, maintenance = excluded.maintenance, shown_status = excluded.shown_status, accepting = excluded.accepting,
+			collecting = excluded.collecting, images = excluded.images`, i)
 	if err == nil {
 		err = t.recordDowntimes(*i)
 	}

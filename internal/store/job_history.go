@@ -9,6 +9,7 @@ import (
 // PastJob is as much of a job as says something about its host. It may still be running.
 type PastJob struct {
 	ID         string             `db:"id"`
+	RunID      string             `db:"run_id"`
 	User       string             `db:"user_name"`
 	Work       string             `db:"work"`
 	LeaseID    int64              `db:"lease_id"`
@@ -19,7 +20,7 @@ type PastJob struct {
 	FinishedAt Micros             `db:"finished_at"`
 }
 
-const selectPastJobs = `SELECT j.id, r.user_name, j.work, j.lease_id, j.instance_id, j.outcome, j.created_at, j.started_at, j.finished_at
+const selectPastJobs = `SELECT j.id, j.run_id, r.user_name, j.work, j.lease_id, j.instance_id, j.outcome, j.created_at, j.started_at, j.finished_at
 	FROM jobs j JOIN runs r ON r.id = j.run_id `
 
 // JobsEndedOn returns the jobs that ended on an instance after a time, the latest first.

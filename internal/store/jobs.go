@@ -48,6 +48,12 @@ type Job struct {
 	FinishedAt  Micros             `db:"finished_at"`
 	KeptFrom    Micros             `db:"kept_from"`
 	KeptUntil   Micros             `db:"kept_until"`
+	// QueuedAt is when the wait for its lease began. Only a lease's first job has it.
+	QueuedAt Micros       `db:"queued_at"`
+	Tagged   JSON[Tagged] `db:"tagged"`
+	// Uncollected says that it has outputs or a checkpoint, which have yet to be collected from its host.
+	Uncollected bool               `db:"uncollected"`
+	Phases      JSON[[]PhaseEntry] `db:"phases"`
 }
 
 // Job returns a job by ID.
@@ -132,10 +138,22 @@ func (s *Store) BeginJob(ctx context.Context, project string, job Job, masks []s
 		if err := t.takeOverKept(job); err != nil {
 			return err
 		}
+		if job.QueuedAt, err = t.queuedAt(project, job); err != nil {
+			return err
+		}
+		if job.Phases.V, err = t.rentPhase(job); err != nil {
+			return err
+		}
 		t.touch(RunsTopic(project), RunTopic(job.RunID), FleetsTopic(project))
-		return t.exec(`INSERT INTO jobs (id, run_id, replica, attempt, node_rank, revision, lease_id, instance_id, blocks, gpus, price,
-			status, sealed_masks, created_at, work) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, job.ID, job.RunID, job.Replica, job.Attempt, job.Rank, job.Revision,
-			job.LeaseID, job.InstanceID, job.Blocks, job.GPUs, job.Price, job.Status, job.SealedMasks, job.CreatedAt, job.Work)
+		err = t.exec(`INSERT INTO jobs (id, run_id, replica, attempt, node_rank, revision, lease_id, instance_id, blocks, gpus, price,
+			status, sealed_masks, created_at, work, uncollected, queued_at, tagged, phases) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+			job.ID, job.RunID, job.Replica, job.Attempt, job.Rank, job.Revision,
+			job.LeaseID, job.InstanceID, job.Blocks, job.GPUs, job.Price, job.Status, job.SealedMasks, job.CreatedAt, job.Work, job.Uncollected, job.QueuedAt, job.Tagged,
+			job.Phases)
+		if err != nil || !job.Uncollected {
+			return err
+		}
+		return t.updateCollecting(job.InstanceID)
 	})
 	return job, err
 }
@@ -160,6 +178,9 @@ func (s *Store) StartJob(ctx context.Context, project string, job Job, at Micros
 		if err != nil {
 			return err
 		}
+		if err := t.forgetEarlierAttempts(job); err != nil {
+			return err
+		}
 		t.touch(RunsTopic(project))
 		return t.runEvent(project, job.RunID, event)
 	})
@@ -170,7 +191,7 @@ func (s *Store) StartJob(ctx context.Context, project string, job Job, at Micros
 type JobEnd struct {
 	Outcome wire.Outcome
 	Event   string
-	// Release also records the replica's last release, if the outcome that stands is a success.
+	// Release also records the replica's last release, if the outcome that stands allows it.
 	Release bool
 }
 
@@ -186,9 +207,9 @@ func (s *Store) EndJob(ctx context.Context, project string, job Job, end JobEnd)
 	}
 	err := s.write(ctx, func(t *tx) error {
 		at := max(cmp.Or(job.FinishedAt, Now()), job.CreatedAt, job.StartedAt)
-		releases := end.Release && end.Outcome.Succeeded()
-		first, err := t.update(`UPDATE jobs SET status = ?, ready = FALSE, exit_code = ?, message = ?, outcome = ?, finished_at = ?
-			WHERE id = ? AND finished_at = 0`, status, end.Outcome.ExitCode, end.Outcome.Message, outcome, at, job.ID)
+		releases := end.Release && end.Outcome.AllowsRelease()
+		first, err := t.update(`UPDATE jobs SET status = ?, ready = FALSE, exit_code = ?, message = ?, outcome = ?, finished_at = ?, uncollected = ?
+			WHERE id = ? AND finished_at = 0`, status, end.Outcome.ExitCode, end.Outcome.Message, outcome, at, end.Outcome.Uncollected, job.ID)
 		switch {
 		case err != nil:
 		case first:
@@ -196,10 +217,13 @@ func (s *Store) EndJob(ctx context.Context, project string, job Job, end JobEnd)
 			if err = t.runEventAt(at, project, job.RunID, end.Event); err == nil && !releases {
 				err = t.beginKeeping(job.ID)
 			}
+			if err == nil && job.Uncollected && !end.Outcome.Uncollected {
+				err = t.updateCollecting(job.InstanceID)
+			}
 		default:
 			err = t.get(&outcome, `SELECT outcome FROM jobs WHERE id = ?`, job.ID)
 		}
-		if err != nil || !end.Release || !outcome.V.Succeeded() {
+		if err != nil || !end.Release || !outcome.V.AllowsRelease() {
 			return err
 		}
 		return t.recordDemand(wire.Demand{Key: placement.Key{Run: job.RunID, Replica: job.Replica}, Seq: wire.LastSeq})

@@ -2,6 +2,9 @@ package store_test
 
 import (
 	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -39,7 +42,7 @@ func (y *project) endJob(job store.Job, outcome wire.Outcome) wire.Outcome {
 func (y *project) logOf(job store.Job) []byte {
 	var log []byte
 	for {
-		chunks, err := y.ReadLog(y.t.Context(), job.ID, int64(len(log)))
+		chunks, err := y.chunksOf(job, int64(len(log)))
 		require.NoError(y.t, err)
 		if len(chunks) == 0 {
 			return log
@@ -101,6 +104,42 @@ func TestALateReportChangesNothing(t *testing.T) {
 	})
 }
 
+func (y *project) chunksOf(job store.Job, offset int64) (chunks []store.LogChunk, err error) {
+	_, err = y.ReadLog(y.t.Context(), job.ID, offset, func(chunk store.LogChunk) error {
+		chunks = append(chunks, store.LogChunk{Offset: chunk.Offset, Data: slices.Clone(chunk.Data)})
+		return nil
+	})
+	return chunks, err
+}
+
+func TestLargeChunksAreFilesOnSQLiteAndGoWithTheirRows(t *testing.T) {
+	inEachProject(t, func(t *testing.T, y *project) {
+		const limit, size = 800_000, 100_000
+		lease, job := y.beginJob(1)
+		output := noise(20*size + 10)
+		for at := 0; at < len(output); at += size {
+			require.NoError(t, y.AppendLog(t.Context(), job.ID, store.LogChunk{Offset: int64(at), Data: output[at:min(at+size, len(output))]}, limit))
+		}
+		clear(output[2*size : 14*size])
+		require.True(t, string(output) == string(y.logOf(job)))
+		if y.database.Config.PostgresURL != "" {
+			return
+		}
+		folder := filepath.Join(filepath.Dir(y.database.Config.SQLitePath), "logs", job.ID)
+		files, err := os.ReadDir(folder)
+		require.NoError(t, err)
+		require.Len(t, files, 8, "the dropped chunks are gone, and the last is too small for a file")
+
+		require.NoError(t, os.Remove(filepath.Join(folder, "0-100000")))
+		_, err = y.chunksOf(job, 0)
+		require.ErrorContains(t, err, "0-100000: no such file")
+		y.endJob(job, wire.Outcome{Ending: wire.Lost})
+		y.report(lease, 1, api.RunFailed)
+		require.NoError(t, y.DeleteRun(t.Context(), job.RunID))
+		require.NoDirExists(t, folder)
+	})
+}
+
 func TestTwoWatchersStoreEachByteOnce(t *testing.T) {
 	inEachProject(t, func(t *testing.T, y *project) {
 		_, job := y.beginJob(1)
@@ -117,6 +156,22 @@ func TestTwoWatchersStoreEachByteOnce(t *testing.T) {
 		watchers.Wait()
 		require.Error(t, y.AppendLog(t.Context(), job.ID, store.LogChunk{Offset: 4 << 20, Data: []byte("gap")}, 1<<30))
 		require.True(t, string(output) == string(y.logOf(job)))
+	})
+}
+
+func TestASecondWatcherLeavesNoFileThatNoRowRefersTo(t *testing.T) {
+	inEachProject(t, func(t *testing.T, y *project) {
+		_, job := y.beginJob(1)
+		output := noise(300_000)
+		for _, cut := range [][2]int64{{0, 200_000}, {0, 200_000}, {0, 100_000}, {100_000, 300_000}} {
+			require.NoError(t, y.AppendLog(t.Context(), job.ID, store.LogChunk{Offset: cut[0], Data: output[cut[0]:cut[1]]}, 1<<30))
+		}
+		require.True(t, string(output) == string(y.logOf(job)))
+		if y.database.Config.PostgresURL == "" {
+			files, err := os.ReadDir(filepath.Join(filepath.Dir(y.database.Config.SQLitePath), "logs", job.ID))
+			require.NoError(t, err)
+			require.Len(t, files, 1)
+		}
 	})
 }
 
@@ -145,7 +200,7 @@ func TestOffsetsGoPastFourGigabytes(t *testing.T) {
 		require.NoError(t, err)
 		chunk := store.LogChunk{Offset: offset, Data: []byte("late")}
 		require.NoError(t, y.AppendLog(t.Context(), job.ID, chunk, 1<<20))
-		chunks, err := y.ReadLog(t.Context(), job.ID, offset+1)
+		chunks, err := y.chunksOf(job, offset+1)
 		require.NoError(t, err)
 		require.Equal(t, []store.LogChunk{chunk}, chunks)
 	})

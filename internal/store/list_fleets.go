@@ -18,12 +18,16 @@ func (w Window) covers(start, end string) conditions {
 	var where conditions
 	where.add("i.project = ?", w.Project)
 	where.addIf(w.Fleet != "", "i.fleet = ?", w.Fleet)
+	w.overlaps(&where, start, end)
+	return where
+}
+
+func (w Window) overlaps(where *conditions, start, end string) {
 	if w.To == 0 {
 		where.add(end + " = 0")
 	} else {
 		where.add(start+" < ? AND ("+end+" = 0 OR "+end+" > ?)", w.To, w.From)
 	}
-	return where
 }
 
 // ListInstances returns the instances that existed in a window, by fleet and number.
@@ -36,7 +40,9 @@ func (s *Store) ListInstances(ctx context.Context, window Window) ([]Instance, e
 
 // Holding is one job's hold on an instance's blocks.
 type Holding struct {
-	InstanceID string        `db:"instance_id"`
+	InstanceID string `db:"instance_id"`
+	// Project is the run's.
+	Project    string        `db:"project"`
 	RunID      string        `db:"run_id"`
 	Run        string        `db:"run"`
 	User       string        `db:"user_name"`
@@ -52,19 +58,20 @@ const jobsWithRuns = ` FROM instances i JOIN jobs j ON j.instance_id = i.id JOIN
 func (s *Store) ListHoldings(ctx context.Context, window Window, limit int) ([]Holding, error) {
 	where := window.covers("j.created_at", "j.finished_at")
 	var holdings []Holding
-	err := s.list(ctx, &holdings, `SELECT j.instance_id, j.run_id, r.name AS run, r.user_name, j.status, j.blocks, j.created_at, j.finished_at`+
+	err := s.list(ctx, &holdings, `SELECT j.instance_id, r.project, j.run_id, r.name AS run, r.user_name, j.status, j.blocks, j.created_at, j.finished_at`+
 		jobsWithRuns+where.sql()+` ORDER BY j.finished_at = 0 DESC, j.finished_at DESC, j.id LIMIT ?`, append(where.args, limit)...)
 	return holdings, err
 }
 
-// ListLeased returns the blocks that runs hold by lease. A run keeps them through a short backoff, when it has no job.
+// ListLeased returns the blocks that the runs of a project and of its pool hold by lease.
+// A run keeps them through a short backoff, when it has no job.
 func (s *Store) ListLeased(ctx context.Context, project string) ([]Holding, error) {
 	var leases []struct {
 		Holding
 		Lease JSON[struct{ Nodes []placement.Node }] `db:"body"`
 	}
-	err := s.list(ctx, &leases, `SELECT l.run_id, r.name AS run, r.user_name, l.body FROM leases l JOIN runs r ON r.id = l.run_id
-		WHERE l.project = ? AND l.body <> '' ORDER BY l.id`, project)
+	err := s.list(ctx, &leases, `SELECT r.project, l.run_id, r.name AS run, r.user_name, l.body FROM leases l JOIN runs r ON r.id = l.run_id
+		WHERE l.project IN (`+poolMates+`) AND l.body <> '' ORDER BY l.id`, project)
 	var holdings []Holding
 	for _, lease := range leases {
 		for _, node := range lease.Lease.V.Nodes {
@@ -73,42 +80,4 @@ func (s *Store) ListLeased(ctx context.Context, project string) ([]Holding, erro
 		}
 	}
 	return holdings, err
-}
-
-// Charge is what one run used of one fleet.
-type Charge struct {
-	RunID    string  `db:"run_id"`
-	Run      string  `db:"run"`
-	User     string  `db:"user_name"`
-	Fleet    string  `db:"fleet"`
-	Dollars  float64 `db:"dollars"`
-	GPUHours float64 `db:"gpu_hours"`
-}
-
-// ListCharges sums the time inside a window for which runs held blocks, with a job or kept after one.
-// The window must not reach past the present.
-func (s *Store) ListCharges(ctx context.Context, window Window) ([]Charge, error) {
-	withJob, jobArgs := window.held("j.created_at", "j.finished_at")
-	kept, keptArgs := window.held("j.kept_from", "j.kept_until")
-	var charges []Charge
-	err := s.list(ctx, &charges, `SELECT run_id, run, user_name, fleet, SUM(price * hours) AS dollars, SUM(gpus * hours) AS gpu_hours
-		FROM (`+withJob+` UNION ALL `+kept+`) AS held GROUP BY run_id, run, user_name, fleet ORDER BY run_id, fleet`, append(jobArgs, keptArgs...)...)
-	return charges, err
-}
-
-// held selects the hours of each job, from one of its times to another, that lie inside the window.
-func (w Window) held(start, end string) (query string, args []any) {
-	where := w.covers(start, end)
-	where.add(start + " > 0")
-	return `SELECT j.run_id, r.name AS run, r.user_name, i.fleet, j.price, j.gpus,
-		CAST(CASE WHEN ` + end + ` = 0 OR ` + end + ` > ? THEN ? ELSE ` + end + ` END
-			- CASE WHEN ` + start + ` < ? THEN ? ELSE ` + start + ` END AS DOUBLE PRECISION) / 3600000000 AS hours` + jobsWithRuns + where.sql(),
-		append([]any{w.To, w.To, w.From, w.From}, where.args...)
-}
-
-// ListStrays returns the unrecorded machines that the last sweep of a project's backends found.
-func (s *Store) ListStrays(ctx context.Context, project string) ([]Stray, error) {
-	var strays []Stray
-	err := s.list(ctx, &strays, `SELECT * FROM strays WHERE project = ? ORDER BY backend, machine_id`, project)
-	return strays, err
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"slices"
+	"time"
 )
 
 // Journal returns what has been asked of a provider for the machine of that name, and whether Berth recorded such a machine.
@@ -24,43 +26,35 @@ func (s *Store) SwapJournal(ctx context.Context, machineName, previous, next str
 	return swapped, err
 }
 
-// Stray is a machine that carries this installation's ID but that no instance records.
-type Stray struct {
-	Project     string  `db:"project"`
-	Backend     string  `db:"backend"`
-	MachineID   string  `db:"machine_id"`
-	MachineName string  `db:"machine_name"`
-	Price       float64 `db:"price"`
-	SeenAt      Micros  `db:"seen_at"`
+// RentedInstances returns every project's rented instances that are not terminated.
+func (s *Store) RentedInstances(ctx context.Context) ([]Instance, error) {
+	var instances []Instance
+	err := s.list(ctx, &instances, `SELECT * FROM instances WHERE machine_name <> '' AND terminated_at = 0`)
+	return instances, err
 }
 
-// RecordStrays stores what a sweep found. Only a complete sweep, one that reached every backend, forgets earlier strays.
-func (s *Store) RecordStrays(ctx context.Context, strays []Stray, complete bool) error {
-	now := Now()
-	return s.write(ctx, func(t *tx) error {
-		for _, stray := range strays {
-			if err := t.recordStray(stray, now); err != nil {
-				return err
-			}
+// LatestRefusal says what went wrong with the last machine that had one of these patterns of offers set aside, and is empty if none did.
+func (s *Store) LatestRefusal(ctx context.Context, project string, patterns []string) (string, error) {
+	if len(patterns) == 0 {
+		return "", nil
+	}
+	var instances []Instance
+	err := s.list(ctx, &instances, `SELECT * FROM instances WHERE project = ? AND machine_name <> '' AND created_at > ? ORDER BY created_at DESC LIMIT 200`,
+		project, At(time.Now().Add(-time.Hour)))
+	for _, instance := range instances {
+		if instance.Leaving() && instance.Rented() && slices.Contains(patterns, instance.Rental.V.Avoid) {
+			return instance.Message, err
 		}
-		if !complete {
-			return nil
-		}
-		return t.exec(`DELETE FROM strays WHERE seen_at < ?`, now)
-	})
+	}
+	return "", err
 }
 
-func (t *tx) recordStray(stray Stray, now Micros) error {
-	id, name := storable(stray.MachineID), storable(stray.MachineName)
-	known, err := t.update(`UPDATE strays SET seen_at = ? WHERE project = ? AND backend = ? AND machine_id = ?`, now, stray.Project, stray.Backend, id)
-	if err != nil || known {
-		return err
-	}
-	err = t.exec(`INSERT INTO strays (project, backend, machine_id, machine_name, price, seen_at) VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`,
-		stray.Project, stray.Backend, id, name, stray.Price, now)
-	if err != nil {
-		return err
-	}
-	return t.fleetEvent(stray.Project, "", "", "Machine "+id+" at "+stray.Backend+" is named "+name+
-		" but is not in Berth's records. It is billed until an admin deletes it there")
+// GivenBack begins the message of a rented machine that its broker no longer wanted.
+const GivenBack = "Giving it back: "
+
+// FleetMachines returns every instance that a fleet has had, terminated ones too. It leaves out those of an earlier fleet of its name.
+func (s *Store) FleetMachines(ctx context.Context, fleet Fleet) ([]Instance, error) {
+	var instances []Instance
+	err := s.list(ctx, &instances, `SELECT * FROM instances WHERE project = ? AND fleet = ? AND created_at >= ?`, fleet.Project, fleet.Name, fleet.CreatedAt)
+	return instances, err
 }

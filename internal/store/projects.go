@@ -58,20 +58,26 @@ func (s *Store) CreateProject(ctx context.Context, by string, project Project) e
 	})
 }
 
-// DeleteProject removes a project with its members, secrets and uploads. One that has a bill is refused.
+// DeleteProject removes a project with its members, secrets and uploads. One that has a bill or a pool is refused.
 func (s *Store) DeleteProject(ctx context.Context, by, name string) error {
 	return s.write(ctx, func(t *tx) error {
+		var pool string
+		if err := t.get(&pool, t.forUpdate(`SELECT pool FROM projects WHERE name = ?`), name); err != nil {
+			return orNotFound(err, "there is no project %q", name)
+		}
+		if pool != "" {
+			return refusal.New(refusal.Conflict, "project %q is in the pool %s: take it out of the pool first", name, pool)
+		}
 		var used bool
 		err := t.get(&used, `SELECT EXISTS (SELECT 1 FROM runs WHERE project = ?) OR EXISTS (SELECT 1 FROM fleets WHERE project = ?)
-			OR EXISTS (SELECT 1 FROM instances WHERE project = ?)`, name, name, name)
+			OR EXISTS (SELECT 1 FROM instances WHERE project = ?) OR EXISTS (SELECT 1 FROM volumes WHERE project = ?)`, name, name, name, name)
 		if err != nil {
 			return err
 		}
 		if used {
-			return refusal.New(refusal.Conflict, "project %q has had runs or fleets, and is kept for their costs; remove its members to close it", name)
+			return refusal.New(refusal.Conflict, "project %q has had runs, fleets or volumes, and is kept for their costs; remove its members to close it", name)
 		}
-		missing := refusal.New(refusal.NotFound, "there is no project %q", name)
-		if err := t.mustChange(missing, `DELETE FROM projects WHERE name = ?`, name); err != nil {
+		if err := t.exec(`DELETE FROM projects WHERE name = ?`, name); err != nil {
 			return err
 		}
 		return t.audit(AuditEntry{Project: name, User: by, Action: "project.delete", Target: name})
@@ -106,6 +112,9 @@ func (s *Store) putMember(ctx context.Context, by, project string, member Member
 		if err != nil {
 			return err
 		}
+		if err := t.limitsChanged(project); err != nil { // an admin may have become a user
+			return err
+		}
 		t.touch(AccessTopic)
 		return t.audit(AuditEntry{Project: project, User: by, Action: "member.set", Target: member.User, Detail: string(member.Role)})
 	})
@@ -121,13 +130,4 @@ func (s *Store) RemoveMember(ctx context.Context, by, project, user string) erro
 		t.touch(AccessTopic)
 		return t.audit(AuditEntry{Project: project, User: by, Action: "member.remove", Target: user})
 	})
-}
-
-// mustChange runs a statement, and returns otherwise if it changed no row.
-func (t *tx) mustChange(otherwise error, query string, args ...any) error {
-	changed, err := t.update(query, args...)
-	if err == nil && !changed {
-		return otherwise
-	}
-	return err
 }

@@ -24,6 +24,13 @@ func (s *Store) list(ctx context.Context, into any, query string, args ...any) e
 	return s.reader.SelectContext(ctx, into, s.reader.Rebind(query), args...)
 }
 
+// lister lets one query serve inside a transaction, as tx.list, and outside one.
+type lister func(into any, query string, args ...any) error
+
+func (s *Store) lister(ctx context.Context) lister {
+	return func(into any, query string, args ...any) error { return s.list(ctx, into, query, args...) }
+}
+
 // listIn is list for a query whose one argument is the list of an IN (?).
 func (s *Store) listIn(ctx context.Context, into any, query string, values []string) error {
 	if len(values) == 0 {
@@ -53,6 +60,9 @@ func (s *Store) write(ctx context.Context, change func(*tx) error) error {
 	defer func() { _ = begun.Rollback() }()
 	t := &tx{ctx: ctx, sql: begun, store: s}
 	if err := change(t); err != nil {
+		return err
+	}
+	if err := t.touchPoolMates(); err != nil {
 		return err
 	}
 	if err := begun.Commit(); err != nil {
@@ -95,6 +105,14 @@ func (t *tx) forUpdate(query string) string {
 	return query
 }
 
+// forChange is forUpdate for rows whose keys stay. It lets others add rows that refer to them.
+func (t *tx) forChange(query string) string {
+	if t.store.postgres {
+		return query + " FOR NO KEY UPDATE"
+	}
+	return query
+}
+
 // forShare is forUpdate for rows that are only to be kept as they are.
 func (t *tx) forShare(query string) string {
 	if t.store.postgres {
@@ -117,4 +135,22 @@ func isUniqueViolation(err error) bool {
 	}
 	failure, ok := errors.AsType[*sqlite.Error](err)
 	return ok && (failure.Code() == sqlite3.SQLITE_CONSTRAINT_UNIQUE || failure.Code() == sqlite3.SQLITE_CONSTRAINT_PRIMARYKEY)
+}
+
+func (t *tx) execAll(queries []string, id string) error {
+	for _, query := range queries {
+		if err := t.exec(query, id); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// mustChange runs a statement, and returns otherwise if it changed no row.
+func (t *tx) mustChange(otherwise error, query string, args ...any) error {
+	changed, err := t.update(query, args...)
+	if err == nil && !changed {
+		return otherwise
+	}
+	return err
 }

@@ -2,16 +2,15 @@ package store
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-
-	"github.com/berth-run/berth/spec"
 )
 
 // ExpireRuns deletes, as DeleteRun does, up to limit runs that finished before a time, and returns how many.
+// Points go with their sweep, and a run stays while an active one takes it as inputs.
 func (s *Store) ExpireRuns(ctx context.Context, before Micros, limit int) (int, error) {
 	var ids []string
-	err := s.list(ctx, &ids, `SELECT id FROM runs WHERE finished_at > 0 AND finished_at < ? AND NOT deleted LIMIT ?`, before, limit)
+	err := s.list(ctx, &ids, `SELECT id FROM runs r WHERE finished_at > 0 AND finished_at < ? AND NOT deleted AND sweep_id = ''
+		AND NOT EXISTS (SELECT 1 `+activeTakers+` = r.id) LIMIT ?`, before, limit)
 	if err != nil {
 		return 0, err
 	}
@@ -51,7 +50,7 @@ type bulk struct {
 var (
 	eventRows    = bulk{"events", "id", 1000}
 	sampleRows   = bulk{"usage_samples", "job_id, sampled_at", 1000}
-	logRows      = bulk{"log_chunks", "job_id, byte_offset", 64} // of up to 256 KB each
+	logRows      = bulk{"log_chunks", "job_id, byte_offset", 16} // of up to 1 MB each
 	revisionRows = bulk{"run_revisions", "run_id, revision", 16}
 )
 
@@ -80,6 +79,11 @@ func (s *Store) deleteOwned(ctx context.Context, b bulk, column, owners string, 
 		return err
 	}
 	for _, id := range ids {
+		if b == logRows { // the files go first, since only the rows lead to them
+			if err := s.logFiles.removeAll(id); err != nil {
+				return err
+			}
+		}
 		if err := s.deleteRows(ctx, b, column+" = ?", id); err != nil {
 			return err
 		}
@@ -96,49 +100,7 @@ func (s *Store) dropRecords(ctx context.Context, runID string) error {
 			return err
 		}
 	}
-	// A short story is left to the transaction that deletes the run.
+	// A run with few events leaves them to the transaction that deletes the run.
 	return s.deleteOwned(ctx, eventRows, "run_id", `SELECT id FROM runs r WHERE id = ? AND finished_at > 0
 		AND (SELECT COUNT(*) FROM events WHERE run_id = r.id) > ?`, runID, eventRows.batch)
-}
-
-// UploadsInUse returns the hashes of the archives that runs refer to: every revision of an active
-// run, and the last of a finished one, which can still be resubmitted.
-func (s *Store) UploadsInUse(ctx context.Context) ([]string, error) {
-	var hashes []string
-	note := func(config *spec.Run) {
-		for _, file := range config.Files {
-			hashes = append(hashes, file.Upload)
-		}
-		for _, repo := range config.Repos {
-			hashes = append(hashes, repo.Upload)
-		}
-	}
-	var configs []string
-	if err := s.list(ctx, &configs, `SELECT DISTINCT config FROM runs WHERE NOT deleted AND config LIKE '%"upload"%'`); err != nil {
-		return nil, err
-	}
-	for _, text := range configs {
-		var config spec.Run
-		if err := json.Unmarshal([]byte(text), &config); err != nil {
-			return nil, err
-		}
-		note(&config)
-	}
-	var rows []struct {
-		RunID string `db:"run_id"`
-		revisionRow
-	}
-	err := s.list(ctx, &rows, `SELECT v.run_id, v.revision, v.generation, v.sealed_config FROM run_revisions v
-		JOIN runs r ON r.id = v.run_id WHERE r.finished_at = 0 AND v.revision <> r.revision`)
-	if err != nil {
-		return nil, err
-	}
-	for _, row := range rows {
-		revision, err := s.openRevision(row.RunID, row.revisionRow)
-		if err != nil {
-			return nil, err
-		}
-		note(revision.Config)
-	}
-	return hashes, nil
 }

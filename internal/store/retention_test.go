@@ -24,7 +24,7 @@ func TestRetentionDeletesMoreRowsThanOneBatchHas(t *testing.T) {
 		for _, insert := range []string{
 			`INSERT INTO events (project, run_id, happened_at, message) SELECT 'main', id, i, '' FROM n, jobs`,
 			`INSERT INTO usage_samples SELECT id, i, 0, 0, '' FROM n, jobs`,
-			`INSERT INTO log_chunks SELECT id, i, i, '' FROM n, jobs`,
+			`INSERT INTO log_chunks SELECT id, i, i, '', 0 FROM n, jobs`,
 		} {
 			_, err := raw.Exec(`WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 2500) ` + insert)
 			require.NoError(t, err)

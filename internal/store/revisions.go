@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -14,12 +15,15 @@ type Revision struct {
 	// Generation rises with each revision that needs new replicas.
 	Generation int
 	Config     *spec.Run
+	// Defaults are those of Config's keys that its project's policy filled in.
+	Defaults spec.Defaults
 }
 
 type revisionRow struct {
-	Number     int    `db:"revision"`
-	Generation int    `db:"generation"`
-	Sealed     []byte `db:"sealed_config"`
+	Number     int                 `db:"revision"`
+	Generation int                 `db:"generation"`
+	Sealed     []byte              `db:"sealed_config"`
+	Defaults   JSON[spec.Defaults] `db:"defaults"`
 }
 
 func revisionLabel(runID string, number int) string { return fmt.Sprintf("run/%s/%d", runID, number) }
@@ -34,27 +38,46 @@ func (t *tx) addRevision(runID string, revision Revision) error {
 	if err != nil {
 		return err
 	}
-	return t.exec(`INSERT INTO run_revisions (run_id, revision, generation, sealed_config) VALUES (?, ?, ?, ?)`,
-		runID, revision.Number, revision.Generation, sealed)
+	if err := t.keepVolumes(runID, revision.Config); err != nil {
+		return err
+	}
+	return t.exec(`INSERT INTO run_revisions (run_id, revision, generation, sealed_config, defaults) VALUES (?, ?, ?, ?, ?)`,
+		runID, revision.Number, revision.Generation, sealed, JSON[spec.Defaults]{revision.Defaults})
 }
 
-// AddRevision stores a re-applied configuration, which is in force once the run's workflow adopts it.
+// AddRevision numbers and stores a re-applied configuration, which is in force once the run's workflow adopts it.
 // A generation of 0 asks for a new one.
-func (s *Store) AddRevision(ctx context.Context, runID string, config *spec.Run, generation int) (Revision, error) {
-	revision := Revision{Generation: generation, Config: config}
-	err := s.write(ctx, func(t *tx) error {
-		if err := t.get(new(string), t.forUpdate(`SELECT id FROM runs WHERE id = ?`), runID); err != nil {
+func (s *Store) AddRevision(ctx context.Context, runID string, revision Revision) (Revision, error) {
+	err := s.write(ctx, func(t *tx) (err error) {
+		if revision.Number, err = t.nextRevision(runID); err != nil {
 			return err
 		}
-		if err := t.get(&revision.Number, `SELECT MAX(revision) + 1 FROM run_revisions WHERE run_id = ?`, runID); err != nil {
-			return err
-		}
-		if generation == 0 {
-			revision.Generation = revision.Number
-		}
+		revision.Generation = cmp.Or(revision.Generation, revision.Number)
 		return t.addRevision(runID, revision)
 	})
 	return revision, err
+}
+
+// PutRevision is AddRevision, with an event, for one that was made from the latest. It adds nothing if its number is taken.
+func (s *Store) PutRevision(ctx context.Context, run Run, revision Revision, event string) (added bool, err error) {
+	err = s.write(ctx, func(t *tx) error {
+		next, err := t.nextRevision(run.ID)
+		if added = next == revision.Number; err != nil || !added {
+			return err
+		}
+		if err := t.addRevision(run.ID, revision); err != nil {
+			return err
+		}
+		return t.runEvent(run.Project, run.ID, event)
+	})
+	return added, err
+}
+
+func (t *tx) nextRevision(runID string) (number int, err error) {
+	if err = t.lockRun(runID); err == nil {
+		err = t.get(&number, `SELECT MAX(revision) + 1 FROM run_revisions WHERE run_id = ?`, runID)
+	}
+	return number, err
 }
 
 // ReplaceRevision stores what an admit hook made of a revision that has not run yet.
@@ -64,6 +87,14 @@ func (s *Store) ReplaceRevision(ctx context.Context, runID string, revision Revi
 		return err
 	}
 	return s.write(ctx, func(t *tx) error {
+		if err := t.keepVolumes(runID, revision.Config); err != nil {
+			return err
+		}
+		if sweep := revision.Config.Sweep; sweep != nil {
+			if err := t.putSweep(runID, sweep); err != nil {
+				return err
+			}
+		}
 		return t.exec(`UPDATE run_revisions SET sealed_config = ?, generation = ? WHERE run_id = ? AND revision = ?`,
 			sealed, revision.Generation, runID, revision.Number)
 	})
@@ -72,7 +103,7 @@ func (s *Store) ReplaceRevision(ctx context.Context, runID string, revision Revi
 // Revision returns one revision of a run.
 func (s *Store) Revision(ctx context.Context, runID string, number int) (Revision, error) {
 	var row revisionRow
-	err := s.get(ctx, &row, `SELECT revision, generation, sealed_config FROM run_revisions WHERE run_id = ? AND revision = ?`, runID, number)
+	err := s.get(ctx, &row, `SELECT revision, generation, sealed_config, defaults FROM run_revisions WHERE run_id = ? AND revision = ?`, runID, number)
 	if err != nil {
 		return Revision{}, orNotFound(err, "run %s has no revision %d", runID, number)
 	}
@@ -82,7 +113,7 @@ func (s *Store) Revision(ctx context.Context, runID string, number int) (Revisio
 // LatestRevision returns the revision that was applied last, whether or not it is in force.
 func (s *Store) LatestRevision(ctx context.Context, runID string) (Revision, error) {
 	var row revisionRow
-	err := s.get(ctx, &row, `SELECT revision, generation, sealed_config FROM run_revisions WHERE run_id = ? ORDER BY revision DESC LIMIT 1`, runID)
+	err := s.get(ctx, &row, `SELECT revision, generation, sealed_config, defaults FROM run_revisions WHERE run_id = ? ORDER BY revision DESC LIMIT 1`, runID)
 	if err != nil {
 		return Revision{}, orNotFound(err, "there is no run with the ID %s", runID)
 	}
@@ -91,5 +122,5 @@ func (s *Store) LatestRevision(ctx context.Context, runID string) (Revision, err
 
 func (s *Store) openRevision(runID string, row revisionRow) (Revision, error) {
 	config, err := unseal[*spec.Run](s, revisionLabel(runID, row.Number), row.Sealed)
-	return Revision{Number: row.Number, Generation: row.Generation, Config: config}, err
+	return Revision{Number: row.Number, Generation: row.Generation, Config: config, Defaults: row.Defaults.V}, err
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 
 	"github.com/berth-run/berth/internal/api"
-	"github.com/berth-run/berth/internal/refusal"
 	"github.com/berth-run/berth/spec"
 )
 
@@ -28,7 +27,7 @@ type Run struct {
 	Attempt         int           `db:"attempt"`
 	Version         int64         `db:"version"`
 	Revision        int           `db:"revision"`
-	// FirstReplica is the first of a schedule's latest trigger.
+	// FirstReplica is the first of a schedule's latest trigger, or the oldest that a service had when it last followed its load.
 	FirstReplica int `db:"first_replica"`
 	// Config is canonical JSON without env values or passwords.
 	Config         string `db:"config"`
@@ -38,41 +37,21 @@ type Run struct {
 	StartedAt      Micros `db:"started_at"`
 	FinishedAt     Micros `db:"finished_at"`
 	Deleted        bool   `db:"deleted"`
-}
 
-// CreateRun stores a submitted run with its first revision. If its owner has used the
-// idempotency key before, it stores nothing and returns that earlier run.
-func (s *Store) CreateRun(ctx context.Context, run Run, config *spec.Run) (Run, error) {
-	run.Status, run.Revision = api.RunSubmitted, 1
-	err := s.write(ctx, func(t *tx) error {
-		var err error
-		if run.Config, err = redacted(config); err != nil {
-			return err
-		}
-		err = t.get(&run.Number, `INSERT INTO runs
-			(id, project, name, type, user_name, by_admin, priority, status, config, idempotency_key, workflow_id, submitted_at)
-			VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING number`,
-			run.ID, run.Project, run.Name, run.Type, run.User, run.ByAdmin, run.Priority, run.Status, run.Config,
-			run.IdempotencyKey, run.WorkflowID, run.SubmittedAt)
-		if err != nil {
-			return err
-		}
-		t.touch(RunsTopic(run.Project))
-		if err := t.addRevision(run.ID, Revision{Number: 1, Generation: 1, Config: config}); err != nil {
-			return err
-		}
-		return t.runEvent(run.Project, run.ID, "Submitted by "+run.User)
-	})
-	if !isUniqueViolation(err) {
-		return run, err
-	}
-	if earlier, found, err := s.RunByIdempotencyKey(ctx, run.Project, run.User, run.IdempotencyKey); found || err != nil {
-		return earlier, err
-	}
-	if active, err := s.FindRun(ctx, run.Project, run.Name); err == nil && active.User != run.User {
-		return Run{}, refusal.New(refusal.Conflict, "%s is %s's run, and is still active: choose another name", run.Name, active.User)
-	}
-	return Run{}, refusal.New(refusal.Conflict, "a run named %s is still active: stop it, or choose another name", run.Name)
+	Held        bool `db:"held"`
+	HoldVersion int  `db:"hold_version"`
+	// Points is a sweep's total, and 0 for any other run.
+	Points int `db:"points"`
+	// SweepID is set for a point, with the three fields after it.
+	SweepID    string            `db:"sweep_id"`
+	PointIndex int               `db:"point_index"`
+	Params     JSON[spec.Params] `db:"params"`
+	Counted    bool              `db:"counted"`
+
+	Results      JSON[api.Results] `db:"results"`
+	OutputsError string            `db:"outputs_error"`
+	GitCommit    string            `db:"git_commit"`
+	GitDirty     bool              `db:"git_dirty"`
 }
 
 // RunByIdempotencyKey finds the run that a user submitted under a key.
@@ -97,24 +76,36 @@ func (s *Store) Run(ctx context.Context, id string) (Run, error) {
 
 // FindRun returns a project's run by ID, or the newest one of that name.
 func (s *Store) FindRun(ctx context.Context, project, nameOrID string) (Run, error) {
-	query := `SELECT * FROM runs WHERE project = ? AND name = ? AND NOT deleted ORDER BY number DESC LIMIT 1`
-	if nameOrID != "" && nameOrID[0] >= '0' && nameOrID[0] <= '9' {
-		query = `SELECT * FROM runs WHERE project = ? AND id = ? AND NOT deleted`
-	}
+	query := `SELECT * FROM runs WHERE project = ? AND ` + nameOrIDColumn(nameOrID) + ` = ? AND NOT deleted ORDER BY number DESC LIMIT 1`
 	var run Run
 	err := s.get(ctx, &run, query, project, storable(nameOrID))
 	return run, orNotFound(err, "project %s has no run %q", project, nameOrID)
 }
 
+// nameOrIDColumn tells the two apart: an ID starts with a digit, and a name with a letter.
+func nameOrIDColumn(nameOrID string) string {
+	if nameOrID != "" && nameOrID[0] >= '0' && nameOrID[0] <= '9' {
+		return "id"
+	}
+	return "name"
+}
+
 // RunNames maps run IDs to names.
 func (s *Store) RunNames(ctx context.Context, ids []string) (map[string]string, error) {
+	return s.RunNamesFor(ctx, "", ids)
+}
+
+// RunNamesFor is RunNames for the members of a project, unless that is empty. To them another project's run has no name.
+func (s *Store) RunNamesFor(ctx context.Context, project string, ids []string) (map[string]string, error) {
 	var runs []Run
-	if err := s.listIn(ctx, &runs, `SELECT id, name FROM runs WHERE id IN (?)`, ids); err != nil {
+	if err := s.listIn(ctx, &runs, `SELECT id, project, name FROM runs WHERE id IN (?)`, ids); err != nil {
 		return nil, err
 	}
 	names := make(map[string]string, len(runs))
 	for _, run := range runs {
-		names[run.ID] = run.Name
+		if names[run.ID] = run.Name; project != "" && run.Project != project {
+			names[run.ID] = api.RunOf(run.Project)
+		}
 	}
 	return names, nil
 }
@@ -138,23 +129,8 @@ func (s *Store) ActiveRunsAfter(ctx context.Context, number int64, limit int) ([
 func (s *Store) UnsettledRuns(ctx context.Context) ([]Run, error) {
 	var runs []Run
 	err := s.list(ctx, &runs, `SELECT * FROM runs WHERE finished_at = 0 AND (status <> 'pending' OR priority_version > 0
-		OR type = 'service' OR id IN (SELECT run_id FROM leases)) ORDER BY number`)
+		OR hold_version > 0 OR type = 'service' OR id IN (SELECT run_id FROM leases)) ORDER BY number`)
 	return runs, err
-}
-
-// SetPriority changes an unfinished run's priority and returns the run.
-func (s *Store) SetPriority(ctx context.Context, id string, priority int) (Run, error) {
-	var run Run
-	err := s.write(ctx, func(t *tx) error {
-		err := t.get(&run, `UPDATE runs SET priority = ?, priority_version = priority_version + 1
-			WHERE id = ? AND finished_at = 0 RETURNING *`, priority, id)
-		if errors.Is(err, sql.ErrNoRows) {
-			return refusal.New(refusal.Conflict, "the run has finished, so its priority no longer matters")
-		}
-		t.touch(RunsTopic(run.Project), RunTopic(id))
-		return err
-	})
-	return run, err
 }
 
 // UnstartedRuns returns the runs submitted before a time whose workflows have never reported.

@@ -23,16 +23,20 @@ func secretLabel(project, name string) string { return "secret/" + project + "/"
 
 // Secrets returns the values of a project's secrets, by name.
 func (s *Store) Secrets(ctx context.Context, project string) (map[string]string, error) {
+	return s.openSecrets(ctx, func(name string) string { return secretLabel(project, name) }, `SELECT name, sealed_value FROM secrets WHERE project = ?`, project)
+}
+
+func (s *Store) openSecrets(ctx context.Context, label func(name string) string, query string, args ...any) (map[string]string, error) {
 	var rows []struct {
 		Name   string `db:"name"`
 		Sealed []byte `db:"sealed_value"`
 	}
-	if err := s.list(ctx, &rows, `SELECT name, sealed_value FROM secrets WHERE project = ?`, project); err != nil {
+	if err := s.list(ctx, &rows, query, args...); err != nil {
 		return nil, err
 	}
 	values := make(map[string]string, len(rows))
 	for _, row := range rows {
-		value, err := unseal[string](s, secretLabel(project, row.Name), row.Sealed)
+		value, err := unseal[string](s, label(row.Name), row.Sealed)
 		if err != nil {
 			return nil, fmt.Errorf("open secret %s: %w", row.Name, err)
 		}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"path/filepath"
 	"time"
 
 	"github.com/jmoiron/sqlx"
@@ -15,7 +16,7 @@ import (
 	"github.com/berth-run/berth/internal/sqlite"
 )
 
-// Config says where the database is. PostgresURL wins over SQLitePath.
+// Config says where the database is. PostgresURL wins over SQLitePath, which has the folder logs beside it.
 type Config struct {
 	SQLitePath  string
 	PostgresURL string
@@ -31,6 +32,7 @@ type Store struct {
 	aead           cipher.AEAD
 	changes        *hub
 	identity       Identity
+	logFiles       logFiles
 }
 
 // Open connects, migrates, and checks that the key is the one that the data was sealed with.
@@ -43,6 +45,7 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 	if s.postgres {
 		err = s.connectPostgres(config.PostgresURL)
 	} else {
+		s.logFiles = logFiles(filepath.Join(filepath.Dir(config.SQLitePath), "logs"))
 		err = s.connectSQLite(config.SQLitePath)
 	}
 	if err != nil {

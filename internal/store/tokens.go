@@ -28,8 +28,8 @@ const (
 const AdminUser = "admin"
 
 const (
-	// MinTokenLength keeps a token that an operator chose from being guessed.
-	MinTokenLength = 16
+	// minTokenLength keeps a token that an operator chose from being guessed.
+	minTokenLength = 16
 	// LinkLifetime is how long a sign-in link works.
 	LinkLifetime = 15 * time.Minute
 )
@@ -196,8 +196,8 @@ func GenerateToken() string { return MintToken(AdminUser, TokenBootstrap, "", 0)
 
 // EnsureAdmin makes AdminUser a server admin who has that token, and revokes the one that an earlier call gave.
 func (s *Store) EnsureAdmin(ctx context.Context, text string) error {
-	if len(text) < MinTokenLength || strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return refusal.New(refusal.Invalid, "the admin token must be at least %d printable ASCII characters, without spaces", MinTokenLength)
+	if len(text) < minTokenLength || strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return refusal.New(refusal.Invalid, "the admin token must be at least %d printable ASCII characters, without spaces", minTokenLength)
 	}
 	return s.write(ctx, func(t *tx) error {
 		// The upsert locks the row, so processes that start together take turns.

@@ -4,12 +4,14 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 
 	"github.com/berth-run/berth/internal/refusal"
+	"github.com/berth-run/berth/spec"
 )
 
 // uploadChunkSize bounds both the memory that an upload takes and the time for which it keeps other writers waiting.
@@ -153,4 +155,46 @@ func (s *Store) PruneUploads(ctx context.Context, before Micros, keep []string) 
 		}
 	}
 	return nil
+}
+
+// UploadsInUse returns the hashes of the archives that runs refer to: every revision of an active
+// run, and the last of a finished one, which can still be resubmitted.
+func (s *Store) UploadsInUse(ctx context.Context) ([]string, error) {
+	var hashes []string
+	note := func(config *spec.Run) {
+		for _, file := range config.Files {
+			hashes = append(hashes, file.Upload)
+		}
+		for _, repo := range config.Repos {
+			hashes = append(hashes, repo.Upload)
+		}
+	}
+	var configs []string
+	if err := s.list(ctx, &configs, `SELECT DISTINCT config FROM runs WHERE NOT deleted AND sweep_id = '' AND config LIKE '%"upload"%'`); err != nil {
+		return nil, err
+	}
+	for _, text := range configs {
+		var config spec.Run
+		if err := json.Unmarshal([]byte(text), &config); err != nil {
+			return nil, err
+		}
+		note(&config)
+	}
+	var rows []struct {
+		RunID string `db:"run_id"`
+		revisionRow
+	}
+	err := s.list(ctx, &rows, `SELECT v.run_id, v.revision, v.generation, v.sealed_config FROM run_revisions v
+		JOIN runs r ON r.id = v.run_id WHERE r.finished_at = 0 AND v.revision <> r.revision`)
+	if err != nil {
+		return nil, err
+	}
+	for _, row := range rows {
+		revision, err := s.openRevision(row.RunID, row.revisionRow)
+		if err != nil {
+			return nil, err
+		}
+		note(revision.Config)
+	}
+	return hashes, nil
 }

@@ -80,7 +80,7 @@ func (s *Store) SetAdmin(ctx context.Context, by, name string, admin bool) (User
 	return user, err
 }
 
-// DeleteUser removes a user with their tokens and memberships. Their runs stay.
+// DeleteUser removes a user with their tokens, memberships and personal secrets. Their runs stay.
 func (s *Store) DeleteUser(ctx context.Context, by, name string) error {
 	return s.write(ctx, func(t *tx) error {
 		if err := t.keepAnAdminBesides(name); err != nil {

@@ -13,7 +13,7 @@ import (
 
 // CheckFleet refuses a fleet that is valid by itself, but that the project lacks the secrets or its broker the room for.
 func CheckFleet(ctx context.Context, db *store.Store, project string, config *spec.Fleet) error {
-	if err := CheckSecrets(ctx, db, project, spec.Run{Env: config.Env}.SecretNames()); err != nil {
+	if err := checkSecrets(ctx, db, project, "", spec.Run{Env: config.Env}.SecretNames()); err != nil {
 		return err
 	}
 	own := largeShapeOf(placement.FleetOf(config))

@@ -3,6 +3,7 @@ package wire
 import (
 	"encoding/json"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/berth-run/berth/internal/placement"
@@ -13,8 +14,9 @@ import (
 // the first release, and is replaced from SQL rather than replayed.
 const RecordsDecisions = "records_decisions"
 
-// BrokerInput starts or continues a project's broker.
+// BrokerInput starts or continues a broker.
 type BrokerInput struct {
+	// Project names the broker, here and wherever a broker says who it is. A pool's has the name from PoolBroker.
 	Project string `json:"project"`
 	// Carried is the state of the execution that this one continues. A broker without it recovers from SQL.
 	Carried json.RawMessage `json:"carried,omitempty"`
@@ -28,10 +30,15 @@ const (
 	// Restarted names a lease on which a further attempt has begun.
 	Restarted Signal[int64]    = "restarted"
 	Capacity  Signal[Holdings] = "capacity"
+	// Reload has the broker recover from SQL, where its rules or its projects have changed.
+	Reload Signal[None] = "reload"
 )
 
 // SnapshotQuery returns a broker's state.State, and adds nothing to its history.
 const SnapshotQuery = "snapshot"
+
+// LikelyHostsQuery returns planner.LikelyHosts at the time that it is given, and adds nothing to the history either.
+const LikelyHostsQuery = "likely-hosts"
 
 // LastSeq is the sequence number of a replica's last release.
 const LastSeq = math.MaxInt32
@@ -54,8 +61,22 @@ type NewPriority struct {
 
 // Holdings reports the present state of some fleets and instances. The higher version of each wins.
 type Holdings struct {
-	Fleets []FleetUpdate `json:"fleets,omitempty"`
-	Hosts  []HostUpdate  `json:"hosts,omitempty"`
+	// Project is whose they are. Only a pool's broker needs it.
+	Project string        `json:"project,omitempty"`
+	Fleets  []FleetUpdate `json:"fleets,omitempty"`
+	Hosts   []HostUpdate  `json:"hosts,omitempty"`
+}
+
+// InPool returns them as a pool's broker knows them.
+func (h Holdings) InPool() Holdings {
+	h.Fleets, h.Hosts = slices.Clone(h.Fleets), slices.Clone(h.Hosts)
+	for i := range h.Fleets {
+		h.Fleets[i].Fleet = h.Fleets[i].InPool(h.Project)
+	}
+	for i := range h.Hosts {
+		h.Hosts[i].Fleet = placement.QualifyFleet(h.Project, h.Hosts[i].Fleet)
+	}
+	return h
 }
 
 // FleetUpdate is one version of a fleet.
@@ -70,7 +91,7 @@ type HostUpdate struct {
 	Gone bool `json:"gone,omitempty"`
 	// Evict interrupts the runs on it.
 	Evict bool `json:"evict,omitempty"`
-	// Avoid is set when it could not be rented. Offers whose key begins so are set aside.
+	// Avoid is set when it could not be rented. It is a pattern for offers.Covers, whose offers are set aside.
 	Avoid string `json:"avoid,omitempty"`
 }
 
@@ -80,14 +101,19 @@ const (
 	Recover Activity[BrokerEpoch, Recovery] = "Recover"
 	// Provision claims a lease's blocks on their hosts, records the lease, and grants it to its run.
 	Provision Activity[Provisioning, Provisioned] = "Provision"
+	// ProvisionAll is Provision for several leases on one host, side by side. The results are in their order.
+	ProvisionAll Activity[[]Provisioning, []Provisioned] = "ProvisionAll"
 	// FindOffers quotes the machines that some shapes could rent, in the one order of offers.
 	FindOffers Activity[OfferSearch, FoundOffers] = "FindOffers"
 	// Dispatch carries out actions in order.
 	Dispatch Activity[ActionBatch, None] = "Dispatch"
 )
 
-// Fenced is the type of the error that an activity gives a broker which another has succeeded.
-const Fenced = "Deposed"
+// The types of the errors that an activity gives a broker which another has succeeded, and one that has no project to serve.
+const (
+	Fenced    = "Deposed"
+	NoProject = "NoProject"
+)
 
 // BrokerEpoch names one broker, from its recovery through every continue-as-new.
 type BrokerEpoch struct {
@@ -133,7 +159,7 @@ type Provisioning struct {
 
 // Provisioned is the result of Provision. The zero value means that the run has its grant.
 type Provisioned struct {
-	// Superseded is the run's later demand, if it no longer wants the lease.
+	// Superseded is the run's later demand, if it no longer wants the lease. For a point that was never made it is its sweep's.
 	Superseded *Demand `json:"superseded,omitempty"`
 	// Withdrawn says that the lease will never be granted. Failed are the hosts to blame, as they now stand.
 	Withdrawn bool         `json:"withdrawn,omitempty"`
@@ -163,7 +189,7 @@ type OfferSearch struct {
 	Project string            `json:"project"`
 	Fleets  []placement.Fleet `json:"fleets"`
 	Wants   []OfferWant       `json:"wants"`
-	// Avoid holds beginnings of offer keys.
+	// Avoid holds patterns for offers.Covers.
 	Avoid []string `json:"avoid,omitempty"`
 }
 

@@ -85,10 +85,16 @@ type Outcome struct {
 	Fault string `json:"fault,omitempty"`
 	// HostSound says that the job failed, and that nothing was found against its host.
 	HostSound bool `json:"host_sound,omitempty"`
+	// Uncollected says that it has left files for CollectFiles. HoldsBlocks says that the next job on its blocks could overwrite them.
+	Uncollected bool `json:"uncollected,omitempty"`
+	HoldsBlocks bool `json:"holds_blocks,omitempty"`
 }
 
 // Succeeded reports whether the job exited by itself with 0.
 func (o Outcome) Succeeded() bool { return o.Ending == Exited && o.ExitCode != nil && *o.ExitCode == 0 }
+
+// AllowsRelease reports whether a replica's only job needs its blocks no more, and will not be tried again.
+func (o Outcome) AllowsRelease() bool { return o.Succeeded() && !o.HoldsBlocks }
 
 // StopOrder is the input of StopJob.
 type StopOrder struct {

@@ -3,7 +3,11 @@
 // package that it refers to says "Histories hold it" in its comment.
 package wire
 
-import "go.temporal.io/sdk/temporal"
+import (
+	"strings"
+
+	"go.temporal.io/sdk/temporal"
+)
 
 // TaskQueue is where Berth's own workflows and activities run.
 const TaskQueue = "berth"
@@ -14,6 +18,7 @@ const (
 	BrokerWorkflow      = "Broker"
 	InstanceWorkflow    = "Instance"
 	ReapWorkflow        = "Reap"
+	WakeWorkflow        = "WakeDependents"
 	BackendCallWorkflow = "BackendCall"
 )
 
@@ -29,8 +34,19 @@ type None struct{}
 // RunID returns the ID of a run's workflow.
 func RunID(project, name, id string) string { return "run/" + project + "/" + name + "/" + id[:8] }
 
-// BrokerID returns the ID of a project's broker.
-func BrokerID(project string) string { return "broker/" + project }
+// BrokerID returns the workflow ID of a broker, which has the name of its project or one from PoolBroker.
+func BrokerID(broker string) string { return "broker/" + broker }
+
+// PoolBroker names a pool's broker. No project has a slash in its name.
+func PoolBroker(pool string) string { return "pool/" + pool }
+
+// PoolOf undoes PoolBroker, and is empty for a project's own broker.
+func PoolOf(broker string) string {
+	if pool, found := strings.CutPrefix(broker, PoolBroker("")); found {
+		return pool
+	}
+	return ""
+}
 
 // InstanceID returns the ID of an instance's workflow.
 func InstanceID(project, name, id string) string {
@@ -39,6 +55,11 @@ func InstanceID(project, name, id string) string {
 
 // ReapID returns the ID of the workflow that clears up after a run whose own was terminated.
 func ReapID(project, name, id string) string { return "reap/" + project + "/" + name + "/" + id[:8] }
+
+// WakeID returns the ID of the workflow that tells a run's dependents of its end.
+func WakeID(project, name, id string) string {
+	return "dependents/" + project + "/" + name + "/" + id[:8]
+}
 
 // The search attributes of a run's workflow.
 var (

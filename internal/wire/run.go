@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/placement"
 	"github.com/berth-run/berth/spec"
 )
 
@@ -15,8 +16,11 @@ type RunInput struct {
 	User      string    `json:"user"`
 	Submitted time.Time `json:"submitted"`
 	Priority  Priority  `json:"priority"`
+	Hold      Hold      `json:"hold,omitzero"`
 	Terms     Terms     `json:"terms"`
-	Hooks     []Hook    `json:"hooks,omitempty"`
+	// Grant is a point's first lease. A point that is started without it asks for it.
+	Grant *Granted `json:"grant,omitempty"`
+	Hooks []Hook   `json:"hooks,omitempty"`
 	// Searchable says that the namespace has Berth's search attributes.
 	Searchable bool `json:"searchable,omitempty"`
 	// Carried is the state of the execution that this one continues.
@@ -47,10 +51,41 @@ type Terms struct {
 	// is sent. The first release left both at zero.
 	Nodes      int `json:"nodes,omitempty"`
 	ConfigSize int `json:"config_size,omitempty"`
+
+	// Sweep is set for a sweep and Point for each of its points. Dependent is set for a run that has dependencies.
+	Sweep     bool `json:"sweep,omitempty"`
+	Point     bool `json:"point,omitempty"`
+	Dependent bool `json:"dependent,omitempty"`
+
+	// MaxReplicas is set for a service whose load chooses a number from Replicas up to it.
+	MaxReplicas int `json:"max_replicas,omitempty"`
+	// Drains has a service's requests finish before a job is stopped. Earlier releases did not set it.
+	Drains bool `json:"drains,omitempty"`
 }
 
-// Jobs is how many the run has once every replica is placed.
-func (t Terms) Jobs() int { return t.Replicas * max(t.Nodes, 1) }
+// Autoscales reports whether the number of replicas follows the load.
+func (t Terms) Autoscales() bool { return t.MaxReplicas > t.Replicas }
+
+// Jobs is how many the run has once every replica that it may want is placed.
+func (t Terms) Jobs() int { return max(t.Replicas, t.MaxReplicas) * max(t.Nodes, 1) }
+
+// AlwaysQueues reports whether the run waits for room whatever its retry says. Nobody is watching when its turn comes.
+func (t Terms) AlwaysQueues() bool { return t.Sweep || t.Point || t.Dependent }
+
+// Waits reports whether the run waits for room for its first attempt, rather than fail.
+func (t Terms) Waits() bool { return t.AlwaysQueues() || t.Retry.Has(spec.RetryNoCapacity) }
+
+// WaitLimit is retry.duration, or what stands in for it where a run with no retry waits.
+func (t Terms) WaitLimit() spec.Duration {
+	switch {
+	case t.Retry != nil:
+		return t.Retry.Duration
+	case t.AlwaysQueues():
+		return spec.Off
+	default:
+		return spec.Duration(time.Hour)
+	}
+}
 
 // OfReplica leaves out the schedule, which can be long and concerns only the run.
 func (t Terms) OfReplica() Terms {
@@ -65,7 +100,7 @@ func RunTaskTimeout(jobs int) time.Duration { return time.Duration(3+jobs/50) * 
 // TermsOf takes a revision's terms from its configuration.
 func TermsOf(config *spec.Run, revision, generation int) Terms {
 	shown, _ := json.Marshal(config.Redacted()) // storing the revision has encoded the same
-	return Terms{
+	terms := Terms{
 		Revision:     revision,
 		Generation:   generation,
 		Service:      config.Type == spec.TypeService,
@@ -78,7 +113,14 @@ func TermsOf(config *spec.Run, revision, generation int) Terms {
 		Schedule:     config.Schedule,
 		Nodes:        config.NodeCount(),
 		ConfigSize:   len(shown),
+		Sweep:        config.Sweep != nil,
+		Dependent:    len(config.Dependencies()) > 0,
+		Drains:       config.Type == spec.TypeService,
 	}
+	if config.MaxReplicas() > terms.Replicas {
+		terms.MaxReplicas = config.MaxReplicas()
+	}
+	return terms
 }
 
 // Priority is a run's priority. Of two, the higher version is the later.
@@ -119,6 +161,8 @@ type Notice struct {
 	Message string `json:"message"`
 	// HostFault says that the lease is lost to a host's health, so that the run waits for another whatever its retry.
 	HostFault bool `json:"host_fault,omitempty"`
+	// Cause is set where the planner evicts the run.
+	Cause placement.EvictionCause `json:"cause,omitempty"`
 }
 
 // Granted hands a run a lease whose blocks are claimed on their hosts.
@@ -178,9 +222,13 @@ type RunReport struct {
 	// Restarted are the leases on which a further attempt is about to begin.
 	Restarted []int64  `json:"restarted,omitempty"`
 	Standing  Standing `json:"standing"`
+	// PointFailed is set with a failed point's last release, and is counted before it so that max_failures is exact.
+	PointFailed bool `json:"point_failed,omitempty"`
 	// Revision is set when one has come into force.
 	Revision int `json:"revision,omitempty"`
-	// FirstReplica is set when a schedule's trigger begins. Replicas with lower numbers belong to earlier triggers.
+	// Wanted is set when the number of replicas that a service's load calls for has changed.
+	Wanted *int `json:"wanted,omitempty"`
+	// FirstReplica is set when a schedule's trigger begins, or a service follows its load. Replicas with lower numbers are over.
 	FirstReplica int      `json:"first_replica,omitempty"`
 	Events       []string `json:"events,omitempty"`
 }
@@ -206,4 +254,7 @@ type ReapInput struct {
 	RevisionRef
 	Result RunResult `json:"result"`
 	Hooks  []Hook    `json:"hooks,omitempty"`
+	// Sweep has the run's points stopped first. Announce is always set now: the first release told nobody of a run's end.
+	Sweep    bool `json:"sweep,omitempty"`
+	Announce bool `json:"announce,omitempty"`
 }

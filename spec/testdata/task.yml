@@ -9,7 +9,7 @@ entrypoint: /bin/sh -c
 shell: bash
 working_dir: /srv
 env: {LOGIN: robot, EMPTY: "", BARE: null, TEXT: "größe: 😀 <a> \n\tb "}
-volumes: ["/a:/b", {instance_path: "/c:d", path: /e, optional: true}]
+volumes: ["/a:/b", {instance_path: "/c:d", path: /e, optional: true}, "data:/f", {name: [eu, "us-${{ dstack.node_rank }}"], path: /g}]
 files: [a.py, "b:~/c", {local_path: d, path: /e, upload: 0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef}]
 repos: [{url: "git@example.com:team/repo.git", branch: main, hash: abc123, path: /repo, if_exists: skip}]
 single_branch: false

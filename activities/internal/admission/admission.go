@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 
 	"go.temporal.io/sdk/temporal"
 
@@ -65,31 +66,54 @@ func (a Activities) Amend(ctx context.Context, amendment wire.Amendment) (wire.A
 	}
 	config, err := amend(revision.Config, amendment.Keys)
 	if err != nil {
-		return wire.Amended{Invalid: err.Error()}, nil //nolint:nilerr // the hook's fault is the result
+		return wire.Amended{Invalid: err.Error()}, nil
 	}
-	if err := submission.CheckRun(ctx, a.Store, run.Project, config); refusal.KindOf(err) != 0 {
+	limits, err := submission.LimitsOf(ctx, a.Store, run.Project, run.User)
+	if err != nil {
+		return wire.Amended{}, err
+	}
+	if err := cmp.Or(holdToLimits(limits, config, amendment.Keys), submission.CheckRun(ctx, a.Plant, run.Project, run.User, config)); refusal.KindOf(err) != 0 {
 		return wire.Amended{Invalid: err.Error()}, nil
 	} else if err != nil {
 		return wire.Amended{}, err
 	}
-	// Whether replicas are replaced depends on what the hooks make of a configuration, not on what was applied.
-	generation, err := submission.GenerationServing(ctx, a.Store, run, config)
-	if err != nil {
-		return wire.Amended{}, err
+	if run.Type == spec.TypeService {
+		if revision.Generation, err = submission.AmendedGeneration(ctx, a.Store, run, revision, config); err != nil {
+			return wire.Amended{}, err
+		}
 	}
-	revision.Config, revision.Generation = config, cmp.Or(generation, revision.Number)
+	revision.Config = config
 	if err := a.Store.ReplaceRevision(ctx, run.ID, revision); err != nil {
 		return wire.Amended{}, err
 	}
 	if _, set := amendment.Keys["priority"]; set && config.Priority != run.Priority {
-		if run, err = a.Store.SetPriority(ctx, run.ID, config.Priority); err != nil {
+		// A priority that an admin has set stays, or applying again would have the hook raise it.
+		if changed, err := a.Store.SetPriority(ctx, run.ID, config.Priority); err == nil {
+			run = changed
+		} else if refusal.KindOf(err) != refusal.Forbidden {
 			return wire.Amended{}, err
 		}
 	}
 	return wire.Amended{
-		Terms:    wire.TermsOf(config, revision.Number, revision.Generation),
+		Terms:    submission.TermsOf(run, revision),
 		Priority: wire.Priority{Value: run.Priority, Version: run.PriorityVersion},
 	}, nil
+}
+
+// holdToLimits checks the keys that a hook has changed. If it removed max_duration, the run gets the limit.
+func holdToLimits(limits submission.Limits, config *spec.Run, changes object) error {
+	if _, changed := changes["priority"]; changed {
+		if err := limits.CheckPriority(config.Priority); err != nil {
+			return err
+		}
+	}
+	if _, changed := changes["max_duration"]; !changed {
+		return nil
+	}
+	if config.MaxDuration == nil && limits.TooLong(config) {
+		config.MaxDuration = &limits.MaxDuration
+	}
+	return limits.CheckDuration(config)
 }
 
 type object = map[string]json.RawMessage
@@ -126,6 +150,9 @@ func amend(config *spec.Run, changes object) (*spec.Run, error) {
 	}
 	if amended.Type() != config.Type || amended.Name() != config.Name {
 		return nil, errors.New("a hook cannot change a run's type or name")
+	}
+	if (amended.Run.Sweep == nil) != (config.Sweep == nil) || !slices.Equal(amended.Run.Dependencies(), config.Dependencies()) || !slices.Equal(amended.Run.Inputs, config.Inputs) {
+		return nil, errors.New("a hook cannot add or remove a sweep, nor change depends_on or inputs")
 	}
 	return amended.Run, amended.CheckResolved()
 }

@@ -1,12 +1,15 @@
 package brokerage
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
 	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/cloud"
 	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/internal/reconcile"
+	"github.com/berth-run/berth/internal/refusal"
 	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/internal/wire"
 )
@@ -17,11 +20,12 @@ func (a Activities) Dispatch(ctx context.Context, in wire.ActionBatch) (wire.Non
 		var err error
 		switch {
 		case action.Deny != nil:
-			err = a.notify(ctx, wire.Denied, *action.Deny)
+			err = a.deny(ctx, in.BrokerEpoch, *action.Deny)
 		case action.Evict != nil:
 			err = a.evict(ctx, in.BrokerEpoch, *action.Evict)
 		case action.Filled != nil:
-			err = a.Store.MarkFleetFilled(ctx, in.Project, *action.Filled)
+			project, name := ownFleet(in.BrokerEpoch, action.Filled.Name)
+			err = a.Store.MarkFleetFilled(ctx, project, wire.FilledFleet{Name: name, Version: action.Filled.Version})
 		case action.Rent != nil:
 			err = a.rent(ctx, in.BrokerEpoch, *action.Rent)
 		case action.Retire != nil:
@@ -34,12 +38,28 @@ func (a Activities) Dispatch(ctx context.Context, in wire.ActionBatch) (wire.Non
 	return wire.None{}, nil
 }
 
-func (a Activities) notify(ctx context.Context, signal wire.Signal[wire.Notice], notice wire.RunNotice) error {
-	run, err := a.Store.Run(ctx, notice.RunID)
-	if err != nil {
+// ownFleet is the project and the plain name of a fleet that a broker names.
+func ownFleet(broker wire.BrokerEpoch, fleet string) (project, name string) {
+	project, name = placement.SplitFleet(fleet)
+	return cmp.Or(project, broker.Project), name
+}
+
+// deny first checks the epoch: a broker that has been shut out may lack fleets that its successor has.
+func (a Activities) deny(ctx context.Context, broker wire.BrokerEpoch, notice wire.RunNotice) error {
+	if err := a.Store.CheckEpoch(ctx, broker); err != nil {
 		return err
 	}
-	return toRun(ctx, a, run, signal, notice.Notice)
+	return a.notify(ctx, wire.Denied, notice)
+}
+
+func (a Activities) notify(ctx context.Context, signal wire.Signal[wire.Notice], notice wire.RunNotice) error {
+	run, err := a.Store.Run(ctx, notice.RunID)
+	if refusal.KindOf(err) == refusal.NotFound { // a point that is still to be made; the broker tells it again once it is
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return reconcile.Signal(ctx, a.Plant, run, signal, notice.Notice)
 }
 
 // evict stores an eviction before it signals it, so that a successor counts on those blocks and evicts nobody else for them.
@@ -52,10 +72,12 @@ func (a Activities) evict(ctx context.Context, broker wire.BrokerEpoch, eviction
 
 // rent gives a machine its durable name, and starts the workflow that creates it and answers for its deletion.
 func (a Activities) rent(ctx context.Context, broker wire.BrokerEpoch, order wire.Rental) error {
+	project, fleet := ownFleet(broker, order.Host.Fleet)
+	order.Fleet, order.Host.Fleet = fleet, fleet
 	h := order.Host
 	instance, err := a.Store.RecordRental(ctx, broker, store.Instance{
-		ID: h.ID, Project: broker.Project, Fleet: h.Fleet, Number: h.Index, Name: h.Name, Status: api.InstanceProvisioning,
-		BlocksWanted: h.Blocks, Blocks: h.Blocks, SealedTarget: []byte{}, WorkflowID: wire.InstanceID(broker.Project, h.Name, h.ID),
+		ID: h.ID, Project: project, Fleet: h.Fleet, Number: h.Index, Name: h.Name, Status: api.InstanceProvisioning,
+		BlocksWanted: h.Blocks, Blocks: h.Blocks, SealedTarget: []byte{}, WorkflowID: wire.InstanceID(project, h.Name, h.ID),
 		Backend: h.Backend, Region: h.Region, InstanceType: h.InstanceType, Spot: h.Spot, Price: h.Price,
 		Rental:      store.JSON[*store.Rental]{V: &store.Rental{Rental: order}},
 		MachineName: cloud.MachineName(a.Store.Identity().ID, h.ID), CreatedAt: store.Now(),
@@ -73,6 +95,7 @@ var retirements = map[placement.RetireReason]string{
 	placement.RetireReplaced:  "a waiting run needs another kind of machine in its place",
 	placement.RetireGangShort: "the other machines of its gang could not be rented",
 	placement.RetireUnhealthy: "it is unhealthy",
+	placement.RetireBudget:    "its project's budget is spent",
 	placement.RetireNoFleet:   "its fleet was deleted",
 }
 

@@ -36,11 +36,17 @@ func (a Activities) FindOffers(ctx context.Context, search wire.OfferSearch) (wi
 			for _, warning := range found.Warnings {
 				slog.Warn("offers are missing", "project", search.Project, "cause", warning)
 			}
+			var avoided []string
 			list := slices.DeleteFunc(found.Offers, func(offer offers.Ranked) bool {
-				return slices.ContainsFunc(search.Avoid, func(prefix string) bool { return strings.HasPrefix(offer.Key(), prefix) })
+				at := slices.IndexFunc(search.Avoid, func(pattern string) bool { return offers.Covers(pattern, offer.Key()) })
+				if at >= 0 {
+					avoided = append(avoided, search.Avoid[at])
+				}
+				return at >= 0
 			})
 			if lists[i] = shortList(list.Quotes(len(list)), want.Shape.Nodes()); len(lists[i]) == 0 {
-				quoted[i].Missing, quoted[i].Unsure = fmt.Sprintf("%.500s", strings.Join(found.Warnings, "; ")), found.Unsure
+				causes := append(a.refusals(ctx, search.Project, avoided), found.Warnings...)
+				quoted[i].Missing, quoted[i].Unsure = fmt.Sprintf("%.500s", strings.Join(causes, "; ")), found.Unsure
 			}
 		})
 	}
@@ -52,6 +58,18 @@ func (a Activities) FindOffers(ctx context.Context, search wire.OfferSearch) (wi
 		found = wire.FoundOffers{Quotes: index.Table, Shapes: quoted[:i+1]}
 	}
 	return found, ctx.Err()
+}
+
+// refusals has the provider's words for offers that are set aside, which a run that finds no others ends with.
+func (a Activities) refusals(ctx context.Context, project string, avoided []string) []string {
+	words, err := a.Store.LatestRefusal(ctx, project, avoided)
+	if err != nil {
+		slog.Warn("why offers are set aside could not be read", "project", project, "error", err)
+	}
+	if words == "" {
+		return nil
+	}
+	return []string{words}
 }
 
 // shortList keeps, in order, the first quotes of each fleet and group, and any later one that is cheaper

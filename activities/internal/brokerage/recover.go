@@ -19,40 +19,78 @@ func (a Activities) Recover(ctx context.Context, broker wire.BrokerEpoch) (wire.
 	var recovery wire.Recovery
 	var err error
 	if recovery.Epoch, err = a.Store.BeginEpoch(ctx, broker); refusal.KindOf(err) == refusal.NotFound {
-		return recovery, temporal.NewNonRetryableApplicationError(err.Error(), "NoProject", nil)
+		// Every project that joins a pool leaves such a broker, so it is not logged as an error.
+		return recovery, temporal.NewApplicationErrorWithOptions(err.Error(), wire.NoProject,
+			temporal.ApplicationErrorOptions{NonRetryable: true, Category: temporal.ApplicationErrorCategoryBenign})
 	} else if err != nil {
 		return recovery, err
 	}
-	if err := a.restoreFleets(ctx, broker.Project, &recovery); err != nil {
-		return recovery, err
-	}
-	claimants, err := a.Store.Claimants(ctx, broker.Project)
+	sharing, err := inventory.Sharing(ctx, a.Store, broker.Project)
 	if err != nil {
 		return recovery, err
 	}
-	for _, claimant := range claimants {
-		restoreClaimant(&recovery, broker.Project, claimant)
+	projects := []string{broker.Project}
+	if sharing.Pool != "" {
+		projects = nil
+		for _, rules := range sharing.Projects {
+			projects = append(projects, rules.Name)
+		}
+	}
+	if err := a.restoreSharing(ctx, sharing, &recovery.State); err != nil {
+		return recovery, err
+	}
+	for _, project := range projects {
+		if err := a.restoreProject(ctx, project, &recovery); err != nil {
+			return recovery, err
+		}
 	}
 	return recovery, a.trim(ctx, &recovery.State)
 }
 
+func (a Activities) restoreSharing(ctx context.Context, sharing placement.Sharing, s *state.State) error {
+	if len(sharing.Projects) == 0 {
+		return nil
+	}
+	s.SetSharing(sharing)
+	uses, err := inventory.PastUses(ctx, a.Store, &sharing, time.Now())
+	for _, use := range uses {
+		s.AddPastUse(use)
+	}
+	return err
+}
+
+func (a Activities) restoreProject(ctx context.Context, project string, recovery *wire.Recovery) error {
+	if err := a.restoreFleets(ctx, project, recovery); err != nil {
+		return err
+	}
+	claimants, err := a.Store.Claimants(ctx, project)
+	for _, claimant := range claimants {
+		restoreClaimant(recovery, project, claimant)
+	}
+	return err
+}
+
 func (a Activities) restoreFleets(ctx context.Context, project string, recovery *wire.Recovery) error {
-	holdings, err := inventory.Read(ctx, a.Store, project)
+	stored, err := inventory.Read(ctx, a.Store, project)
 	if err != nil {
 		return err
 	}
-	for _, fleet := range holdings.Fleets {
+	known := stored
+	if recovery.State.Sharing().Pool != "" {
+		known = stored.InPool()
+	}
+	for i, fleet := range known.Fleets {
 		if fleet.Gone {
 			continue
 		}
 		recovery.State.PutFleet(fleet.Fleet)
-		if filled, err := inventory.Filled(ctx, a.Store, project, fleet.Fleet); err != nil {
+		if filled, err := inventory.Filled(ctx, a.Store, project, stored.Fleets[i].Fleet); err != nil {
 			return err
 		} else if filled {
 			recovery.State.MarkFilled(fleet.Name)
 		}
 	}
-	for _, host := range holdings.Hosts {
+	for _, host := range known.Hosts {
 		recovery.State.PutHost(host.Host, time.Now())
 		if host.Evict {
 			recovery.Evicting = append(recovery.Evicting, host.ID)
@@ -64,6 +102,15 @@ func (a Activities) restoreFleets(ctx context.Context, project string, recovery 
 func restoreClaimant(recovery *wire.Recovery, project string, claimant store.Claimant) {
 	request := *claimant.Request.V
 	request.Project, request.Priority, request.PriorityVersion = project, claimant.Priority, claimant.PriorityVersion
+	if recovery.State.Sharing().Pool != "" {
+		request.Shape = request.Shape.InPool(project)
+	}
+	if request.NewPoints() > 0 {
+		if claimant.Unstarted > 0 {
+			recovery.State.Enqueue(request.WithPoints(claimant.Unstarted))
+		}
+		return
+	}
 	lease := claimant.Lease.V
 	if lease == nil {
 		recovery.State.Enqueue(request)

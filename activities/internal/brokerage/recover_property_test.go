@@ -38,7 +38,7 @@ type lab struct {
 }
 
 // coverage counts the situations that the property was checked in.
-type coverage struct{ evicting, restarted, reprioritised, shrunk int }
+type coverage struct{ evicting, restarted, reprioritised, shrunk, midSweep int }
 
 func pick[T any](l *lab, choices ...T) T { return choices[l.IntN(len(choices))] }
 
@@ -51,7 +51,7 @@ type brokerOnly struct{ worker.Worker }
 
 func (w brokerOnly) RegisterWorkflowWithOptions(definition any, options workflow.RegisterOptions) {
 	if options.Name != wire.BrokerWorkflow {
-		definition = func(workflow.Context) error { return nil }
+		definition = func(ctx workflow.Context) error { return workflow.Await(ctx, func() bool { return false }) }
 	}
 	w.Worker.RegisterWorkflowWithOptions(definition, options)
 }
@@ -61,6 +61,7 @@ func (l *lab) startWorker() {
 	workflows.Register(brokerOnly{w})
 	w.RegisterActivityWithOptions(l.Recover, activity.RegisterOptions{Name: string(wire.Recover)})
 	w.RegisterActivityWithOptions(l.Provision, activity.RegisterOptions{Name: string(wire.Provision)})
+	w.RegisterActivityWithOptions(l.ProvisionAll, activity.RegisterOptions{Name: string(wire.ProvisionAll)})
 	w.RegisterActivityWithOptions(l.Dispatch, activity.RegisterOptions{Name: string(wire.Dispatch)})
 	w.RegisterActivityWithOptions(func(_ context.Context, search wire.OfferSearch) (wire.FoundOffers, error) {
 		return wire.FoundOffers{Quotes: placement.QuoteTable{offer}, Shapes: slices.Repeat([]wire.Quoted{{Quotes: []int{0}}}, len(search.Wants))}, nil
@@ -109,8 +110,16 @@ func (l *lab) step() {
 }
 
 func (l *lab) submit() {
-	run, request := l.createRun(fmt.Sprintf("fleets: [lab]\npriority: %d\nnodes: %d\nresources: {cpu: %d}\nretry: no-capacity\nmax_duration: %s",
-		l.runs+l.IntN(3), pick(l, 1, 1, 2), pick(l, 1, 2), pick(l, "1h", "off")))
+	sweep := pick(l, nil, nil, &spec.Sweep{Count: 1 + l.IntN(4), MaxRunning: 1 + l.IntN(2)})
+	keys := fmt.Sprintf("fleets: [lab]\npriority: %d\nnodes: %d\nresources: {cpu: %d}\nretry: no-capacity\nmax_duration: %s",
+		l.runs+l.IntN(3), pick(l, 1, 1, 2), pick(l, 1, 2), pick(l, "1h", "off"))
+	if sweep != nil {
+		keys += fmt.Sprintf("\nsweep: {count: %d, max_running: %d}", sweep.Count, sweep.MaxRunning)
+	}
+	run, request := l.createRun(keys)
+	if sweep != nil {
+		request.Sweep = &placement.Sweep{ID: run.ID, MaxRunning: sweep.MaxRunning, Points: sweep.Count}
+	}
 	l.report(run.ID, wire.RunReport{Demands: demandOf(request)})
 }
 
@@ -206,16 +215,19 @@ func (l *lab) check(urgent *placement.Shape) {
 	require.Equal(l.t, future(l.live, now, urgent), future(recovered, now, urgent))
 	keys := func(s *state.State) (order []string) {
 		for _, r := range s.Requests() {
-			order = append(order, fmt.Sprint(r.Key, r.Seq, r.Priority, r.PriorityVersion, r.Project))
+			order = append(order, fmt.Sprint(r.Key, r.Seq, r.Priority, r.PriorityVersion, r.Project, r.Sweep))
 		}
 		for _, lease := range s.Leases() {
-			order = append(order, fmt.Sprint(lease.ID, lease.Nodes, lease.Request.Key, lease.Request.Priority, lease.Evicting, lease.EvictedFor))
+			order = append(order, fmt.Sprint(lease.ID, lease.Nodes, lease.Request.Key, lease.Request.Priority, lease.Evicting, lease.EvictedFor, lease.Request.Sweep, lease.SweepSeq))
 		}
 		return order
 	}
 	require.Equal(l.t, keys(l.live), keys(recovered))
 	if len(l.live.LeasesWhere(func(lease *placement.Lease) bool { return lease.Evicting })) > 0 {
 		l.seen.evicting++
+	}
+	if slices.ContainsFunc(l.live.Requests(), func(r placement.Request) bool { return r.NewPoints() > 0 && l.live.PointsRunning(r.Key.Run) > 0 }) {
+		l.seen.midSweep++
 	}
 	if l.live.FleetEntries()[0].Filled && len(l.live.Hosts()) == 2 {
 		l.seen.shrunk++
@@ -245,5 +257,5 @@ func TestARecoveredStateDecidesAsTheLiveOneDoes(t *testing.T) {
 			})
 		}
 	})
-	require.Positive(t, min(seen.evicting, seen.restarted, seen.reprioritised, seen.shrunk), "%+v", seen)
+	require.Positive(t, min(seen.evicting, seen.restarted, seen.reprioritised, seen.shrunk, seen.midSweep), "%+v", seen)
 }

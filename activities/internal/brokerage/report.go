@@ -8,6 +8,7 @@ import (
 
 	"go.temporal.io/sdk/temporal"
 
+	"github.com/berth-run/berth/activities/internal/experiment"
 	"github.com/berth-run/berth/internal/plant"
 	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/internal/temporal/signals"
@@ -20,10 +21,18 @@ type Activities struct{ *plant.Plant }
 // Report writes demands ahead, signals them, and only then updates the read model. So a run is
 // pending once the broker has its request, and final once the broker has its release.
 func (a Activities) Report(ctx context.Context, report wire.RunReport) (wire.None, error) {
+	if report.PointFailed {
+		if err := a.Store.CountFailure(ctx, report.RunID); err != nil {
+			return wire.None{}, err
+		}
+	}
 	if err := a.tellBroker(ctx, report); err != nil {
 		return wire.None{}, fmt.Errorf("tell the broker: %w", err)
 	}
-	return wire.None{}, a.Store.RecordReport(ctx, report)
+	if err := a.Store.RecordReport(ctx, report); err != nil || !report.Standing.Status.Final() {
+		return wire.None{}, err
+	}
+	return experiment.Activities(a).AnnounceEnd(ctx, report.RunID)
 }
 
 func (a Activities) tellBroker(ctx context.Context, report wire.RunReport) error {
@@ -44,18 +53,6 @@ func (a Activities) tellBroker(ctx context.Context, report wire.RunReport) error
 // RecordEvent adds a line to a run's story.
 func (a Activities) RecordEvent(ctx context.Context, event wire.RunEvent) (wire.None, error) {
 	return wire.None{}, a.Store.RecordEvent(ctx, event.Project, event.RunID, event.Message)
-}
-
-// toRun signals a run. One that has lost its workflow is reaped, which frees whatever the signal was about.
-func toRun[T any](ctx context.Context, a Activities, run store.Run, signal wire.Signal[T], payload T) error {
-	err := signals.ToRun(ctx, a.Workflows, run, signal, payload)
-	if !errors.Is(err, signals.ErrNoWorkflow) {
-		return err
-	}
-	if run, err = a.Store.Run(ctx, run.ID); err != nil || run.Status.Final() {
-		return err
-	}
-	return a.Workflows.Reap(ctx, run, signals.Orphaned)
 }
 
 // final makes the error of a fenced broker one that is not retried.

@@ -51,7 +51,7 @@ func eachStore(t *testing.T, test func(t *testing.T, database storetest.Database
 			hosts := host.NewPool(host.Options{})
 			t.Cleanup(hosts.Close)
 			r := &rig{t: t, project: "p" + store.NewID()}
-			r.Plant = &plant.Plant{Store: db, Hosts: hosts, Market: &cloud.Market{}, Workflows: &signals.Client{Temporal: temporal, Namespace: "default"}}
+			r.Plant = &plant.Plant{Store: db, Hosts: hosts, Market: &cloud.Market{}, Workflows: &signals.Client{Temporal: temporal, Namespace: "default", BrokerOf: db.BrokerOf}}
 			require.NoError(t, db.EnsureProject(t.Context(), r.project))
 			return r
 		})

@@ -28,7 +28,7 @@ func (w *watch) blame(ctx context.Context, outcome wire.Outcome) (_ wire.Outcome
 	// Jobs run on, and so may fail, while their host is inspected again. After a lost job it is inspected anyway.
 	checkable := instance.Status == api.InstanceReady || outcome.Ending != wire.Lost && !instance.Leaving()
 	if err == nil && suspicious && checkable {
-		if outcome.Ending != wire.Lost {
+		if outcome.Ending != wire.Lost && !outcome.Uncollected {
 			w.freeDisk(ctx)
 		}
 		instance, answered, err = health.Check(ctx, w.Plant, instance)
@@ -38,7 +38,7 @@ func (w *watch) blame(ctx context.Context, outcome wire.Outcome) (_ wire.Outcome
 	}
 
 	job, stopping := w.forBlame(instance, outcome)
-	finding, found := instance.Condition.V.Bearing(job, time.Now())
+	finding, found := instance.SeenBy(w.run.Project).Condition.V.Bearing(job, time.Now())
 	if found = found && (suspicious || stopping || !outcome.Ran); found && finding.Kind == host.FaultDisk && outcome.Ran {
 		var again bool
 		again, err = w.metFullDiskBefore(ctx)

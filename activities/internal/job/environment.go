@@ -54,6 +54,11 @@ func (p *plan) environment() map[string]string {
 	if p.config.Type == spec.TypeService && !placement.ChoosesPort(p.config) {
 		env["BERTH_PORT"] = strconv.Itoa(p.config.Port)
 	}
+	for _, repo := range p.config.Repos {
+		if repo.Commit != "" { // the host sets that of a clone
+			env["BERTH_GIT_COMMIT"] = repo.Commit
+		}
+	}
 	maps.Copy(env, p.config.Env.Values())
 	maps.Copy(env, order.Env)
 	return env

@@ -11,47 +11,57 @@ import (
 const (
 	// flushAfter lets a burst of lines share one write.
 	flushAfter = 100 * time.Millisecond
-	// chunkSize bounds a write, and so how long a noisy job holds the database.
-	chunkSize = 256 << 10
+	// maxChunk is how much a noisy job's log gathers for one write. Under a low limit it is less, since a log is cut between chunks.
+	maxChunk, chunksInLimit = 1 << 20, 32
 )
 
 // logWriter stores a job's output in batches, with its secrets masked. A mask is as long as what it hides
 // and a possible beginning of a secret is held back, so a stored log can be resumed at its length.
 type logWriter struct {
-	secrets []string
+	secrets   []string
+	chunkSize int
 	// store must not keep the chunk's data.
 	store func(store.LogChunk) error
 
-	mu      sync.Mutex
-	offset  int64
-	pending []byte
-	timer   *time.Timer
-	closed  bool
-	failure error
+	mu sync.Mutex
+	// offset is where pending begins, and ticked where it did after the last tick.
+	offset, ticked int64
+	pending        []byte
+	timer          *time.Timer
+	closed         bool
+	failure        error
 }
 
-func newLogWriter(offset int64, secrets []string, store func(store.LogChunk) error) *logWriter {
-	return &logWriter{offset: offset, secrets: secrets, store: store}
+func newLogWriter(offset, limit int64, secrets []string, store func(store.LogChunk) error) *logWriter {
+	return &logWriter{offset: offset, chunkSize: int(min(limit/chunksInLimit, maxChunk)), secrets: secrets, store: store}
 }
 
 func (l *logWriter) write(data []byte) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.pending = append(l.pending, data...)
-	if len(l.pending) >= chunkSize {
+	if len(l.pending) >= l.chunkSize {
 		l.flush(false)
 	}
 	if l.timer == nil {
-		l.timer = time.AfterFunc(flushAfter, func() {
-			l.mu.Lock()
-			defer l.mu.Unlock()
-			if l.timer = nil; !l.closed {
-				l.flush(false)
-				l.pending = bytes.Clone(l.pending) // a job that has gone quiet keeps no large buffer
-			}
-		})
+		l.timer = time.AfterFunc(flushAfter, l.tick)
 	}
 	return l.failure
+}
+
+// tick goes on for as long as there is output. A job that has gone quiet keeps no large buffer.
+func (l *logWriter) tick() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed {
+		return
+	}
+	if l.flush(false); l.offset > l.ticked {
+		l.ticked = l.offset
+		l.timer.Reset(flushAfter)
+	} else {
+		l.timer, l.pending = nil, bytes.Clone(l.pending)
+	}
 }
 
 // close stores the rest. Unless the log is complete, what may begin a secret is left for the next watch.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/berth-run/berth/internal/plant"
 	"github.com/berth-run/berth/internal/store"
 )
 
@@ -54,7 +55,7 @@ func TestMaskingDoesNotDependOnChunksOrResumption(t *testing.T) {
 				stored = append(stored, chunk.Data...)
 				return nil
 			}
-			log := newLogWriter(0, secrets, keep)
+			log := newLogWriter(0, plant.DefaultLogLimit, secrets, keep)
 			for sent := 0; sent < len(output); {
 				next := min(sent+1+random.IntN(9), len(output))
 				require.NoError(t, log.write(output[sent:next]))
@@ -62,7 +63,7 @@ func TestMaskingDoesNotDependOnChunksOrResumption(t *testing.T) {
 				switch random.IntN(5) {
 				case 0: // the connection drops, and the next watch goes on from what is stored
 					require.NoError(t, log.close(false))
-					sent, log = len(stored), newLogWriter(int64(len(stored)), secrets, keep)
+					sent, log = len(stored), newLogWriter(int64(len(stored)), plant.DefaultLogLimit, secrets, keep)
 				case 1, 2:
 					time.Sleep(flushAfter)
 					synctest.Wait()
@@ -77,7 +78,7 @@ func TestMaskingDoesNotDependOnChunksOrResumption(t *testing.T) {
 func TestOnlyWhatMayBeginASecretIsHeldBack(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var stored []byte
-		log := newLogWriter(0, []string{"hunter2"}, func(chunk store.LogChunk) error {
+		log := newLogWriter(0, plant.DefaultLogLimit, []string{"hunter2"}, func(chunk store.LogChunk) error {
 			stored = append(stored, chunk.Data...)
 			return nil
 		})
@@ -92,11 +93,11 @@ func TestOnlyWhatMayBeginASecretIsHeldBack(t *testing.T) {
 
 func TestNothingIsStoredAfterAFailedWrite(t *testing.T) {
 	full, writes := errors.New("the disk is full"), 0
-	log := newLogWriter(0, nil, func(store.LogChunk) error {
+	log := newLogWriter(0, plant.DefaultLogLimit, nil, func(store.LogChunk) error {
 		writes++
 		return full
 	})
-	require.ErrorIs(t, log.write(make([]byte, chunkSize)), full)
+	require.ErrorIs(t, log.write(make([]byte, maxChunk)), full)
 	require.ErrorIs(t, log.write([]byte("more")), full)
 	require.ErrorIs(t, log.close(true), full)
 	require.Equal(t, 1, writes)

@@ -50,7 +50,7 @@ func (a *Activities) peerUsers(ctx context.Context, p *plan) (map[string]string,
 	if p.job.Container != nil || len(logins) <= 1 {
 		return nil, nil
 	}
-	instances, err := a.Store.Instances(ctx, p.run.Project)
+	instances, err := a.Store.Instances(ctx, p.instance().Project)
 	if err != nil {
 		return nil, err
 	}

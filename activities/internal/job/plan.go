@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"path"
 
 	"github.com/google/shlex"
 
@@ -30,6 +31,8 @@ type plan struct {
 	config *spec.Run
 	masks  []string
 	job    host.Job
+	// image is zero unless the host's Docker needs one.
+	image placement.ImageKey
 	// work is of the configuration as it was written.
 	work string
 	// problem is why the job cannot be started.
@@ -50,7 +53,8 @@ func (p *plan) row() store.Job {
 		ID: order.ID(), RunID: order.RunID, Replica: order.Replica, Attempt: order.Attempt, Rank: order.Rank, Revision: order.Revision,
 		LeaseID: order.Lease, InstanceID: instance.ID, Blocks: store.JSON[[]int]{V: p.node().Blocks},
 		GPUs:  inventory.Hardware(instance).GPUs * len(p.node().Blocks) / max(instance.Blocks, 1),
-		Price: instance.Price * p.share(), Work: p.work,
+		Price: instance.Price * p.share(), Work: p.work, Uncollected: keepsFiles(p.config),
+		Tagged: store.JSON[store.Tagged]{V: store.Tagged{Tags: p.config.Tags}},
 	}
 }
 
@@ -59,19 +63,16 @@ func (a *Activities) planJob(ctx context.Context, order wire.JobOrder) (*plan, e
 	if err != nil {
 		return nil, err
 	}
-	context := spec.JobContext{FleetEnv: p.fleet.Env, NodeIPs: p.addresses(), Rank: order.Rank}
-	if names := append(p.config.SecretNames(), spec.Run{Env: p.fleet.Env}.SecretNames()...); len(names) > 0 {
-		if context.Secrets, err = a.Store.Secrets(ctx, p.run.Project); err != nil {
-			return nil, err
-		}
-		for _, name := range names {
-			p.hide(context.Secrets[name])
-		}
+	values, err := a.jobContext(ctx, p)
+	if err != nil {
+		return nil, err
 	}
 	for _, repo := range p.config.Repos {
 		p.hide(host.Repo{URL: repo.URL}.Secrets()...)
 	}
-	p.problem = a.describe(p, context)
+	if p.problem == nil {
+		p.problem = a.describe(p, values)
+	}
 	return p, a.addPeers(ctx, p)
 }
 
@@ -95,7 +96,7 @@ func (a *Activities) load(ctx context.Context, order wire.JobOrder) (*plan, erro
 	if err := a.loadNodes(ctx, p); err != nil {
 		return nil, err
 	}
-	fleet, err := a.Store.Fleet(ctx, run.Project, p.instance().Fleet)
+	fleet, err := a.Store.Fleet(ctx, p.instance().Project, p.instance().Fleet)
 	if err != nil {
 		return nil, err
 	}
@@ -130,13 +131,15 @@ func (a *Activities) loadNodes(ctx context.Context, p *plan) (err error) {
 }
 
 // describe fills in the job as its host is to run it.
-func (a *Activities) describe(p *plan, context spec.JobContext) error {
+func (a *Activities) describe(p *plan, values spec.JobContext) error {
 	machine, fleet := inventory.Host(p.instance()).Host, placement.FleetOf(p.fleet)
-	how, err := launch.On(placement.ShapeOf(p.config, p.run.ByAdmin), &machine, &fleet)
+	shape := placement.ShapeOf(p.config, p.run.ByAdmin)
+	how, err := launch.On(shape, &machine, &fleet)
 	if err != nil {
 		return err
 	}
-	expanded, err := p.config.Expand(context)
+	p.image = launch.ImageOn(shape, &machine, &fleet)
+	expanded, err := p.config.Expand(values)
 	if err != nil {
 		return err
 	}
@@ -147,7 +150,10 @@ func (a *Activities) describe(p *plan, context spec.JobContext) error {
 		ID: p.order.ID(), Lease: host.Lease{ID: p.order.Lease, Blocks: p.node().Blocks},
 		Commands: group.Commands, Shell: config.Shell, WorkingDir: config.WorkingDir, Env: p.environment(), Hostfile: p.hostfile(),
 		KeepAlive: config.Type == spec.TypeDevEnvironment, ImageEnv: machine.Container, Confined: fleet.NoHostAccess,
-		GPUsByID: p.instance().Health().LostGPU,
+		GPUsByID: p.instance().Health().LostGPU, HasInputs: len(config.Inputs) > 0, KeepsFiles: keepsFiles(config),
+	}
+	if config.Checkpoint != nil {
+		p.job.Checkpoint = path.Clean(config.Checkpoint.Path)
 	}
 	for _, port := range group.Ports {
 		p.job.Ports = append(p.job.Ports, port.ContainerPort)
@@ -225,7 +231,9 @@ func (p *plan) contain(image string, entrypoint []string, how launch.Setup, reso
 		container.CPUs, container.MemoryBytes = float64(facts.CPUs)*p.share(), int64(float64(facts.MemoryMiB<<20)*p.share())
 	}
 	for _, volume := range config.Volumes {
-		container.Mounts = append(container.Mounts, host.Mount{HostPath: volume.InstancePath, Path: volume.Path})
+		if volume.Name == "" { // mountVolumes adds the others
+			container.Mounts = append(container.Mounts, host.Mount{HostPath: volume.InstancePath, Path: volume.Path})
+		}
 	}
 	p.job.Container = container
 }

@@ -36,6 +36,23 @@ type check struct {
 	interval   time.Duration
 	readyAfter int
 	untilReady bool
+	// overdue, unless it is nil, is called for each failure once they have gone on for restartAfter.
+	overdue      func(why error) error
+	restartAfter time.Duration
+}
+
+// unhealthyError ends the watch of a job that has failed a probe for its restart_after.
+type unhealthyError struct{ message string }
+
+func (e unhealthyError) Error() string { return e.message }
+
+// RunWhileHealthy is Run, and also returns when a service's job has become unhealthy.
+func (a *Activities) RunWhileHealthy(ctx context.Context, order wire.JobOrder) (wire.JobResult, error) {
+	result, err := a.Run(ctx, order)
+	if unhealthy, ok := errors.AsType[unhealthyError](err); ok {
+		return wire.JobResult{Reached: wire.Unhealthy, Outcome: wire.Outcome{Message: unhealthy.message}}, nil
+	}
+	return result, err
 }
 
 // probeService keeps the job's readiness current: it takes traffic while every check passes.
@@ -58,7 +75,7 @@ func (w *watch) probeService(ctx context.Context, machine *host.Host) error {
 		defer mu.Unlock()
 		if why != nil {
 			failing++
-			return w.Store.SetReady(ctx, w.run.Project, w.job, false, fmt.Sprintf("%s is out of traffic: probe %d failed: %v", w.title(), i+1, why))
+			return w.Store.SetReady(ctx, w.run.Project, w.job, false, fmt.Sprintf("%s is out of traffic: probe %d failed: %v", w.title(), i+1, w.told(why)))
 		}
 		if failing--; failing > 0 {
 			return nil
@@ -72,9 +89,22 @@ func (w *watch) probeService(ctx context.Context, machine *host.Host) error {
 	}
 	all, probing := errgroup.WithContext(ctx)
 	for i, c := range checks {
+		if w.until == wire.Ended { // it has been ready
+			c.overdue = func(why error) error {
+				return w.unhealthy(ctx, fmt.Sprintf("Probe %d failed for %s: %v", i+1, spec.Duration(c.restartAfter), w.told(why)))
+			}
+		}
 		all.Go(func() error { return c.repeat(probing, passing[i], func(why error) error { return update(i, why) }) })
 	}
 	return all.Wait()
+}
+
+// unhealthy ends the watch, unless the job is being stopped already.
+func (w *watch) unhealthy(ctx context.Context, message string) error {
+	if row, err := w.Store.Job(ctx, w.job.ID); err != nil || row.Stopping {
+		return err
+	}
+	return unhealthyError{message}
 }
 
 func (w *watch) ready(ctx context.Context) error {
@@ -87,10 +117,21 @@ func (w *watch) ready(ctx context.Context) error {
 
 // repeat calls changed each time the check turns to passing, with nil, or to failing.
 func (c check) repeat(ctx context.Context, passing bool, changed func(why error) error) error {
+	var failingSince time.Time
 	for streak, eager := 0, firstEager; !passing || !c.untilReady; {
 		why := c.try(ctx)
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
+		}
+		switch {
+		case why == nil:
+			failingSince = time.Time{}
+		case failingSince.IsZero():
+			failingSince = time.Now()
+		case c.overdue != nil && time.Since(failingSince) >= c.restartAfter:
+			if err := c.overdue(why); err != nil {
+				return err
+			}
 		}
 		if streak++; (why == nil) == passing {
 			streak = 0
@@ -127,6 +168,7 @@ func (w *watch) checks(machine *host.Host) []check {
 		checks = append(checks, check{
 			try:      func(ctx context.Context) error { return send(ctx, client, config.Port, probe) },
 			interval: probe.Interval.Std(), readyAfter: probe.ReadyAfter, untilReady: probe.UntilReady,
+			restartAfter: probe.RestartAfterOrDefault().Std(),
 		})
 	}
 	if checks != nil {

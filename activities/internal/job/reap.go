@@ -2,6 +2,8 @@ package job
 
 import (
 	"context"
+	"math"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -12,6 +14,7 @@ import (
 )
 
 // Reap ends a run that has lost its workflow: it forbids new jobs, kills those there are, and only then frees the leases.
+// It collects their files as the workflow would have.
 func (a *Activities) Reap(ctx context.Context, in wire.ReapInput) (attempts int, err error) {
 	run, err := a.Store.Run(ctx, in.RunID)
 	if err != nil {
@@ -27,6 +30,16 @@ func (a *Activities) Reap(ctx context.Context, in wire.ReapInput) (attempts int,
 	if err := a.killAll(ctx, run); err != nil {
 		return 0, err
 	}
+	uncollected, err := a.Store.UncollectedJobs(ctx, run.ID, math.MaxInt32)
+	if err != nil {
+		return 0, err
+	}
+	collect := wire.CollectOrder{RunID: run.ID, Attempt: math.MaxInt32, Last: true}
+	if slices.ContainsFunc(uncollected, func(job store.Job) bool { return job.Outcome.V.HoldsBlocks }) {
+		if _, err := a.Collect(ctx, collect); err != nil {
+			return 0, err
+		}
+	}
 	replicas, err := a.Store.Replicas(ctx, run.ID)
 	if err != nil {
 		return 0, err
@@ -36,6 +49,9 @@ func (a *Activities) Reap(ctx context.Context, in wire.ReapInput) (attempts int,
 		releases = append(releases, wire.Demand{Key: placement.Key{Run: run.ID, Replica: replica}, Seq: wire.LastSeq})
 	}
 	if err := a.Workflows.Demand(ctx, a.Store, run.Project, releases); err != nil {
+		return 0, err
+	}
+	if _, err := a.Collect(ctx, collect); err != nil {
 		return 0, err
 	}
 	report.Version++

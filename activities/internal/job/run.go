@@ -1,4 +1,4 @@
-// Package job holds the activities that start, watch and stop jobs on their hosts.
+// Package job holds the activities that start, watch and stop jobs on their hosts, and collect their files.
 package job
 
 import (
@@ -9,12 +9,14 @@ import (
 	"log/slog"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
 	"github.com/berth-run/berth/activities/internal/handoff"
 	"github.com/berth-run/berth/internal/health"
 	"github.com/berth-run/berth/internal/placement"
 	"github.com/berth-run/berth/internal/plant"
+	"github.com/berth-run/berth/internal/refusal"
 	"github.com/berth-run/berth/internal/sleep"
 	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/internal/wire"
@@ -32,13 +34,20 @@ type Activities struct {
 	*plant.Plant
 	// sampling bounds what all jobs together spend on measuring their usage.
 	sampling *rate.Limiter
+	starts   starts
 	handOffs handOffs
 	watchers watchers
+	saves    *semaphore.Weighted
+	// patience is how long a save may go without progress.
+	patience time.Duration
 }
 
 // NewActivities returns the activities of jobs.
 func NewActivities(p *plant.Plant) *Activities {
-	return &Activities{Plant: p, sampling: rate.NewLimiter(samplesPerSecond, samplesPerSecond)}
+	return &Activities{
+		Plant: p, sampling: rate.NewLimiter(samplesPerSecond, samplesPerSecond), starts: newStarts(),
+		saves: semaphore.NewWeighted(maxSaves), patience: collectPatience,
+	}
 }
 
 // Run starts a job unless it has been started, and follows it to the order's milestone.
@@ -50,12 +59,17 @@ func (a *Activities) Run(ctx context.Context, order wire.JobOrder) (wire.JobResu
 		row, err = a.Store.BeginJob(ctx, plan.run.Project, plan.row(), plan.masks)
 	}
 	if errors.Is(err, store.ErrNoLease) {
-		return wire.JobResult{Reached: wire.Ended, Outcome: wire.Outcome{Ending: wire.Stopped, Message: "Its lease had been given back"}}, nil
+		return a.resultWithoutLease(ctx, order.ID())
 	}
 	if err != nil {
 		return wire.JobResult{}, err
 	}
 	w := &watch{Activities: a, run: plan.run, job: row, instance: plan.instance(), plan: plan, until: order.Until}
+	if row.Uncollected { // long before the broker can hear of the job's end
+		if err := w.announceCollecting(ctx); err != nil {
+			return wire.JobResult{}, err
+		}
+	}
 	watching, leave := a.watchers.takeOver(ctx, order.ID())
 	outcome, err := w.follow(watching)
 	leave()
@@ -68,9 +82,31 @@ func (a *Activities) Run(ctx context.Context, order wire.JobOrder) (wire.JobResu
 	return w.end(ctx, outcome, order.ReleaseOnSuccess)
 }
 
+// resultWithoutLease gives the recorded end of a job, if it has one. A workflow task can release a lease and then be lost
+// in a crash, after which the run asks about its jobs again, and must hear what it heard before.
+func (a *Activities) resultWithoutLease(ctx context.Context, jobID string) (wire.JobResult, error) {
+	row, err := a.Store.Job(ctx, jobID)
+	switch {
+	case err != nil && refusal.KindOf(err) != refusal.NotFound:
+		return wire.JobResult{}, err
+	case row.FinishedAt != 0:
+		return wire.JobResult{Reached: wire.Ended, Outcome: row.Outcome.V, Lasted: lasted(row)}, nil
+	}
+	return wire.JobResult{Reached: wire.Ended, Outcome: wire.Outcome{Ending: wire.Stopped, Message: "Its lease had been given back"}}, nil
+}
+
+// lasted is how long a job's command ran.
+func lasted(job store.Job) time.Duration {
+	if job.StartedAt == 0 {
+		return 0
+	}
+	return cmp.Or(job.FinishedAt, store.Now()).Time().Sub(job.StartedAt.Time())
+}
+
 // end records a job's outcome. A host that is at fault is taken out of service before the job's blocks can be released.
 func (w *watch) end(ctx context.Context, outcome wire.Outcome, release bool) (_ wire.JobResult, err error) {
 	answered := false
+	outcome.Uncollected = w.job.Uncollected && outcome.Ran
 	if !outcome.Succeeded() && w.plan != nil && w.job.FinishedAt == 0 {
 		if outcome, answered, err = w.blame(ctx, outcome); err != nil {
 			return wire.JobResult{}, err
@@ -82,9 +118,11 @@ func (w *watch) end(ctx context.Context, outcome wire.Outcome, release bool) (_ 
 	if err != nil {
 		return wire.JobResult{}, err
 	}
-	result := wire.JobResult{Reached: wire.Ended, Outcome: outcome, Released: release && outcome.Succeeded()}
-	if w.job.StartedAt != 0 {
-		result.Lasted = cmp.Or(w.job.FinishedAt, store.Now()).Time().Sub(w.job.StartedAt.Time())
+	result := wire.JobResult{Reached: wire.Ended, Outcome: outcome, Released: release && outcome.AllowsRelease(), Lasted: lasted(w.job)}
+	if w.job.Uncollected && !outcome.Uncollected {
+		if err := w.announceCollecting(ctx); err != nil {
+			return wire.JobResult{}, err
+		}
 	}
 	if outcome.Ending == wire.Lost || outcome.Ending == wire.Reclaimed {
 		_, err := health.Suspect(ctx, w.Plant, w.instance.ID, "a job was lost on it", answered)
@@ -101,7 +139,9 @@ func (w *watch) end(ctx context.Context, outcome wire.Outcome, release bool) (_ 
 		}
 		handoff.DelayResult(ctx)
 	}
-	go w.tidy(context.WithoutCancel(ctx))
+	if !outcome.Uncollected {
+		go w.tidy(context.WithoutCancel(ctx))
+	}
 	return result, nil
 }
 

@@ -1,8 +1,8 @@
 package job
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -13,8 +13,6 @@ import (
 	"github.com/berth-run/berth/internal/host"
 	"github.com/berth-run/berth/internal/sleep"
 	"github.com/berth-run/berth/internal/store"
-	"github.com/berth-run/berth/internal/temporal/signals"
-	"github.com/berth-run/berth/internal/wire"
 	"github.com/berth-run/berth/spec"
 )
 
@@ -31,17 +29,21 @@ func samplePause(started time.Time) time.Duration {
 
 // sampleUsage records what the job uses, and enforces utilization_policy. A sample that fails is skipped.
 func (w *watch) sampleUsage(ctx context.Context, machine *host.Host) error {
-	policy, started := w.plan.config.UtilizationPolicy, w.job.StartedAt.Time()
+	policies, started := policiesOf(w.plan.config, w.plan.fleet), w.job.StartedAt.Time()
 	lastAt, lastCPU := started, time.Duration(0)
 	pause := samplePause(started) // so that a restart does not sample all jobs while they are being reattached
-	if policy != nil {
+	if len(policies) > 0 {
 		pause = firstSamplePause // its window already has a gap
 	}
 	for ; ; pause = samplePause(started) {
 		if err := sleep.For(ctx, pause); err != nil {
 			return err
 		}
-		if err := awaitTurn(ctx, w.sampling, policy); err != nil {
+		var shortest *spec.UtilizationPolicy
+		if len(policies) > 0 {
+			shortest = &policies[0]
+		}
+		if err := awaitTurn(ctx, w.sampling, shortest); err != nil {
 			return context.Cause(ctx)
 		}
 		sampling, cancel := context.WithTimeout(ctx, hostDeadline)
@@ -63,10 +65,37 @@ func (w *watch) sampleUsage(ctx context.Context, machine *host.Host) error {
 			}
 			sample.GPUs.V = append(sample.GPUs.V, reading)
 		}
-		if err := w.record(ctx, sample, policy); err != nil {
+		if policies, err = w.currentPolicies(ctx); err != nil {
+			return err
+		}
+		if err := w.record(ctx, sample, policies); err != nil {
 			return err
 		}
 	}
+}
+
+// policiesOf returns the run's utilization_policy and its fleet's, where they have one, the shorter window first.
+func policiesOf(run *spec.Run, fleet *spec.Fleet) (policies []spec.UtilizationPolicy) {
+	for _, policy := range []*spec.UtilizationPolicy{run.UtilizationPolicy, fleet.UtilizationPolicy} {
+		if policy != nil {
+			policies = append(policies, *policy)
+		}
+	}
+	slices.SortStableFunc(policies, func(a, b spec.UtilizationPolicy) int { return cmp.Compare(a.TimeWindow, b.TimeWindow) })
+	return policies
+}
+
+// currentPolicies reads the fleet again, since it can be applied while the job runs.
+func (w *watch) currentPolicies(ctx context.Context) ([]spec.UtilizationPolicy, error) {
+	row, err := w.Store.Fleet(ctx, w.plan.instance().Project, w.plan.instance().Fleet)
+	if err != nil {
+		return nil, err
+	}
+	fleet, err := w.Store.FleetConfig(row)
+	if err != nil {
+		return nil, err
+	}
+	return policiesOf(w.plan.config, fleet), nil
 }
 
 // awaitTurn waits until a job may be sampled. One with a policy goes out of turn rather than wait for over
@@ -83,21 +112,30 @@ func awaitTurn(ctx context.Context, sampling *rate.Limiter, policy *spec.Utiliza
 	return ctx.Err()
 }
 
-func (w *watch) record(ctx context.Context, sample store.UsageSample, policy *spec.UtilizationPolicy) error {
-	if policy == nil {
-		return w.Store.RecordUsage(ctx, w.run.ID, sample, 0)
+func (w *watch) record(ctx context.Context, sample store.UsageSample, policies []spec.UtilizationPolicy) error {
+	var keep time.Duration
+	if len(policies) > 0 {
+		keep = policies[len(policies)-1].TimeWindow.Std()
 	}
-	window, now := policy.TimeWindow.Std(), sample.SampledAt.Time()
-	if err := w.Store.RecordUsage(ctx, w.run.ID, sample, window); err != nil || now.Sub(w.job.StartedAt.Time()) < window {
+	if err := w.Store.RecordUsage(ctx, w.run.ID, sample, keep); err != nil {
 		return err
 	}
-	samples, err := w.Store.UsageSince(ctx, w.job.ID, store.At(now.Add(-window)))
-	if err != nil {
-		return err
-	}
-	if gpu, idle := idleGPU(samples, now, *policy); idle {
-		return w.stopRun(ctx, api.ReasonLowUtilization,
-			fmt.Sprintf("GPU %d of %s stayed under %d%% for %s", gpu, w.instance.Name, policy.MinGPUUtilization, policy.TimeWindow))
+	for _, policy := range policies {
+		window, now := policy.TimeWindow.Std(), sample.SampledAt.Time()
+		if now.Sub(w.job.StartedAt.Time()) < window {
+			break
+		}
+		samples, err := w.Store.UsageSince(ctx, w.job.ID, store.At(now.Add(-window)))
+		if err != nil {
+			return err
+		}
+		if gpu, idle := idleGPU(samples, now, policy); idle {
+			message := fmt.Sprintf("GPU %d of %s stayed under %d%% for %s", gpu, w.instance.Name, policy.MinGPUUtilization, policy.TimeWindow)
+			if own := w.plan.config.UtilizationPolicy; own == nil || *own != policy {
+				message += ", which its fleet's utilization_policy does not allow"
+			}
+			return w.stopRun(ctx, api.ReasonLowUtilization, message)
+		}
 	}
 	return nil
 }
@@ -124,50 +162,4 @@ func idleGPU(samples []store.UsageSample, now time.Time, policy spec.Utilization
 		}
 	}
 	return 0, false
-}
-
-// awaitInactivity stops a dev environment that nobody has been connected to for inactivity_duration.
-// It reads the run's latest limit, which can be changed while the job runs.
-func (w *watch) awaitInactivity(ctx context.Context, _ *host.Host) error {
-	changed, unsubscribe := w.Store.Subscribe(store.RunTopic(w.run.ID))
-	defer unsubscribe()
-	// Nobody can connect while berthd is down, so a new watch counts afresh.
-	watched := time.Now()
-	for {
-		limit, attached, err := w.inactivity(ctx)
-		if err != nil {
-			return err
-		}
-		left := limit.Std() - min(time.Since(watched), time.Since(attached)-store.AttachInterval)
-		if left <= 0 {
-			return w.stopRun(ctx, api.ReasonInactivity, "Nobody was connected for "+limit.String())
-		}
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-changed:
-		case <-time.After(left):
-		}
-	}
-}
-
-func (w *watch) inactivity(ctx context.Context) (limit spec.Duration, attached time.Time, err error) {
-	run, err := w.Store.Run(ctx, w.run.ID)
-	if err != nil {
-		return 0, attached, err
-	}
-	revision, err := w.Store.Revision(ctx, run.ID, run.Revision)
-	if err != nil {
-		return 0, attached, err
-	}
-	job, err := w.Store.Job(ctx, w.job.ID)
-	return revision.Config.InactivityDurationOrDefault(), job.AttachedAt.Time(), err
-}
-
-func (w *watch) stopRun(ctx context.Context, reason api.Reason, message string) error {
-	err := signals.ToRun(ctx, w.Workflows, w.run, wire.Stop, wire.StopRun{Reason: reason, Message: message})
-	if errors.Is(err, signals.ErrNoWorkflow) {
-		return nil // the sweep reaps it
-	}
-	return err
 }

@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"log/slog"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/health"
 	"github.com/berth-run/berth/internal/host"
+	"github.com/berth-run/berth/internal/prefetch"
 	"github.com/berth-run/berth/internal/sleep"
 	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/internal/wire"
@@ -63,6 +63,9 @@ func (w *watch) title() string {
 	return title
 }
 
+// told is an error of the job's host as the run's project may read it.
+func (w *watch) told(err error) error { return w.instance.ErrorFor(w.run.Project, err) }
+
 // follow attaches again after each dropped connection, until the job ends, or for LostAfter its host has been out of
 // reach or every attachment has failed. That time is kept here and nowhere durable, so berthd's own downtime does not count.
 func (w *watch) follow(ctx context.Context) (wire.Outcome, error) {
@@ -91,7 +94,7 @@ func (w *watch) follow(ctx context.Context) (wire.Outcome, error) {
 			failingSince = time.Now()
 			slog.Warn("a job's host answers, but the job could not be followed", "job", w.job.ID, "instance", w.instance.Name, "error", why)
 		case failedAt.Sub(failingSince) >= w.LostAfter:
-			message := fmt.Sprintf("It could not be followed on %s for %s: %v", w.instance.Name, spec.Duration(w.LostAfter), why)
+			message := fmt.Sprintf("It could not be followed on %s for %s: %v", w.instance.Name, spec.Duration(w.LostAfter), w.told(why))
 			return wire.Outcome{Ending: wire.Lost, Ran: w.job.StartedAt != 0, Message: message}, nil
 		}
 	}
@@ -113,11 +116,11 @@ func (w *watch) awaitHost(ctx context.Context, since time.Time, why error) (outc
 			outcome.Ending, outcome.Message = wire.Reclaimed, "The provider reclaimed "+w.instance.Name
 			return outcome, true, nil
 		case w.instance.Leaving():
-			outcome.Message = w.instance.Name + " is gone: " + w.instance.Message
+			outcome.Message = w.instance.Name + " is gone: " + w.instance.SeenBy(w.run.Project).Message
 			return outcome, true, nil
 		}
 		if why = health.Probe(ctx, w.Plant, w.instance); why != nil && ctx.Err() == nil && time.Since(since) >= w.LostAfter {
-			outcome.Message = fmt.Sprintf("%s did not answer for %s: %v", w.instance.Name, spec.Duration(w.LostAfter), why)
+			outcome.Message = fmt.Sprintf("%s did not answer for %s: %v", w.instance.Name, spec.Duration(w.LostAfter), w.told(why))
 			return outcome, true, nil
 		}
 	}
@@ -129,6 +132,7 @@ func (w *watch) attach(ctx context.Context, machine *host.Host) (wire.Outcome, e
 	var unplannable error
 	var err error
 	w.watched = 0
+	endTurn := func() {}
 	switch {
 	case w.plan == nil:
 		err = machine.Stop(ctx, w.job.ID, 0)
@@ -136,11 +140,27 @@ func (w *watch) attach(ctx context.Context, machine *host.Host) (wire.Outcome, e
 	case w.plan.problem != nil: // an earlier try may have started it, so only the host can say that it never ran
 		unplannable, err = w.plan.problem, machine.Stop(ctx, w.job.ID, 0)
 	default:
+		if err := w.enterPhases(ctx, nil); err != nil {
+			return wire.Outcome{}, err
+		}
+		if err = w.stage(ctx, machine); err != nil {
+			if errors.Is(err, host.ErrStartFailed) {
+				unplannable = err
+			}
+			if unplannable != nil || errors.Is(err, host.ErrStopped) {
+				err = machine.Stop(ctx, w.job.ID, -1) // if an earlier try has started it, it keeps its grace
+			}
+			break
+		}
+		if endTurn, err = w.starts.await(ctx); err != nil {
+			return wire.Outcome{}, err
+		}
+		defer endTurn()
 		err = machine.Start(ctx, w.plan.job)
 	}
 	switch {
 	case errors.Is(err, host.ErrStartFailed):
-		return startFailed(strings.TrimPrefix(err.Error(), host.ErrStartFailed.Error()+": ")), nil
+		return startFailed(err.Error()), nil
 	case errors.Is(err, host.ErrBlocksBusy): // the host would say the same for ever, so it must be cleared
 		return wire.Outcome{Ending: wire.Lost, Message: "An earlier job was still on its blocks of " + w.instance.Name}, nil
 	case errors.Is(err, host.ErrLeaseLost):
@@ -149,7 +169,7 @@ func (w *watch) attach(ctx context.Context, machine *host.Host) (wire.Outcome, e
 		return wire.Outcome{}, fromHost(ctx, err)
 	}
 	began := time.Now()
-	exit, err := w.observe(ctx, machine)
+	exit, err := w.observe(ctx, machine, endTurn)
 	if err == nil {
 		if w.endedAt = store.Now(); time.Since(exit.EndedAt) > clockSlack {
 			w.endedAt = store.At(exit.EndedAt) // as when it ended while berthd was down
@@ -164,7 +184,15 @@ func (w *watch) attach(ctx context.Context, machine *host.Host) (wire.Outcome, e
 	case unplannable != nil && exit.NeverStarted:
 		return startFailed(unplannable.Error()), nil
 	}
-	return w.outcomeOf(exit), nil
+	outcome := w.outcomeOf(exit)
+	if w.job.Uncollected && outcome.Ran {
+		revision, err := w.Store.Revision(ctx, w.run.ID, w.job.Revision)
+		if err != nil {
+			return wire.Outcome{}, err
+		}
+		outcome.HoldsBlocks = sharesFiles(revision.Config, exit.ContainerDir)
+	}
+	return outcome, w.keepResults(ctx, exit.Results)
 }
 
 // fromHost blames the host, unless the watch was ended from this side.
@@ -176,14 +204,14 @@ func fromHost(ctx context.Context, err error) error {
 }
 
 // observe copies the job's log, and looks after the job while it runs. The log is stored before it returns.
-func (w *watch) observe(ctx context.Context, machine *host.Host) (host.Exit, error) {
+func (w *watch) observe(ctx context.Context, machine *host.Host, onStart func()) (host.Exit, error) {
 	masks, err := w.Store.Masks(w.job)
 	if err != nil {
 		return host.Exit{}, err
 	}
 	watching, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	log := newLogWriter(w.job.LogSize, masks, func(chunk store.LogChunk) error {
+	log := newLogWriter(w.job.LogSize, w.LogLimit, masks, func(chunk store.LogChunk) error {
 		err := w.Store.AppendLog(ctx, w.job.ID, chunk, w.LogLimit)
 		if err != nil {
 			stop(err)
@@ -203,8 +231,26 @@ func (w *watch) observe(ctx context.Context, machine *host.Host) (host.Exit, err
 	}
 	exit, err := machine.Watch(watching, w.job.ID, w.job.LogSize, host.Observer{
 		Output: func(_ int64, data []byte) error { return log.write(data) },
+		Entered: func(phases []host.PhaseEntry) error {
+			err := w.enterPhases(ctx, phases)
+			if err != nil {
+				stop(err)
+			}
+			return err
+		},
+		Cloned: func(commit string) error {
+			if w.job.Rank > 0 || w.run.GitCommit == commit {
+				return nil
+			}
+			err := w.Store.SetCommit(ctx, w.run, commit)
+			if err != nil {
+				stop(err)
+			}
+			return err
+		},
 		Started: func(at time.Time) error {
 			begun()
+			defer onStart()
 			if err := w.started(ctx, at); err != nil {
 				stop(err)
 				return err
@@ -236,59 +282,14 @@ func (w *watch) started(ctx context.Context, at time.Time) error {
 			w.handOffs.started(w.job, w.run.SubmittedAt.Time())
 		}
 		w.job.Status, w.job.StartedAt = api.JobRunning, store.At(at)
+		if w.plan != nil && w.plan.image != 0 {
+			if err := prefetch.Note(ctx, w.Plant, w.instance, w.plan.image, true); err != nil {
+				return err
+			}
+		}
 	}
 	if w.until == wire.Started {
 		return errMilestone
 	}
 	return nil
-}
-
-// startMonitors starts what runs beside a job's watch. One that fails ends the watch, which is then repeated.
-func (w *watch) startMonitors(ctx context.Context, machine *host.Host, all *sync.WaitGroup, stop context.CancelCauseFunc) {
-	config := w.plan.config
-	monitors := []func(context.Context, *host.Host) error{w.sampleUsage}
-	if config.Type == spec.TypeService {
-		monitors = append(monitors, w.probeService)
-	}
-	if config.Type == spec.TypeDevEnvironment {
-		monitors = append(monitors, w.awaitInactivity)
-	}
-	for _, minder := range monitors {
-		all.Go(func() {
-			if err := minder(ctx, machine); err != nil {
-				stop(err)
-			}
-		})
-	}
-}
-
-func startFailed(why string) wire.Outcome {
-	return wire.Outcome{Ending: wire.StartFailed, Message: "Could not start: " + why}
-}
-
-func (w *watch) outcomeOf(exit host.Exit) wire.Outcome {
-	outcome := wire.Outcome{Ending: wire.Exited, Ran: !exit.NeverStarted, Message: "Exited with code " + strconv.Itoa(exit.Code)}
-	if exit.Code >= 0 {
-		outcome.ExitCode = &exit.Code
-	}
-	switch {
-	case exit.Stopped && outcome.ExitCode == nil:
-		outcome.Ending, outcome.Message = wire.Stopped, "Stopped"
-	case exit.Stopped:
-		outcome.Ending, outcome.Message = wire.Stopped, "Stopped, and exited with code "+strconv.Itoa(exit.Code)
-	case exit.Vanished:
-		outcome.Ending, outcome.Message = wire.Lost, w.instance.Name+" restarted, or the job's supervisor was killed"
-	case exit.OutOfMemory:
-		outcome.Message += ", after running out of its blocks' share of memory"
-	case exit.NeverStarted:
-		return startFailed(string(mask([]byte(exit.StartError), w.secrets())))
-	}
-	return outcome
-}
-
-func (w *watch) secrets() []string {
-	if w.plan == nil {
-		return nil
-	}
-	return w.plan.masks
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/internal/testkit/storetest"
 	"github.com/berth-run/berth/internal/wire"
+	"github.com/berth-run/berth/spec"
 )
 
 func TestAJobWhoseBlocksAreStillBusyIsLost(t *testing.T) {
@@ -32,7 +33,7 @@ func TestAJobWhoseBlocksAreStillBusyIsLost(t *testing.T) {
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "blocks", "0"), []byte("2\n"), 0o600))
 
 	next := host.Job{ID: "next", Lease: host.Lease{ID: 2, Blocks: []int{0}}, Commands: []string{"true"}}
-	w := &watch{job: store.Job{ID: next.ID, Status: api.JobProvisioning}, instance: store.Instance{Name: "lab-0"}, plan: &plan{job: next}}
+	w := &watch{Activities: NewActivities(nil), job: store.Job{ID: next.ID, Status: api.JobProvisioning}, instance: store.Instance{Name: "lab-0"}, plan: &plan{job: next, config: &spec.Run{}}}
 	outcome, err := w.attach(t.Context(), machine)
 	require.NoError(t, err, "an error would have it tried again for ever")
 	require.Equal(t, wire.Outcome{Ending: wire.Lost, Message: "An earlier job was still on its blocks of lab-0"}, outcome)
@@ -51,7 +52,7 @@ func TestAJobThatCannotBeFollowedOnAHostThatAnswersIsLost(t *testing.T) {
 		return nil, errors.New("the upload is damaged")
 	}}
 	job := host.Job{ID: row.ID, Commands: []string{"true"}, Archives: []host.Archive{unreadable}}
-	w := &watch{Activities: NewActivities(p), job: row, instance: instance, plan: &plan{job: job}}
+	w := &watch{Activities: NewActivities(p), job: row, instance: instance, plan: &plan{job: job, config: &spec.Run{}}}
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	defer cancel()
 	outcome, err := w.follow(ctx)

@@ -71,17 +71,17 @@ func (a Activities) during(ctx context.Context, in wire.InstanceInput, work func
 func (a Activities) edit(ctx context.Context, read store.Instance, change func(*store.Instance) (event string, err error)) (store.Instance, error) {
 	return a.Store.EditInstance(ctx, read.ID, func(i *store.Instance) (string, error) {
 		if i.Status != read.Status {
-			return "", store.Unchanged
+			return "", store.ErrUnchanged
 		}
 		return change(i)
 	})
 }
 
-// say sets the message that is shown beside an instance.
-func (a Activities) say(ctx context.Context, instance store.Instance, message string) error {
+// setMessage sets the message that is shown beside an instance.
+func (a Activities) setMessage(ctx context.Context, instance store.Instance, message string) error {
 	_, err := a.edit(ctx, instance, func(i *store.Instance) (string, error) {
 		if i.Message == message {
-			return "", store.Unchanged
+			return "", store.ErrUnchanged
 		}
 		i.Message = message
 		return "", nil

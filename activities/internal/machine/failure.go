@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/berth-run/berth/activities/backend"
 	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/offers"
 	"github.com/berth-run/berth/internal/placement"
 	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/internal/temporal/signals"
@@ -19,15 +19,9 @@ import (
 const maxFailedBoots = 3
 
 // failRental gives up on a machine, and has the broker avoid whatever would fail in the same way.
-func (a Activities) failRental(ctx context.Context, instance store.Instance, kind backend.ErrorKind, why error) error {
+func (a Activities) failRental(ctx context.Context, instance store.Instance, why error) error {
 	order := instance.Rental.V
-	avoid := order.OfferKey
-	switch kind {
-	case backend.Auth:
-		avoid = instance.Backend + "/"
-	case backend.Quota:
-		avoid = instance.Backend + "/" + instance.Region + "/"
-	}
+	avoid := offers.SetAside(offers.OfferOf(order.Quote), why)
 	message := fmt.Sprintf("%s from %s in %s could not be had: %v", instance.InstanceType, instance.Backend, instance.Region, why)
 	if order.RunID != "" {
 		if err := a.Store.RecordEvent(ctx, instance.Project, order.RunID, message); err != nil {
@@ -42,6 +36,12 @@ func (a Activities) failRental(ctx context.Context, instance store.Instance, kin
 		return message, nil
 	})
 	return err
+}
+
+// failStart is failRental for a machine that was made and did not come up.
+func (a Activities) failStart(ctx context.Context, instance store.Instance, why error) error {
+	a.noteStart(ctx, instance, offers.Failed)
+	return a.failRental(ctx, instance, why)
 }
 
 // denyAfterFailedBoots ends the wait of the run that a failing instance was rented for, if that has cost enough.

@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/netip"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/berth-run/berth/internal/api"
@@ -60,7 +58,7 @@ func (a Activities) recordFault(ctx context.Context, read store.Instance, status
 	}
 	_, err := a.edit(ctx, read, func(i *store.Instance) (string, error) {
 		if i.Version != read.Version || i.Status == status && i.Message == message {
-			return "", store.Unchanged
+			return "", store.ErrUnchanged
 		}
 		i.Status, i.ShownAs, i.Message = status, shownAs, message
 		return "Its check failed: " + message, nil
@@ -77,12 +75,12 @@ func (a Activities) check(ctx context.Context, instance store.Instance) error {
 	if instance.Rented() && instance.Rental.V.Host.Container { // the run's image is the machine, so it needs no Docker
 		facts.Missing = slices.DeleteFunc(facts.Missing, func(m host.Missing) bool { return m.Name == "docker" })
 	}
-	if facts, err = reconcile(instance, facts); err != nil {
+	if facts, err = mergeFacts(instance, facts); err != nil {
 		return err
 	}
 	found := instance
 	found.Facts.V, found.Status, found.Message, found.ShownAs, found.Accepting = facts, api.InstanceReady, remarks(facts), "", false
-	if err := a.settle(ctx, &found); err != nil {
+	if err := a.applyFacts(ctx, &found); err != nil {
 		return err
 	}
 	if err := a.checkSplitKept(ctx, instance, found); err != nil {
@@ -100,36 +98,12 @@ func (a Activities) check(ctx context.Context, instance store.Instance) error {
 	}
 	_, err = a.edit(ctx, instance, func(i *store.Instance) (string, error) {
 		if i.Version != instance.Version {
-			return "", store.Unchanged
+			return "", store.ErrUnchanged
 		}
 		*i = found
 		return event, nil
 	})
 	return err
-}
-
-// reconcile keeps a host from silently becoming a smaller one, as it would while its driver or Docker is still starting.
-func reconcile(instance store.Instance, facts host.Facts) (host.Facts, error) {
-	switch had := instance.Facts.V; {
-	case instance.Accepting:
-		return facts.Accepted(), nil
-	case facts.GPUToolHung && had.CPUs == 0:
-		return facts, unfit{fmt.Errorf("its GPUs are unknown: %s", lacks(facts, false))}
-	default:
-		return facts.Keeping(had), nil
-	}
-}
-
-// remarks names what a ready host lacks, and what it has in vain.
-func remarks(facts host.Facts) string {
-	var unused []string
-	for _, gpu := range facts.UnusedGPUs {
-		unused = append(unused, fmt.Sprintf("%s (%s)", gpu.Name, gpu.ID))
-	}
-	if len(unused) == 0 {
-		return lacks(facts, false)
-	}
-	return strings.TrimPrefix(lacks(facts, false)+"; unused, since its blocks must be equal: "+strings.Join(unused, ", "), "; ")
 }
 
 // examine records a check of a host that has been inspected. If a finding is one clean check from clearing, it makes that too.
@@ -177,20 +151,20 @@ func (a Activities) detect(ctx context.Context, instance store.Instance) (host.F
 	bounded, cancel := context.WithTimeout(ctx, inspectDeadline)
 	defer cancel()
 	facts, err := a.inspectAsOwner(bounded, machine, instance)
-	if missing := lacks(facts, true); err == nil && missing != "" {
+	if missing := describeMissing(facts, true); err == nil && missing != "" {
 		err = errors.New(missing)
 	}
 	if err == nil {
 		err = machine.Clear(bounded, func() ([]string, error) {
 			live, err := a.Store.LiveJobIDsOn(ctx, instance.ID)
 			if err != nil {
-				return nil, unread{err}
+				return nil, storeError{err}
 			}
 			return live, nil
 		})
 	}
 	switch {
-	case err == nil || errors.As(err, &unread{}) || ctx.Err() != nil:
+	case err == nil || errors.As(err, &storeError{}) || ctx.Err() != nil:
 		return facts, err
 	case bounded.Err() != nil && health.Probe(ctx, a.Plant, instance) == nil:
 		return facts, unfit{errHung}
@@ -199,75 +173,4 @@ func (a Activities) detect(ctx context.Context, instance store.Instance) (host.F
 	default:
 		return facts, unfit{err}
 	}
-}
-
-// lacks names what a host is missing: what no job can do without, or else what only some need.
-func lacks(facts host.Facts, required bool) string {
-	var missing []string
-	for _, m := range facts.Missing {
-		if m.Required == required {
-			missing = append(missing, m.Name+" is missing: "+m.Detail)
-		}
-	}
-	return strings.Join(missing, "; ")
-}
-
-// settle works out what follows from a host's facts: its pinned keys, its blocks and its address.
-func (a Activities) settle(ctx context.Context, instance *store.Instance) error {
-	facts := instance.Facts.V
-	target, err := a.Store.Target(*instance)
-	if err != nil {
-		return err
-	}
-	if err := a.Store.SetTarget(instance, target.Pinned(facts.HostKeys()...)); err != nil {
-		return err
-	}
-	if promised := inventory.Hardware(*instance).GPUs; len(facts.GPUs) < promised {
-		return unfit{fmt.Errorf("it shows %d of the %d GPUs of its offer", len(facts.GPUs), promised)}
-	}
-	if instance.Blocks, err = placement.BlockCount(instance.BlocksWanted, inventory.Hardware(*instance)); err != nil {
-		return unfit{err}
-	}
-	if instance.InternalIP != "" {
-		return nil
-	}
-	fleet, err := a.Store.Fleet(ctx, instance.Project, instance.Fleet)
-	if err != nil {
-		return err
-	}
-	config, err := a.Store.FleetConfig(fleet)
-	if err != nil {
-		return err
-	}
-	var network string
-	if config.SSHConfig != nil {
-		network = config.SSHConfig.Network
-	}
-	instance.InternalIP, err = internalIP(network, target.NetworkName(), facts.Addresses)
-	return err
-}
-
-// internalIP is where a host's peers reach it: its address in the fleet's network if there is one,
-// or else its hostname if that is a private address, or else its first private address, or else its hostname.
-func internalIP(network, hostname string, addresses []string) (string, error) {
-	prefix, err := netip.ParsePrefix(network)
-	inNetwork := err == nil
-	for _, text := range append([]string{hostname}, addresses...) {
-		address, err := netip.ParseAddr(text)
-		if err == nil && (inNetwork && prefix.Contains(address) || !inNetwork && (address.IsPrivate() || address.IsLoopback())) {
-			return text, nil
-		}
-	}
-	if inNetwork {
-		return "", unfit{fmt.Errorf("none of its addresses (%s) is in the fleet's network %s", strings.Join(addresses, ", "), network)}
-	}
-	return hostname, nil
-}
-
-func describe(h placement.Hardware) string {
-	text := fmt.Sprintf("%d CPUs, %.0f GB", h.CPUs, h.MemoryGB)
-	if h.GPUs > 0 {
-		text += fmt.Sprintf(", %d × %s", h.GPUs, h.GPUName)
-	}
-	return text
 }

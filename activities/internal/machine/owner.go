@@ -16,10 +16,10 @@ import (
 // handOverPause is how often an instance looks whether the one before it has let go of their machine.
 const handOverPause = 200 * time.Millisecond
 
-// unread is a fault of the database in the middle of a check, which is not the host's.
-type unread struct{ error }
+// storeError is a fault of the database in the middle of a check, which is not the host's.
+type storeError struct{ error }
 
-func (u unread) Unwrap() error { return u.error }
+func (e storeError) Unwrap() error { return e.error }
 
 func (a Activities) owner(instance store.Instance) host.Owner {
 	return host.Owner{Installation: a.Store.Identity().ID, Fleet: instance.Project + "/" + instance.Fleet, Instance: instance.ID}
@@ -39,7 +39,7 @@ func (a Activities) inspectAsOwner(ctx context.Context, machine *host.Host, inst
 		case refusal.KindOf(err) == refusal.NotFound, err == nil && other.Status == api.InstanceTerminated:
 			err = machine.TakeOver(ctx, owned.Owner, me)
 		case err != nil:
-			err = unread{err}
+			err = storeError{err}
 		case other.Leaving(): // it is about to kill every job there
 			err = sleep.For(ctx, handOverPause)
 		case owned.Owner.Fleet == me.Fleet:

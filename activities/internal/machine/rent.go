@@ -5,45 +5,30 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"time"
 
 	"github.com/berth-run/berth/activities/backend"
 	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/cloud"
-	"github.com/berth-run/berth/internal/cloud/boot"
 	"github.com/berth-run/berth/internal/host"
-	"github.com/berth-run/berth/internal/launch"
 	"github.com/berth-run/berth/internal/offers"
-	"github.com/berth-run/berth/internal/placement"
 	"github.com/berth-run/berth/internal/sleep"
 	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/internal/wire"
 	"github.com/berth-run/berth/spec"
 )
 
-// bootDeadline is how long a rented machine has to let Berth in. Marketplace hosts can spend most of it pulling an image.
-const bootDeadline = 30 * time.Minute
-
-// journal keeps a rental's progress in its row.
-type journal struct {
-	store *store.Store
-	name  string
-}
-
-func (j journal) Load(ctx context.Context) (string, error) {
-	text, _, err := j.store.Journal(ctx, j.name)
-	return text, err
-}
-
-func (j journal) Swap(ctx context.Context, previous, next string) (bool, error) {
-	return j.store.SwapJournal(ctx, j.name, previous, next)
-}
+const (
+	// bootDeadline is how long a rented machine has to let Berth in. Marketplace hosts can spend most of it pulling an image.
+	bootDeadline = 30 * time.Minute
+	// sshdDeadline is how long a container that runs has to start sshd. A provider may restart one that exits, and never say so.
+	sshdDeadline = 10 * time.Minute
+)
 
 func (a Activities) rental(instance store.Instance) cloud.Rental {
 	return cloud.Rental{
 		Project: instance.Project, Backend: instance.Backend, Region: instance.Region, Name: instance.MachineName,
-		Journal: journal{a.Store, instance.MachineName},
+		Journal: journal{name: instance.MachineName, load: a.Store.Journal, swap: a.Store.SwapJournal},
 	}
 }
 
@@ -55,29 +40,34 @@ func (a Activities) Provision(ctx context.Context, in wire.InstanceInput) (wire.
 		}
 		request, err := a.createRequest(ctx, instance)
 		if fault, ok := errors.AsType[unfit](err); ok {
-			return a.failRental(ctx, instance, backend.Invalid, fault)
+			return a.failRental(ctx, instance, fault)
 		} else if err != nil {
 			return err
 		}
 		booting, cancel := context.WithDeadline(ctx, instance.CreatedAt.Time().Add(bootDeadline))
 		defer cancel()
 		machine, err := a.boot(booting, instance, request)
-		switch kind := backend.KindOf(err); {
+		switch {
+		case err == nil && machine.State == backend.Running:
+			return a.recordAddress(ctx, instance, machine, request.Cluster != "")
 		case err == nil:
-			return a.recordAddress(ctx, instance, machine)
+			return a.failEnded(ctx, instance, fmt.Errorf("the machine did not start: %s", cmp.Or(machine.Message, string(machine.State))), machine.Interrupted)
 		case ctx.Err() != nil:
 			return err
 		case booting.Err() != nil:
-			return a.failRental(ctx, instance, backend.NoCapacity, fmt.Errorf("it did not boot within %s", spec.Duration(bootDeadline)))
-		case kind == backend.Transient, kind == backend.Unavailable:
-			return errors.Join(err, a.say(ctx, instance, err.Error()))
+			return a.failUnbooted(ctx, instance)
+		case cloud.Retryable(err):
+			return errors.Join(err, a.setMessage(ctx, instance, err.Error()))
 		default:
-			return a.failRental(ctx, instance, kind, err)
+			return a.failRental(ctx, instance, err)
 		}
 	}, api.InstanceProvisioning)
 }
 
 func (a Activities) boot(ctx context.Context, instance store.Instance, request cloud.Request) (backend.Machine, error) {
+	request.OnDoubt = func(cause error) {
+		_ = a.setMessage(ctx, instance, "Finding out whether it was created, after: "+cause.Error()) // a lost message must not fail the rental
+	}
 	machine, err := a.Market.Acquire(ctx, a.rental(instance), request)
 	if err != nil {
 		return machine, err
@@ -85,13 +75,26 @@ func (a Activities) boot(ctx context.Context, instance store.Instance, request c
 	if _, err := a.startBill(ctx, instance); err != nil || machine.State == backend.Running {
 		return machine, err
 	}
-	machine, err = a.Market.AwaitAddress(ctx, a.rental(instance), func(progress backend.Machine) {
-		_ = a.say(ctx, instance, cmp.Or(progress.Message, "Booting")) // only a courtesy
+	return a.Market.AwaitAddress(ctx, a.rental(instance), func(progress backend.Machine) {
+		_ = a.setMessage(ctx, instance, cmp.Or(progress.Message, "Booting")) // a lost message must not fail the rental
 	})
-	if err == nil && machine.State != backend.Running {
-		err = backend.Errorf(backend.NoCapacity, "the machine did not start: %s", cmp.Or(machine.Message, string(machine.State)))
+}
+
+// failUnbooted gives up on a machine whose time is up, with the last that its provider said.
+func (a Activities) failUnbooted(ctx context.Context, instance store.Instance) error {
+	latest, err := a.Store.Instance(ctx, instance.ID)
+	if err != nil {
+		return err
 	}
-	return machine, err
+	return a.failStart(ctx, instance, fmt.Errorf("it did not boot within %s: %s", spec.Duration(bootDeadline), cmp.Or(latest.Message, "the provider said nothing")))
+}
+
+// failEnded gives up on a new machine that its provider has ended. Being outbid says nothing of the host.
+func (a Activities) failEnded(ctx context.Context, instance store.Instance, why error, reclaimed bool) error {
+	if reclaimed {
+		return a.failRental(ctx, instance, why)
+	}
+	return a.failStart(ctx, instance, why)
 }
 
 // startBill reports whether a machine was made, and if so puts it on the bill from when it was asked for.
@@ -103,7 +106,7 @@ func (a Activities) startBill(ctx context.Context, instance store.Instance) (boo
 	}
 	_, err = a.Store.EditInstance(ctx, instance.ID, func(i *store.Instance) (string, error) {
 		if i.RentedAt != 0 {
-			return "", store.Unchanged
+			return "", store.ErrUnchanged
 		}
 		i.RentedAt = store.At(since)
 		return "Created at " + i.Backend + " as " + i.MachineName, nil
@@ -111,8 +114,11 @@ func (a Activities) startBill(ctx context.Context, instance store.Instance) (boo
 	return true, err
 }
 
-func (a Activities) recordAddress(ctx context.Context, instance store.Instance, machine backend.Machine) error {
+func (a Activities) recordAddress(ctx context.Context, instance store.Instance, machine backend.Machine, inCluster bool) error {
 	_, err := a.edit(ctx, instance, func(i *store.Instance) (string, error) {
+		if !inCluster { // whose machines must stay at the site of their quotes
+			i.Rental.V.Zone = machine.Zone
+		}
 		i.Hostname, i.InternalIP, i.Message = machine.SSHHost, machine.InternalIP, "Waiting for SSH"
 		i.Price = cmp.Or(machine.Price, i.Price)
 		return "", a.Store.SetTarget(i, host.Target{
@@ -124,17 +130,24 @@ func (a Activities) recordAddress(ctx context.Context, instance store.Instance, 
 
 // awaitLogin checks a new machine until it passes. Its sshd and its key often come up well after its address.
 func (a Activities) awaitLogin(ctx context.Context, instance store.Instance) error {
+	began := time.Now()
 	for pause := firstRevive; ; pause = min(2*pause, 5*time.Second) {
 		err := a.check(ctx, instance)
+		if err == nil {
+			a.noteStart(ctx, instance, offers.Ready)
+		}
 		fault, ok := errors.AsType[unfit](err)
 		if !ok {
 			return err
 		}
 		if early := errors.Is(fault, host.ErrUnreachable) || errors.Is(fault, host.ErrAuth); !early || time.Since(instance.CreatedAt.Time()) > bootDeadline {
-			return a.failRental(ctx, instance, backend.NoCapacity, fault)
+			return a.failStart(ctx, instance, fault)
 		}
-		if why, _ := a.ended(ctx, instance); why != "" {
-			return a.failRental(ctx, instance, backend.NoCapacity, errors.New(why))
+		if instance.Rental.V.Host.Container && time.Since(began) > sshdDeadline {
+			return a.failStart(ctx, instance, fmt.Errorf("its container started no sshd within %s, for which its image must run as root: %w", spec.Duration(sshdDeadline), fault))
+		}
+		if why, reclaimed := a.ended(ctx, instance); why != "" {
+			return a.failEnded(ctx, instance, errors.New(why), reclaimed)
 		}
 		if err := sleep.For(ctx, pause); err != nil {
 			return err
@@ -145,73 +158,16 @@ func (a Activities) awaitLogin(ctx context.Context, instance store.Instance) err
 // ended says how the provider has ended a machine, and is empty if it has not or cannot be asked.
 func (a Activities) ended(ctx context.Context, instance store.Instance) (why string, reclaimed bool) {
 	machine, err := a.Market.Status(ctx, a.rental(instance))
+	words := ""
+	if machine.Message != "" {
+		words = " (" + machine.Message + ")"
+	}
 	switch {
 	case err != nil, machine.State == backend.Booting, machine.State == backend.Running:
 		return "", false
 	case machine.State == backend.Reclaimed, machine.Interrupted, instance.Spot:
-		return "the provider reclaimed it", true
+		return "the provider reclaimed it" + words, true
 	default:
-		return "the provider reports it " + string(machine.State), false
+		return "the provider reports it " + string(machine.State) + words, false
 	}
-}
-
-func (a Activities) createRequest(ctx context.Context, instance store.Instance) (cloud.Request, error) {
-	order, identity := instance.Rental.V, a.Store.Identity()
-	var request cloud.Request
-	request.Offer, request.SSHPublicKey, request.Tags = offers.OfferOf(order.Quote), identity.SSHPublicKey, map[string]string{}
-	row, err := a.Store.Fleet(ctx, instance.Project, instance.Fleet)
-	if err != nil {
-		return request, err
-	}
-	fleet, err := a.Store.FleetConfig(row)
-	if err != nil {
-		return request, err
-	}
-	run, err := a.runFor(ctx, order.Rental)
-	if err != nil {
-		return request, err
-	}
-	maps.Copy(request.Tags, fleet.Tags)
-	maps.Copy(request.Tags, run.Tags)
-	if fleet.Placement == spec.PlacementCluster {
-		request.Cluster = identity.ID + "/" + instance.Project + "/" + instance.Fleet
-	}
-	if !order.Host.Container {
-		return request, nil
-	}
-	rules := placement.FleetOf(fleet)
-	setup, err := launch.On(placement.ShapeOf(run, false), &order.Host, &rules)
-	if err != nil {
-		return request, unfit{err}
-	}
-	request.Image = a.Images.For(setup.Mode, run, fleet)
-	request.Login, err = a.registryAuth(ctx, instance.Project, run, fleet)
-	return request, err
-}
-
-// runFor returns the configuration that a machine is rented for. A fleet's own machines get an empty one.
-func (a Activities) runFor(ctx context.Context, order wire.Rental) (*spec.Run, error) {
-	if order.RunID == "" {
-		return &spec.Run{Type: spec.TypeTask}, nil
-	}
-	revision, err := a.Store.LatestRevision(ctx, order.RunID)
-	for err == nil && revision.Number > 1 && placement.ShapeOf(revision.Config, false).Runtime != order.Runtime {
-		revision, err = a.Store.Revision(ctx, order.RunID, revision.Number-1)
-	}
-	return revision.Config, err
-}
-
-func (a Activities) registryAuth(ctx context.Context, project string, run *spec.Run, fleet *spec.Fleet) (*boot.Login, error) {
-	if run.RegistryAuth == nil {
-		return nil, nil
-	}
-	secrets, err := a.Store.Secrets(ctx, project)
-	if err != nil {
-		return nil, err
-	}
-	login := spec.Run{Type: run.Type, Env: run.Env, RegistryAuth: run.RegistryAuth}
-	if login, err = login.Expand(spec.JobContext{Secrets: secrets, FleetEnv: fleet.Env}); err != nil {
-		return nil, unfit{err}
-	}
-	return &boot.Login{Username: login.RegistryAuth.Username, Password: login.RegistryAuth.Password}, nil
 }

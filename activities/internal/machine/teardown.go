@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/offers"
 	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/internal/wire"
 )
@@ -20,7 +21,7 @@ func (a Activities) Teardown(ctx context.Context, in wire.InstanceInput) (wire.S
 		if !instance.Rented() {
 			a.disown(ctx, instance)
 		} else if err := a.release(ctx, instance); err != nil {
-			return errors.Join(err, a.say(ctx, instance, "It may still be billed, and Berth keeps trying to delete it: "+err.Error()))
+			return errors.Join(err, a.setMessage(ctx, instance, "It may still be billed, and Berth keeps trying to delete it: "+err.Error()))
 		}
 		_, err := a.edit(ctx, instance, func(i *store.Instance) (string, error) {
 			i.Status, i.TerminatedAt = api.InstanceTerminated, store.Now()
@@ -32,6 +33,10 @@ func (a Activities) Teardown(ctx context.Context, in wire.InstanceInput) (wire.S
 
 // release deletes a machine. One whose create got no reply is first seen here, and was billed all the same.
 func (a Activities) release(ctx context.Context, instance store.Instance) error {
+	a.noteStart(ctx, instance, offers.Abandoned)
+	if err := a.unmountAll(ctx, instance); err != nil {
+		return err
+	}
 	failure := a.Market.Release(ctx, a.rental(instance))
 	_, err := a.startBill(ctx, instance)
 	return errors.Join(failure, err)

@@ -117,8 +117,8 @@ func (c *Config) Lookup(ctx context.Context, d Destination) (Host, error) {
 	cmd.Env = append(os.Environ(), "HOME="+c.home)
 	output, err := cmd.Output()
 	if failed, ok := errors.AsType[*exec.ExitError](err); ok {
-		complaint := strings.Join(strings.Fields(string(failed.Stderr)), " ")
-		return Host{}, fmt.Errorf("ssh cannot use %s: %s", c.path, strings.ReplaceAll(complaint, c.copied, c.path))
+		stderr := strings.Join(strings.Fields(string(failed.Stderr)), " ")
+		return Host{}, fmt.Errorf("ssh cannot use %s: %s", c.path, strings.ReplaceAll(stderr, c.copied, c.path))
 	} else if err != nil {
 		return Host{}, fmt.Errorf("ssh is needed to read %s: %w", c.path, err)
 	}

@@ -72,6 +72,27 @@ func CurrentBranch(ctx context.Context, dir string) string {
 	return branch
 }
 
+// Revision is where in a repository's history some files come from. Without a repository or a commit it is zero.
+type Revision struct {
+	Commit string
+	// Dirty says that the files differ from the commit's, or that some are neither tracked nor ignored.
+	Dirty bool
+}
+
+// ScanCheckout is Scan for a folder that may be in a repository. Changes outside the folder do not make it dirty.
+func ScanCheckout(ctx context.Context, dir string) (*Tree, error) {
+	tree, err := Scan(ctx, dir)
+	if err != nil {
+		return nil, err
+	}
+	if commit, _ := git(ctx, dir, nil, "rev-parse", "--quiet", "--verify", "HEAD"); commit != "" {
+		// Without the variable, status takes the index's lock, and a git command of the user's could fail on it.
+		changes, err := git(ctx, dir, []string{"GIT_OPTIONAL_LOCKS=0"}, "status", "--porcelain", "--untracked-files=normal", "--", ".")
+		tree.Revision = Revision{Commit: commit, Dirty: changes != "" || err != nil}
+	}
+	return tree, nil
+}
+
 // ScanRevision lists a folder of a repository as it is at a branch or commit, without touching the working tree.
 // The files are written below scratch, an empty folder that must outlive the Tree.
 func ScanRevision(ctx context.Context, dir, revision, scratch string) (*Tree, error) {
@@ -87,7 +108,7 @@ func ScanRevision(ctx context.Context, dir, revision, scratch string) (*Tree, er
 	if err != nil {
 		return nil, err
 	}
-	tree := &Tree{root: filepath.Join(scratch, "tree")}
+	tree := &Tree{root: filepath.Join(scratch, "tree"), Revision: Revision{Commit: commit}}
 	if err := os.Mkdir(tree.root, 0o700); err != nil {
 		return nil, err
 	}

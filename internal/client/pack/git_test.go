@@ -45,6 +45,33 @@ func TestWorkingTreeHasUncommittedAndUntrackedChanges(t *testing.T) {
 		"a folder that is asked for is not ignored")
 }
 
+func TestACheckoutKnowsItsCommitAndWhetherItDiffers(t *testing.T) {
+	dir, run := newRepository(t)
+	revision := func(folder string) Revision {
+		tree, err := ScanCheckout(t.Context(), filepath.Join(dir, folder))
+		require.NoError(t, err)
+		return tree.Revision
+	}
+	writeFiles(t, dir, map[string]string{".gitignore": "*.log", "src/a": "a", "docs/b": "b"})
+	require.Zero(t, revision("."), "there is no commit yet")
+	run("add", ".")
+	run("commit", "-m", "first")
+	commit := run("rev-parse", "HEAD")
+	writeFiles(t, dir, map[string]string{"ignored.log": ""})
+	require.Equal(t, Revision{Commit: commit}, revision("."))
+
+	run("config", "status.showUntrackedFiles", "no")
+	writeFiles(t, dir, map[string]string{"docs/untracked": ""})
+	require.Equal(t, Revision{Commit: commit, Dirty: true}, revision("."))
+	require.Equal(t, Revision{Commit: commit}, revision("src"))
+	writeFiles(t, dir, map[string]string{"src/a": "edited"})
+	require.Equal(t, Revision{Commit: commit, Dirty: true}, revision("src"))
+
+	tree, err := ScanRevision(t.Context(), dir, "main", t.TempDir())
+	require.NoError(t, err)
+	require.Equal(t, Revision{Commit: commit}, tree.Revision)
+}
+
 func TestRevisionIsPackedAsCommitted(t *testing.T) {
 	dir, run := newRepository(t)
 	writeFiles(t, dir, map[string]string{"a": "first", "src/b": "b"})

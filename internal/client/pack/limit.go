@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// offendersShown is how many of the largest parts a refusal names.
-const offendersShown = 5
+// partsShown is how many of the largest parts a refusal names.
+const partsShown = 5
 
 // CheckSize refuses a tree whose files come to more than limit bytes, and names its largest parts.
 func (t *Tree) CheckSize(limit int64) error {
@@ -25,7 +25,7 @@ func (t *Tree) CheckSize(limit int64) error {
 		return cmp.Or(cmp.Compare(sizes[b], sizes[a]), cmp.Compare(a, b))
 	})
 	var list strings.Builder
-	for _, name := range names[:min(len(names), offendersShown)] {
+	for _, name := range names[:min(len(names), partsShown)] {
 		fmt.Fprintf(&list, "  %9s  %s\n", FormatSize(sizes[name]), name)
 	}
 	return fmt.Errorf("%s. The largest parts:\n%sName them in .berthignore, and download data in the job or mount it with `volumes`",

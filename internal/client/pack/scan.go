@@ -24,6 +24,8 @@ type Tree struct {
 	Size int64
 	// Warnings name what was left out although no ignore file asked for it.
 	Warnings []string
+	// Revision is set by ScanCheckout and ScanRevision.
+	Revision Revision
 
 	root    string
 	entries []entry

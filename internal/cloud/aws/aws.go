@@ -1,12 +1,11 @@
-// Package aws rents EC2 instances.
+// Package aws rents EC2 instances and EBS volumes.
 package aws
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -22,7 +21,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/pricing"
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
-	"github.com/aws/smithy-go"
 	"golang.org/x/time/rate"
 
 	"github.com/berth-run/berth/activities/backend"
@@ -42,28 +40,32 @@ type Options struct {
 	AccessKey, SecretKey, SessionToken string
 	Regions                            []string
 	Speed                              rest.Speed
+	// Transport replaces the SDK's.
+	Transport http.RoundTripper
 	Settings
 }
 
 // Settings are the keys of server.yml that only AWS has.
 type Settings struct {
 	// VPCIDs, by region, come before VPCName, which comes before the default VPC.
-	VPCIDs             map[string]string `json:"vpc_ids,omitempty"`
-	VPCName            string            `json:"vpc_name,omitempty"`
-	PublicIPs          *bool             `json:"public_ips,omitempty"`
-	IAMInstanceProfile string            `json:"iam_instance_profile,omitempty"`
-	OSImages           OSImages          `json:"os_images,omitzero"`
+	VPCIDs  map[string]string `json:"vpc_ids,omitempty"`
+	VPCName string            `json:"vpc_name,omitempty"`
+	// SubnetIDs, by region, are the only subnets of the VPC to use.
+	SubnetIDs          map[string][]string `json:"subnet_ids,omitempty"`
+	PublicIPs          *bool               `json:"public_ips,omitempty"`
+	IAMInstanceProfile string              `json:"iam_instance_profile,omitempty"`
+	OSImages           OSImages            `json:"os_images,omitzero"`
 }
 
 func (s Settings) public() bool { return s.PublicIPs == nil || *s.PublicIPs }
 
 // Backend is one AWS account.
 type Backend struct {
-	options     Options
-	config      sdk.Config
-	prices      *pricing.Client
-	mu          sync.Mutex
-	regionsByID map[string]*region
+	options Options
+	config  sdk.Config
+	prices  *pricing.Client
+	mu      sync.Mutex
+	regions map[string]*region
 }
 
 // region holds what is per region: clients, rate limits and the catalogue.
@@ -73,6 +75,7 @@ type region struct {
 	ssm       *ssm.Client
 	launches  *rate.Limiter
 	catalogue catalogue
+	storage   storagePrices
 }
 
 // New returns a backend. It makes no request, not even for credentials.
@@ -84,7 +87,7 @@ func New(options Options) (*Backend, error) {
 	if err != nil {
 		return nil, fmt.Errorf("load the AWS configuration: %w", err)
 	}
-	b := &Backend{options: options, config: cfg, regionsByID: map[string]*region{}}
+	b := &Backend{options: options, config: cfg, regions: map[string]*region{}}
 	b.prices = pricing.NewFromConfig(b.pacedConfig("us-east-1", options.Speed.Limit(200*time.Millisecond, 10)))
 	return b, nil
 }
@@ -101,7 +104,7 @@ func sdkConfig(options Options) (cfg sdk.Config, err error) {
 			return cfg, err
 		}
 	}
-	cfg.Credentials = sortedCredentials{cfg.Credentials}
+	cfg.Credentials = classifiedCredentials{cfg.Credentials}
 	if options.Endpoint != "" {
 		cfg.BaseEndpoint = &options.Endpoint
 	}
@@ -116,10 +119,10 @@ func sdkConfig(options Options) (cfg sdk.Config, err error) {
 	return cfg, nil
 }
 
-// sortedCredentials marks a failure to find credentials, which the SDK reports as plain text.
-type sortedCredentials struct{ source sdk.CredentialsProvider }
+// classifiedCredentials marks a failure to find credentials, which the SDK reports as plain text.
+type classifiedCredentials struct{ source sdk.CredentialsProvider }
 
-func (c sortedCredentials) Retrieve(ctx context.Context) (sdk.Credentials, error) {
+func (c classifiedCredentials) Retrieve(ctx context.Context) (sdk.Credentials, error) {
 	found, err := c.source.Retrieve(ctx)
 	if err != nil && ctx.Err() == nil {
 		err = backend.Errorf(backend.Auth, "no AWS credentials: %w", err)
@@ -143,7 +146,12 @@ func (c pacedClient) Do(request *http.Request) (*http.Response, error) {
 func (b *Backend) pacedConfig(regionName string, limit *rate.Limiter) sdk.Config {
 	cfg := b.config.Copy()
 	cfg.Region = regionName
-	cfg.HTTPClient = pacedClient{client: awshttp.NewBuildableClient().WithTimeout(30 * time.Second), limit: limit}
+	const timeout = 30 * time.Second
+	paced := pacedClient{client: awshttp.NewBuildableClient().WithTimeout(timeout), limit: limit}
+	if b.options.Transport != nil {
+		paced.client = &http.Client{Transport: b.options.Transport, Timeout: timeout}
+	}
+	cfg.HTTPClient = paced
 	return cfg
 }
 
@@ -151,13 +159,14 @@ func (b *Backend) pacedConfig(regionName string, limit *rate.Limiter) sdk.Config
 func (b *Backend) region(name string) *region {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.regionsByID[name] == nil {
+	if b.regions[name] == nil {
 		cfg := b.pacedConfig(name, b.options.Speed.Limit(100*time.Millisecond, 50))
-		b.regionsByID[name] = &region{
+		b.regions[name] = &region{
 			name: name, ec2: ec2.NewFromConfig(cfg), ssm: ssm.NewFromConfig(cfg), launches: b.options.Speed.Limit(500*time.Millisecond, 5),
+			storage: storagePrices{byType: map[types.VolumeType]storagePrice{}},
 		}
 	}
-	return b.regionsByID[name]
+	return b.regions[name]
 }
 
 // inRegions gathers what fetch finds in each region, side by side.
@@ -175,7 +184,7 @@ func inRegions[T any](b *Backend, names []string, fetch func(*region) ([]T, erro
 		all = append(all, found[i]...)
 		if errs[i] != nil {
 			if failed = append(failed, name); first == nil {
-				first = b.sorted(errs[i])
+				first = b.classify(errs[i])
 			}
 		}
 	}
@@ -189,54 +198,14 @@ func filter(name string, values ...string) types.Filter {
 	return types.Filter{Name: &name, Values: values}
 }
 
-func errorCode(err error) string {
-	if e, ok := errors.AsType[smithy.APIError](err); ok {
-		return e.ErrorCode()
+// regionsOf are the ones to search: the selector's, or else every configured one.
+func (b *Backend) regionsOf(selector backend.Filter) []string {
+	if selector.Region != "" {
+		return []string{selector.Region}
 	}
-	return ""
+	return b.options.Regions
 }
 
-var kindsByCode = map[string]backend.ErrorKind{
-	"InsufficientInstanceCapacity": backend.NoCapacity, "InsufficientCapacity": backend.NoCapacity,
-	"UnfulfillableCapacity": backend.NoCapacity, "Unsupported": backend.NoCapacity, "SpotMaxPriceTooLow": backend.NoCapacity,
-	"InsufficientFreeAddressesInSubnet": backend.NoCapacity,
-
-	"VcpuLimitExceeded": backend.Quota, "InstanceLimitExceeded": backend.Quota, "MaxSpotInstanceCountExceeded": backend.Quota,
-	"VolumeLimitExceeded": backend.Quota, "PendingVerification": backend.Quota,
-
-	"AuthFailure": backend.Auth, "UnauthorizedOperation": backend.Auth, "OptInRequired": backend.Auth, "Blocked": backend.Auth,
-	"AccessDeniedException": backend.Auth, "UnrecognizedClientException": backend.Auth, "InvalidSignatureException": backend.Auth,
-	"InvalidClientTokenId": backend.Auth, "SignatureDoesNotMatch": backend.Auth, "ExpiredToken": backend.Auth,
-	"ExpiredTokenException": backend.Auth, "RequestExpired": backend.Auth,
-
-	// A group that was made a moment ago may not show yet.
-	"InvalidGroup.NotFound": backend.Unavailable, "InvalidPlacementGroup.Unknown": backend.Unavailable,
-
-	// An earlier request with this token made a machine.
-	"IdempotentParameterMismatch": backend.Transient,
-}
-
-var throttleCodes = []string{"RequestLimitExceeded", "ThrottlingException", "Throttling"}
-
-// sorted gives an SDK error its kind, and a text without request IDs or credentials.
-func (b *Backend) sorted(err error) error {
-	if err == nil {
-		return nil
-	}
-	kind, text, throttled := backend.KindOf(err), err.Error(), errors.Is(err, rest.ErrThrottled)
-	if e, ok := errors.AsType[smithy.APIError](err); ok {
-		text, throttled = e.ErrorCode()+": "+e.ErrorMessage(), slices.Contains(throttleCodes, e.ErrorCode())
-		response, _ := errors.AsType[*awshttp.ResponseError](err)
-		switch known := kindsByCode[e.ErrorCode()]; {
-		case known != "":
-			kind = known
-		case response != nil && response.HTTPStatusCode() == http.StatusBadRequest:
-			kind = backend.Invalid
-		}
-	}
-	text = rest.Tidy(text, b.options.AccessKey, b.options.SecretKey, b.options.SessionToken)
-	if throttled {
-		return backend.Errorf(backend.Unavailable, "%w: %s", rest.ErrThrottled, text)
-	}
-	return backend.Errorf(kind, "%s", text)
+func named(selector backend.Filter) types.Filter {
+	return filter("tag:"+nameTag, cmp.Or(selector.Name, selector.Prefix+"*"))
 }

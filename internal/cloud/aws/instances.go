@@ -78,7 +78,7 @@ func (b *Backend) Get(ctx context.Context, ref backend.Ref) (backend.Machine, er
 	machines, err := b.describe(ctx, b.region(ref.Region), &ec2.DescribeInstancesInput{InstanceIds: []string{ref.ID}})
 	switch {
 	case err != nil && errorCode(err) != instanceNotFound:
-		return backend.Machine{}, b.sorted(err)
+		return backend.Machine{}, b.classify(err)
 	case len(machines) == 0:
 		return backend.Machine{ID: ref.ID, Region: ref.Region, State: backend.Gone}, nil
 	}
@@ -87,16 +87,9 @@ func (b *Backend) Get(ctx context.Context, ref backend.Ref) (backend.Machine, er
 
 // List searches the filter's region, or else every configured one. If some fail, it returns the others' machines with the error.
 func (b *Backend) List(ctx context.Context, selector backend.Filter) ([]backend.Machine, error) {
-	regions, pattern := b.options.Regions, selector.Prefix+"*"
-	if selector.Region != "" {
-		regions = []string{selector.Region}
-	}
-	if selector.Name != "" {
-		pattern = selector.Name
-	}
-	return inRegions(b, regions, func(r *region) ([]backend.Machine, error) {
+	return inRegions(b, b.regionsOf(selector), func(r *region) ([]backend.Machine, error) {
 		return b.describe(ctx, r, &ec2.DescribeInstancesInput{MaxResults: sdk.Int32(1000), Filters: []types.Filter{
-			filter("tag:"+nameTag, pattern), filter("instance-state-name", "pending", "running", "shutting-down", "stopping", "stopped"),
+			named(selector), filter("instance-state-name", "pending", "running", "shutting-down", "stopping", "stopped"),
 		}})
 	})
 }
@@ -107,5 +100,5 @@ func (b *Backend) Delete(ctx context.Context, ref backend.Ref) error {
 	if errorCode(err) == instanceNotFound {
 		return nil
 	}
-	return b.sorted(err)
+	return b.classify(err)
 }

@@ -8,7 +8,6 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"time"
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
@@ -16,31 +15,34 @@ import (
 
 	"github.com/berth-run/berth/activities/backend"
 	"github.com/berth-run/berth/internal/cloud/boot"
-	"github.com/berth-run/berth/internal/sleep"
 )
 
 const (
 	nameTag = "Name"
 	// userTag remembers the image's login, which DescribeInstances does not tell.
-	userTag        = "berth:ssh-user"
-	launchAttempts = 3
+	userTag = "berth:ssh-user"
 )
 
-// Create launches an instance in the offer's zone, or else the first that has one. A client token binds only
-// within a zone, so it moves on only from a zone that has certainly made nothing.
+// Create launches an instance in the offer's zone, or else the first that has one.
 func (b *Backend) Create(ctx context.Context, request backend.CreateRequest) (backend.Machine, error) {
+	machine, err := b.create(ctx, request)
+	return machine, scoped(err, request.Offer)
+}
+
+// create moves on only from a zone that has certainly made nothing, since each has a client token of its own.
+func (b *Backend) create(ctx context.Context, request backend.CreateRequest) (backend.Machine, error) {
 	r := b.region(request.Offer.Region)
 	launches, err := b.prepare(ctx, r, request)
-	if err = b.sorted(err); backend.KindOf(err) == backend.Transient { // nothing has been launched
+	if err = b.classify(err); backend.KindOf(err) == backend.Transient { // nothing has been launched
 		err = backend.Errorf(backend.Unavailable, "prepare the launch: %w", err)
 	}
 	if err != nil {
 		return backend.Machine{}, err
 	}
-	err = backend.Errorf(backend.NoCapacity, "the VPC has no subnet in %s", cmp.Or(request.Offer.Zone, r.name))
+	err = backend.Errorf(backend.NoCapacity, "the VPC has no subnet that Berth can reach in %s", cmp.Or(request.Offer.Zone, r.name))
 	for _, input := range launches {
 		var instance types.Instance
-		if instance, err = b.launch(ctx, r, input); err == nil {
+		if instance, err = replay(ctx, b, func() (types.Instance, error) { return b.launch(ctx, r, input) }); err == nil {
 			machine := b.machineOf(r, instance)
 			machine.Name = request.Name
 			return machine, nil
@@ -77,6 +79,7 @@ func (b *Backend) prepare(ctx context.Context, r *region, request backend.Create
 			continue
 		}
 		input := b.launchInput(request, image, key)
+		input.ClientToken = sdk.String(request.Name + "-" + zone) // even a launch that found no stock binds its token
 		input.NetworkInterfaces = []types.InstanceNetworkInterfaceSpecification{{
 			DeviceIndex: sdk.Int32(0), SubnetId: sdk.String(net.subnets[zone]), Groups: net.groups,
 			AssociatePublicIpAddress: sdk.Bool(b.options.public()),
@@ -94,9 +97,9 @@ func (b *Backend) prepare(ctx context.Context, r *region, request backend.Create
 }
 
 func (b *Backend) launchInput(request backend.CreateRequest, image bootImage, key string) *ec2.RunInstancesInput {
-	tags := tagsOf(request, image.user)
+	tags := tagsOf(request.Tags, map[string]string{nameTag: request.Name, userTag: image.user})
 	input := &ec2.RunInstancesInput{
-		ClientToken: &request.Name, ImageId: &image.id, InstanceType: types.InstanceType(request.Offer.InstanceType),
+		ImageId: &image.id, InstanceType: types.InstanceType(request.Offer.InstanceType),
 		MinCount: sdk.Int32(1), MaxCount: sdk.Int32(1), InstanceInitiatedShutdownBehavior: types.ShutdownBehaviorTerminate,
 		UserData:        sdk.String(base64.StdEncoding.EncodeToString([]byte(boot.CloudInit(image.user, key)))),
 		MetadataOptions: &types.InstanceMetadataOptionsRequest{HttpTokens: types.HttpTokensStateRequired, HttpPutResponseHopLimit: sdk.Int32(2)},
@@ -120,10 +123,10 @@ func (b *Backend) launchInput(request backend.CreateRequest, image bootImage, ke
 }
 
 // tagsOf is in a fixed order, as a replayed token demands. Users' tags cannot replace Berth's own.
-func tagsOf(request backend.CreateRequest, user string) []types.Tag {
+func tagsOf(users, own map[string]string) []types.Tag {
 	all := map[string]string{}
-	maps.Copy(all, request.Tags)
-	all[nameTag], all[userTag] = request.Name, user
+	maps.Copy(all, users)
+	maps.Copy(all, own)
 	var tags []types.Tag
 	for _, key := range slices.Sorted(maps.Keys(all)) {
 		tags = append(tags, types.Tag{Key: &key, Value: sdk.String(all[key])})
@@ -131,37 +134,13 @@ func tagsOf(request backend.CreateRequest, user string) []types.Tag {
 	return tags
 }
 
-// launch replays the request, which its token makes safe. It does so itself because the SDK would also
-// retry "sold out", and would report a later refusal as if no earlier attempt could have worked.
 func (b *Backend) launch(ctx context.Context, r *region, input *ec2.RunInstancesInput) (types.Instance, error) {
-	var doubt error
-	for attempt := 1; ; attempt++ {
-		instance, err := b.launchOnce(ctx, r, input)
-		kind := backend.KindOf(err)
-		switch kind {
-		case "":
-			return instance, nil
-		case backend.Transient:
-			doubt = err
-		}
-		repeatable := kind == backend.Transient || kind == backend.Unavailable
-		if repeatable && attempt < launchAttempts && sleep.For(ctx, b.options.Speed.Scale(time.Duration(attempt)*time.Second)) == nil {
-			continue
-		}
-		if doubt != nil {
-			return instance, doubt
-		}
-		return instance, err
-	}
-}
-
-func (b *Backend) launchOnce(ctx context.Context, r *region, input *ec2.RunInstancesInput) (types.Instance, error) {
 	if err := r.launches.Wait(ctx); err != nil {
 		return types.Instance{}, backend.Errorf(backend.Unavailable, "held back by the provider's rate limit: %w", err)
 	}
-	reply, err := r.ec2.RunInstances(ctx, input, func(o *ec2.Options) { o.Retryer = sdk.NopRetryer{} })
+	reply, err := r.ec2.RunInstances(ctx, input, noRetries)
 	if err != nil {
-		return types.Instance{}, b.sorted(err)
+		return types.Instance{}, b.classify(err)
 	}
 	if len(reply.Instances) == 0 {
 		return types.Instance{}, backend.Errorf(backend.Transient, "the reply to a launch names no instance")

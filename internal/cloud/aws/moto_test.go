@@ -76,6 +76,8 @@ func TestWireFormatAgainstMoto(t *testing.T) {
 	require.NoError(t, err)
 	checkInstance(t, r, created.ID)
 
+	t.Run("volumes", func(t *testing.T) { checkVolumes(t, b, created) })
+
 	request.Name, request.Offer, request.Cluster = "berth-2-b", offer, "" // the security group exists by now
 	_, err = b.Create(ctx, request)
 	require.NoError(t, err)
@@ -107,7 +109,7 @@ func checkInstance(t *testing.T, r *region, id string) {
 	found, err := r.ec2.DescribeInstances(t.Context(), &ec2.DescribeInstancesInput{InstanceIds: []string{id}})
 	require.NoError(t, err)
 	instance := found.Reservations[0].Instances[0]
-	assert.Equal(t, "berth-1-a", sdk.ToString(instance.ClientToken))
+	assert.Equal(t, "berth-1-a-"+*instance.Placement.AvailabilityZone, sdk.ToString(instance.ClientToken))
 	assert.Equal(t, types.InstanceLifecycleTypeSpot, instance.InstanceLifecycle)
 	assert.True(t, slices.ContainsFunc(instance.Tags, func(tag types.Tag) bool { return sdk.ToString(tag.Value) == "a&b" }))
 
@@ -126,4 +128,41 @@ func checkInstance(t *testing.T, r *region, id string) {
 			assert.Equal(t, *group.GroupId, *rule.UserIdGroupPairs[0].GroupId)
 		}
 	}
+}
+
+func checkVolumes(t *testing.T, b *Backend, machine backend.Machine) {
+	ctx := t.Context()
+	create := func(name, zone string) backend.Ref {
+		made, err := b.CreateVolume(ctx, backend.VolumeRequest{Name: name, Region: machine.Region, Zone: zone, SizeGB: 30, Tags: map[string]string{"Name": "mine"}})
+		require.NoError(t, err)
+		return made.Ref()
+	}
+	get := func(ref backend.Ref) backend.Volume {
+		volume, err := b.GetVolume(ctx, ref)
+		require.NoError(t, err)
+		return volume
+	}
+	first, second, anywhere := create("berth-1-vol-a", machine.Zone), create("berth-1-vol-b", machine.Zone), create("berth-2-vol-c", "")
+	assert.Equal(t, backend.Volume{
+		ID: first.ID, Name: "berth-1-vol-a", Region: machine.Region, Zone: machine.Zone, State: backend.VolumeReady, SizeGB: 30, Serial: "vol" + first.ID[4:],
+	}, get(first), "moto has no price list")
+	assert.Regexp(t, `^us-east-1[a-f]$`, get(anywhere).Zone)
+	listed, err := b.ListVolumes(ctx, backend.Filter{Prefix: "berth-1-vol-"})
+	require.NoError(t, err)
+	assert.ElementsMatch(t, []backend.Volume{get(first), get(second)}, listed)
+
+	require.NoError(t, b.AttachVolume(ctx, backend.AttachRequest{Volume: first, MachineID: machine.ID}))
+	assert.Equal(t, []backend.Attachment{{MachineID: machine.ID, State: backend.Attached}}, get(first).Attachments)
+	require.Equal(t, backend.Unavailable, backend.KindOf(b.DeleteVolume(ctx, first)))
+	for _, force := range []bool{false, true} {
+		require.NoError(t, b.DetachVolume(ctx, backend.DetachRequest{Volume: first, MachineID: machine.ID, Force: force}))
+		assert.Empty(t, get(first).Attachments)
+	}
+	for _, ref := range []backend.Ref{first, first, second} {
+		require.NoError(t, b.DeleteVolume(ctx, ref))
+		assert.Equal(t, backend.VolumeGone, get(ref).State)
+	}
+	listed, err = b.ListVolumes(ctx, backend.Filter{Name: "berth-1-vol-a"})
+	require.NoError(t, err)
+	assert.Empty(t, listed)
 }

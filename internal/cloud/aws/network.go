@@ -1,17 +1,16 @@
 package aws
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"slices"
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/berth-run/berth/activities/backend"
+	"github.com/berth-run/berth/internal/offers"
 )
 
 // network is where in a region a machine can be attached.
@@ -25,7 +24,7 @@ func (r *region) network(ctx context.Context, settings Settings, cluster string)
 	if err != nil {
 		return network{}, err
 	}
-	subnets, err := r.subnets(ctx, vpc, settings.public())
+	subnets, err := r.subnets(ctx, vpc, settings)
 	if err != nil {
 		return network{}, err
 	}
@@ -61,33 +60,9 @@ func (r *region) vpc(ctx context.Context, settings Settings) (string, error) {
 		return "", err
 	}
 	if len(found.Vpcs) != 1 {
-		return "", backend.Errorf(backend.Invalid, "%s has no %s", r.name, missing)
+		return "", offers.Scope{Region: r.name}.Refuse(backend.Errorf(backend.Invalid, "%s has no %s", r.name, missing))
 	}
 	return sdk.ToString(found.Vpcs[0].VpcId), nil
-}
-
-// subnets picks one for each zone: a public one, judged by whether it hands out public addresses, if
-// public is set and the zone has one, and the other way round.
-func (r *region) subnets(ctx context.Context, vpc string, public bool) (map[string]string, error) {
-	var all []types.Subnet
-	pages := ec2.NewDescribeSubnetsPaginator(r.ec2, &ec2.DescribeSubnetsInput{Filters: []types.Filter{filter("vpc-id", vpc)}})
-	for pages.HasMorePages() {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, page.Subnets...)
-	}
-	slices.SortFunc(all, func(a, b types.Subnet) int { return cmp.Compare(sdk.ToString(a.SubnetId), sdk.ToString(b.SubnetId)) })
-	byZone := map[string]string{}
-	for _, preferred := range []bool{public, !public} {
-		for _, subnet := range all {
-			if zone := sdk.ToString(subnet.AvailabilityZone); byZone[zone] == "" && sdk.ToBool(subnet.MapPublicIpOnLaunch) == preferred {
-				byZone[zone] = sdk.ToString(subnet.SubnetId)
-			}
-		}
-	}
-	return byZone, nil
 }
 
 // securityGroup finds or makes a group. It adds the rule only to one that has none, which completes a

@@ -2,19 +2,16 @@ package aws
 
 import (
 	"context"
-	"encoding/json"
+	"log/slog"
 	"maps"
 	"regexp"
 	"slices"
-	"strconv"
 	"sync"
 	"time"
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
-	"github.com/aws/aws-sdk-go-v2/service/pricing"
-	pricetypes "github.com/aws/aws-sdk-go-v2/service/pricing/types"
 
 	"github.com/berth-run/berth/activities/backend"
 	"github.com/berth-run/berth/internal/gpu"
@@ -22,9 +19,10 @@ import (
 
 const (
 	// catalogueLife is long because a catalogue takes dozens of requests, shows no stock and seldom changes.
-	catalogueLife = 6 * time.Hour
-	minDiskGB     = 8
-	maxDiskGB     = 16384
+	catalogueLife  = 6 * time.Hour
+	renewalTimeout = 5 * time.Minute
+	minDiskGB      = 8
+	maxDiskGB      = 16384
 )
 
 var (
@@ -37,7 +35,7 @@ var (
 // catalogue is a region's instance types with their zones and on-demand prices.
 type catalogue struct {
 	mu      sync.Mutex
-	expires time.Time
+	renewAt time.Time
 	offers  map[string]backend.Offer // by instance type; Price is zero where none is published
 }
 
@@ -56,13 +54,37 @@ func (b *Backend) Offers(ctx context.Context, query backend.Query) ([]backend.Of
 	})
 }
 
-func (b *Backend) catalogueOf(ctx context.Context, r *region) (map[string]backend.Offer, error) {
+// catalogueOf renews an old catalogue in the background, since that takes longer than a search waits.
+func (b *Backend) catalogueOf(ctx context.Context, r *region) (_ map[string]backend.Offer, err error) {
 	c := &r.catalogue
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if time.Now().Before(c.expires) {
-		return c.offers, nil
+	switch speed := b.options.Speed; {
+	case c.offers == nil:
+		c.offers, err = b.loadCatalogue(ctx, r)
+		c.renewAt = time.Now().Add(speed.Scale(catalogueLife))
+	case time.Now().After(c.renewAt):
+		c.renewAt = time.Now().Add(speed.Scale(renewalTimeout)) // in case this one fails
+		go b.renewCatalogue(context.WithoutCancel(ctx), r)
 	}
+	return c.offers, err
+}
+
+func (b *Backend) renewCatalogue(ctx context.Context, r *region) {
+	ctx, cancel := context.WithTimeout(ctx, renewalTimeout)
+	defer cancel()
+	offers, err := b.loadCatalogue(ctx, r)
+	if err != nil {
+		slog.Warn("AWS's price list could not be renewed, so the last one stays in use", "region", r.name, "error", b.classify(err))
+		return
+	}
+	c := &r.catalogue
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.offers, c.renewAt = offers, time.Now().Add(b.options.Speed.Scale(catalogueLife))
+}
+
+func (b *Backend) loadCatalogue(ctx context.Context, r *region) (map[string]backend.Offer, error) {
 	offers, err := r.instanceTypes(ctx)
 	if err == nil {
 		err = r.addZones(ctx, offers)
@@ -73,7 +95,6 @@ func (b *Backend) catalogueOf(ctx context.Context, r *region) (map[string]backen
 	if err != nil {
 		return nil, err
 	}
-	c.offers, c.expires = offers, time.Now().Add(catalogueLife)
 	return offers, nil
 }
 
@@ -121,6 +142,18 @@ func offerOf(info types.InstanceTypeInfo) (backend.Offer, bool) {
 
 // addZones also drops the types that no zone sells.
 func (r *region) addZones(ctx context.Context, offers map[string]backend.Offer) error {
+	err := r.eachOffering(ctx, func(instanceType, zone string) {
+		if offer, ok := offers[instanceType]; ok {
+			offer.Zones = append(offer.Zones, zone)
+			slices.Sort(offer.Zones)
+			offers[instanceType] = offer
+		}
+	})
+	maps.DeleteFunc(offers, func(_ string, o backend.Offer) bool { return len(o.Zones) == 0 })
+	return err
+}
+
+func (r *region) eachOffering(ctx context.Context, visit func(instanceType, zone string)) error {
 	pages := ec2.NewDescribeInstanceTypeOfferingsPaginator(r.ec2,
 		&ec2.DescribeInstanceTypeOfferingsInput{LocationType: types.LocationTypeAvailabilityZone, MaxResults: sdk.Int32(1000)})
 	for pages.HasMorePages() {
@@ -129,92 +162,8 @@ func (r *region) addZones(ctx context.Context, offers map[string]backend.Offer) 
 			return err
 		}
 		for _, offering := range page.InstanceTypeOfferings {
-			if offer, ok := offers[string(offering.InstanceType)]; ok {
-				offer.Zones = append(offer.Zones, sdk.ToString(offering.Location))
-				slices.Sort(offer.Zones)
-				offers[offer.InstanceType] = offer
-			}
-		}
-	}
-	maps.DeleteFunc(offers, func(_ string, o backend.Offer) bool { return len(o.Zones) == 0 })
-	return nil
-}
-
-// product is one entry of the price list, which the API wraps in a string.
-type product struct {
-	Product struct {
-		Attributes struct{ InstanceType, MarketOption string }
-	}
-	Terms struct {
-		OnDemand map[string]struct {
-			PriceDimensions map[string]struct {
-				PricePerUnit struct{ USD string }
-			}
-		}
-	}
-}
-
-func (p product) price() float64 {
-	price := 0.0
-	for _, term := range p.Terms.OnDemand {
-		for _, dimension := range term.PriceDimensions {
-			if usd, err := strconv.ParseFloat(dimension.PricePerUnit.USD, 64); err == nil {
-				price = max(price, usd)
-			}
-		}
-	}
-	return price
-}
-
-func (b *Backend) addPrices(ctx context.Context, regionName string, offers map[string]backend.Offer) error {
-	input := &pricing.GetProductsInput{ServiceCode: sdk.String("AmazonEC2"), MaxResults: sdk.Int32(100)}
-	for _, term := range [][2]string{
-		{"regionCode", regionName}, {"operatingSystem", "Linux"}, {"tenancy", "Shared"}, {"preInstalledSw", "NA"}, {"capacitystatus", "Used"},
-	} {
-		input.Filters = append(input.Filters, pricetypes.Filter{Type: pricetypes.FilterTypeTermMatch, Field: &term[0], Value: &term[1]})
-	}
-	for pages := pricing.NewGetProductsPaginator(b.prices, input); pages.HasMorePages(); {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return err
-		}
-		for _, text := range page.PriceList {
-			var p product
-			if err := json.Unmarshal([]byte(text), &p); err != nil {
-				return backend.Errorf(backend.Transient, "read the price list: %w", err)
-			}
-			attributes := p.Product.Attributes
-			if offer, ok := offers[attributes.InstanceType]; ok && (attributes.MarketOption == "" || attributes.MarketOption == "OnDemand") {
-				offer.Price = max(offer.Price, p.price())
-				offers[offer.InstanceType] = offer
-			}
+			visit(string(offering.InstanceType), sdk.ToString(offering.Location))
 		}
 	}
 	return nil
-}
-
-func (r *region) spotOffers(ctx context.Context, byType map[string]backend.Offer) ([]backend.Offer, error) {
-	input := &ec2.DescribeSpotPriceHistoryInput{ProductDescriptions: []string{"Linux/UNIX"}, StartTime: sdk.Time(time.Now())}
-	for _, name := range slices.Sorted(maps.Keys(byType)) {
-		input.InstanceTypes = append(input.InstanceTypes, types.InstanceType(name))
-	}
-	offers, quotedAt := map[string]backend.Offer{}, map[string]time.Time{}
-	for pages := ec2.NewDescribeSpotPriceHistoryPaginator(r.ec2, input); pages.HasMorePages(); {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return nil, err
-		}
-		for _, quote := range page.SpotPriceHistory {
-			offer, zone := byType[string(quote.InstanceType)], sdk.ToString(quote.AvailabilityZone)
-			price, err := strconv.ParseFloat(sdk.ToString(quote.SpotPrice), 64)
-			if err != nil || !slices.Contains(offer.Zones, zone) {
-				continue
-			}
-			offer.Zone, offer.Zones, offer.Spot, offer.Price = zone, nil, true, price
-			if at := sdk.ToTime(quote.Timestamp); !at.Before(quotedAt[offer.Key()]) {
-				offers[offer.Key()], quotedAt[offer.Key()] = offer, at
-			}
-		}
-	}
-	return slices.Collect(maps.Values(offers)), nil
 }

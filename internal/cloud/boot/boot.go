@@ -40,8 +40,8 @@ func Key(line string) (string, error) {
 // CloudInit is user data that lets user run Docker without sudo, and that authorizes a key from Key unless it is empty.
 func CloudInit(user, key string) string {
 	// The group is joined in bootcmd, before sshd starts: a connection keeps the groups that it logged in with.
-	// The default user may not exist that early, so runcmd tries again.
-	join := []string{"sh", "-c", `groupadd -f docker; usermod -aG docker "$0" || gpasswd -a "$0" docker || true`, user}
+	// The default user may not exist that early, so it is made here, and cloud-init then gives it its keys and sudo.
+	join := []string{"sh", "-c", `id "$0" >/dev/null 2>&1 || useradd -m -s /bin/bash "$0"; groupadd -f docker; usermod -aG docker "$0" || gpasswd -a "$0" docker || true`, user}
 	config := struct {
 		Keys    []string   `json:"ssh_authorized_keys,omitempty"`
 		BootCmd [][]string `json:"bootcmd"`

@@ -84,6 +84,40 @@ func TestScriptBringsUpSSHD(t *testing.T) {
 	}
 }
 
+func TestSSHDIgnoresTheImagesLibrariesAndJobsKeepThem(t *testing.T) {
+	testkit.Need(t, "sshd", "openssh-server")
+	conda := t.TempDir()
+	for _, name := range []string{"libcrypto.so.3", "libcrypto.so.1.1"} {
+		require.NoError(t, os.WriteFile(filepath.Join(conda, name), []byte("another OpenSSL"), 0o600))
+	}
+	private, public := sshtest.NewKey()
+	address, _ := startScript(t, []string{"/bin/sh"}, KeyVariable+"="+public, "LD_LIBRARY_PATH="+conda)
+	client := awaitLogin(t, address, private)
+	defer func() { _ = client.Close() }()
+	session, err := client.NewSession()
+	require.NoError(t, err)
+	out, err := session.Output(`printf %s "$LD_LIBRARY_PATH"`)
+	require.NoError(t, err)
+	assert.Equal(t, conda, string(out))
+}
+
+func TestScriptDoesWithoutAFolderThatItMayNotMake(t *testing.T) {
+	testkit.Need(t, "sshd", "openssh-server")
+	private, public := sshtest.NewKey()
+	address, _ := startScript(t, []string{"env", "BERTH_SSHD_DIR=/dev/null/sshd", "/bin/sh"}, KeyVariable+"="+public, "TMPDIR="+t.TempDir())
+	require.NoError(t, awaitLogin(t, address, private).Close())
+}
+
+func TestTheUserJoinsDockersGroupBeforeCloudInitHasMadeIt(t *testing.T) {
+	var config struct{ BootCmd [][]string }
+	require.NoError(t, yaml.Unmarshal([]byte(CloudInit("ubuntu", "")), &config))
+	const accounts = `id() { [ -n "$made" ]; }; useradd() { made=1; }; groupadd() { :; }; gpasswd() { false; }; usermod() { id && echo "$@"; }; `
+	command := config.BootCmd[0]
+	out, err := exec.Command(command[0], command[1], accounts+command[2], command[3]).Output()
+	require.NoError(t, err)
+	assert.Equal(t, "-aG docker ubuntu\n", string(out))
+}
+
 func TestScriptSaysWhatAnImageLacks(t *testing.T) {
 	bin := t.TempDir()
 	for _, tool := range []string{"mkdir", "chmod", "env", "sed", "cat"} {

@@ -5,7 +5,8 @@ dir=${BERTH_SSHD_DIR:-/etc/berth-sshd}
 port=${BERTH_SSHD_PORT:-22}
 quote() { printf "'%s'" "$(printf %s "$1" | sed "s/'/'\\\\''/g")"; }
 has() { command -v "$1" >/dev/null 2>&1; }
-mkdir -p "$dir"
+# An image that does not run as root can still start an sshd of its own.
+mkdir -p "$dir" 2>/dev/null || dir=$(mktemp -d)
 chmod 700 "$dir"
 
 # An SSH session would not otherwise see the image's PATH, CUDA variables and so on.
@@ -25,6 +26,8 @@ unset SSH_ORIGINAL_COMMAND
 exec /bin/sh -c "\$command"
 END
 
+# With the libraries of an image, such as conda's OpenSSL, sshd and its installer refuse to run.
+unset LD_LIBRARY_PATH LD_PRELOAD
 PATH=$PATH:/usr/local/sbin:/usr/sbin:/sbin
 install_sshd() {
   if has apt-get; then

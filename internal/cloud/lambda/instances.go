@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/berth-run/berth/activities/backend"
 	"github.com/berth-run/berth/internal/cloud/boot"
@@ -148,7 +149,13 @@ func (b *Backend) Get(ctx context.Context, ref backend.Ref) (backend.Machine, er
 	if err != nil {
 		return backend.Machine{}, err
 	}
-	return found.machine(), nil
+	machine := found.machine()
+	if found.Status != "unhealthy" {
+		b.unhealthySince.Delete(found.ID)
+	} else if since, _ := b.unhealthySince.LoadOrStore(found.ID, time.Now()); time.Since(since.(time.Time)) < b.grace {
+		machine.State = backend.Booting
+	}
+	return machine, nil
 }
 
 // List returns the account's instances. Lambda pages only when asked to.
@@ -167,8 +174,9 @@ func (b *Backend) List(ctx context.Context, filter backend.Filter) ([]backend.Ma
 func (b *Backend) Delete(ctx context.Context, ref backend.Ref) error {
 	_, err := call[struct{}](ctx, b,
 		rest.Call{Method: http.MethodPost, Path: "/instance-operations/terminate", Body: instanceIDs{IDs: []string{ref.ID}}})
-	if notFound(err) {
-		return nil
+	if err != nil && !notFound(err) {
+		return err
 	}
-	return err
+	b.unhealthySince.Delete(ref.ID)
+	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -22,6 +23,9 @@ import (
 type Backend struct {
 	api             *rest.Client
 	general, launch []*rate.Limiter
+	// grace is how long a machine may be unhealthy before it counts as failed, since one may be so while it boots.
+	grace          time.Duration
+	unhealthySince sync.Map // time.Time by ID
 }
 
 // New returns a backend.
@@ -29,6 +33,7 @@ func New(options rest.Options) *Backend {
 	general := options.Speed.Limit(time.Second, 1)
 	return &Backend{
 		api:     rest.New("https://cloud.lambda.ai/api/v1", options, classify),
+		grace:   options.Speed.Scale(5 * time.Minute),
 		general: []*rate.Limiter{general},
 		launch:  []*rate.Limiter{options.Speed.Limit(12*time.Second, 1), general},
 	}
@@ -38,7 +43,7 @@ type problem struct{ Code, Message, Suggestion string }
 
 func readProblem(body []byte) problem {
 	var reply struct{ Error problem }
-	_ = json.Unmarshal(body, &reply) // a body that is not JSON leaves the sorting to the status
+	_ = json.Unmarshal(body, &reply) // a body that is not JSON is classified by its status
 	return reply.Error
 }
 

@@ -1,4 +1,4 @@
-// Package rest calls providers' JSON APIs: paced, bounded in time and size, and with errors sorted.
+// Package rest calls providers' JSON APIs: paced, bounded in time and size, and with errors classified.
 package rest
 
 import (
@@ -21,6 +21,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/berth-run/berth/activities/backend"
+	"github.com/berth-run/berth/internal/offers"
 	"github.com/berth-run/berth/internal/sleep"
 )
 
@@ -51,9 +52,11 @@ type Options struct {
 	Endpoint string
 	APIKey   string
 	Speed    Speed
+	// Transport replaces the default one.
+	Transport http.RoundTripper
 }
 
-// Classifier reads a failed reply's body. An empty kind leaves the sorting to the status.
+// Classifier reads a failed reply's body. If the kind is empty, the status decides.
 type Classifier func(status int, body []byte) (kind backend.ErrorKind, message string)
 
 // Client calls one provider account.
@@ -71,7 +74,7 @@ func New(baseURL string, options Options, classify Classifier) *Client {
 	options.Endpoint = strings.TrimRight(cmp.Or(options.Endpoint, baseURL), "/")
 	// A redirect could resend a create, or turn it into a GET that seems to succeed.
 	noRedirect := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return &Client{options: options, classify: classify, http: &http.Client{CheckRedirect: noRedirect}}
+	return &Client{options: options, classify: classify, http: &http.Client{Transport: options.Transport, CheckRedirect: noRedirect}}
 }
 
 // Call is one request.
@@ -87,21 +90,23 @@ type Call struct {
 	Once bool
 	// Secrets are masked in errors, as the API key always is.
 	Secrets []string
+	// ReplyHeader, unless nil, is set to that of the last reply.
+	ReplyHeader *http.Header
 }
 
-// StatusError is a reply that reports a failure.
-type StatusError struct {
-	Status  int
-	Body    []byte
+// statusError is a reply that reports a failure.
+type statusError struct {
+	status  int
+	body    []byte
 	message string
 }
 
-func (e *StatusError) Error() string { return "HTTP " + strconv.Itoa(e.Status) + ": " + e.message }
+func (e *statusError) Error() string { return "HTTP " + strconv.Itoa(e.status) + ": " + e.message }
 
 // Failure returns the failed reply behind err, if it has that status.
 func Failure(err error, status int) (body []byte, ok bool) {
-	if e, found := errors.AsType[*StatusError](err); found && e.Status == status {
-		return e.Body, true
+	if e, found := errors.AsType[*statusError](err); found && e.status == status {
+		return e.body, true
 	}
 	return nil, false
 }
@@ -155,11 +160,17 @@ func (c *Client) attempt(ctx context.Context, call Call) ([]byte, error) {
 	if err != nil {
 		return nil, backend.Errorf(backend.Transient, "read the reply to %s %s: %w", call.Method, call.Path, err)
 	}
+	if call.ReplyHeader != nil {
+		*call.ReplyHeader = response.Header
+	}
 	if response.StatusCode/100 == 2 {
 		return body, nil
 	}
-	c.noteRetryAfter(response)
-	return nil, c.Error(response.StatusCode, body, call.Secrets...)
+	err = c.Error(response.StatusCode, body, call.Secrets...)
+	if errors.Is(err, ErrThrottled) { // and not a quota on one kind of request, which leaves the others free
+		c.noteRetryAfter(response)
+	}
+	return nil, err
 }
 
 func (c *Client) request(ctx context.Context, call Call) (*http.Request, error) {
@@ -199,14 +210,17 @@ func (c *Client) noteRetryAfter(response *http.Response) {
 	c.quietUntil = time.Now().Add(c.options.Speed.Scale(time.Duration(min(seconds, 300)) * time.Second))
 }
 
-// Error sorts a failed reply, including one that came with a 2xx status.
+// Error classifies a failed reply, including one that came with a 2xx status.
 func (c *Client) Error(status int, body []byte, secrets ...string) error {
 	kind, message := c.classify(status, body)
 	message = cmp.Or(message, string(body), http.StatusText(status))
 	message = Tidy(message, append([]string{c.options.APIKey}, secrets...)...)
-	failure := &StatusError{Status: status, Body: body, message: message}
+	failure := &statusError{status: status, body: body, message: message}
 	if kind = cmp.Or(kind, kindOfStatus(status)); kind == backend.Unavailable && status < http.StatusInternalServerError {
 		return backend.Errorf(kind, "%w: %w", ErrThrottled, failure)
+	}
+	if kind == backend.Quota { // a balance or a cap, neither of which is by region
+		return offers.Scope{}.Refuse(backend.Errorf(kind, "%w", failure))
 	}
 	return backend.Errorf(kind, "%w", failure)
 }

@@ -15,7 +15,7 @@ import (
 // ErrThrottled is in the error of a request that a rate limit stopped, whether the provider said so or Berth's own pacing did.
 var ErrThrottled = errors.New("held back by the provider's rate limit")
 
-// ErrGaveWay is in the error of a request whose turn would have come after its Turn's deadline.
+// ErrGaveWay is in the error of a request that left a limit to those that matter more, as when its turn would have come after its Turn's deadline.
 var ErrGaveWay = errors.New("its turn is too far off")
 
 // Turn lets the caller of a backend see and bound its requests' wait for a rate limit.

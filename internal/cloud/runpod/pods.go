@@ -32,6 +32,7 @@ type createRequest struct {
 	GPU         gpuRequest        `json:"gpu"`
 	DataCenters []string          `json:"dataCenterIds,omitempty"`
 	Disk        int               `json:"disk"`
+	Mounts      mounts            `json:"mounts,omitzero"`
 	Ports       []string          `json:"ports"`
 	StartSSH    bool              `json:"startSsh"`
 	Env         map[string]string `json:"env"`
@@ -93,7 +94,8 @@ func podRequest(request backend.CreateRequest) (createRequest, error) {
 	default:
 		body.DataCenters = []string{offer.Region}
 	}
-	return body, nil
+	body.Mounts, err = mountsOf(request)
+	return body, err
 }
 
 type login struct {
@@ -126,6 +128,7 @@ type pod struct {
 	Status       string
 	Cost         float64
 	DataCenterID string
+	Mounts       mounts
 	SSH          struct {
 		Direct struct {
 			Host     string
@@ -179,35 +182,20 @@ func (b *Backend) Get(ctx context.Context, ref backend.Ref) (backend.Machine, er
 	return found.machine(), nil
 }
 
+func (b *Backend) pods(ctx context.Context) ([]pod, error) {
+	return listAll(ctx, b, "/pods", url.Values{"limit": {"1000"}}, func(p page) []pod { return p.Pods })
+}
+
 // List pages through the account's pods.
 func (b *Backend) List(ctx context.Context, filter backend.Filter) ([]backend.Machine, error) {
-	query := url.Values{"limit": {"1000"}}
+	pods, err := b.pods(ctx)
 	var machines []backend.Machine
-	for seen := map[string]bool{"": true}; ; {
-		page, err := rest.Do[struct {
-			Pods       []pod
-			Pagination struct {
-				NextCursor  string
-				HasNextPage bool
-			}
-		}](ctx, b.api, rest.Call{Method: http.MethodGet, Path: "/pods", Query: query, Limits: b.limits})
-		if err != nil {
-			return nil, err
+	for _, found := range pods {
+		if machine := found.machine(); filter.Matches(machine.Name) && machine.State != backend.Gone {
+			machines = append(machines, machine)
 		}
-		if page.Pods == nil || (page.Pagination.HasNextPage && seen[page.Pagination.NextCursor]) {
-			return nil, backend.Errorf(backend.Transient, "the list of pods is incomplete")
-		}
-		for _, found := range page.Pods {
-			if machine := found.machine(); filter.Matches(machine.Name) && machine.State != backend.Gone {
-				machines = append(machines, machine)
-			}
-		}
-		if !page.Pagination.HasNextPage {
-			return machines, nil
-		}
-		seen[page.Pagination.NextCursor] = true
-		query.Set("cursor", page.Pagination.NextCursor)
 	}
+	return machines, err
 }
 
 // Delete terminates a pod. Stopping it would leave its disk billed.

@@ -34,17 +34,22 @@ type problem struct {
 	Title  string
 	Status int
 	Detail string
+	// Errors say which fields of a request are wrong.
+	Errors json.RawMessage
 }
 
 func readProblem(body []byte) problem {
 	var p problem
-	_ = json.Unmarshal(body, &p) // a body that is not JSON leaves the sorting to the status
+	_ = json.Unmarshal(body, &p) // a body that is not JSON is classified by its status
 	return p
 }
 
 func classify(status int, body []byte) (backend.ErrorKind, string) {
 	p := readProblem(body)
 	message, detail := cmp.Or(p.Detail, p.Title), strings.ToLower(p.Detail)
+	if len(p.Errors) > len("null") {
+		message += " " + string(p.Errors)
+	}
 	switch {
 	case status != http.StatusBadRequest:
 		return "", message

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"math"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
@@ -14,6 +16,7 @@ import (
 	"github.com/berth-run/berth/activities/backend"
 	"github.com/berth-run/berth/internal/cloud/boot"
 	"github.com/berth-run/berth/internal/cloud/rest"
+	"github.com/berth-run/berth/internal/offers"
 )
 
 type createRequest struct {
@@ -66,7 +69,8 @@ func (b *Backend) createCall(ctx context.Context, request backend.CreateRequest,
 		return rest.Call{}, err
 	}
 	offer := request.Offer
-	if _, err := strconv.ParseUint(offer.InstanceType, 10, 64); err != nil || request.Image == "" {
+	number, err := strconv.ParseUint(offer.InstanceType, 10, 64)
+	if err != nil || request.Image == "" {
 		return rest.Call{}, backend.Errorf(backend.Invalid, "a container needs an image and an offer's number; got %q and %q", request.Image, offer.InstanceType)
 	}
 	body := createRequest{
@@ -77,7 +81,7 @@ func (b *Backend) createCall(ctx context.Context, request backend.CreateRequest,
 		Env:  map[string]string{"-p 22:22": "1"},
 	}
 	if offer.Spot {
-		if body.Price, err = b.bid(ctx, offer); err != nil {
+		if body.Price, err = b.bid(ctx, number, offer); err != nil {
 			return rest.Call{}, err
 		}
 	}
@@ -94,14 +98,16 @@ func (b *Backend) createCall(ctx context.Context, request backend.CreateRequest,
 }
 
 // bid is the offer's price without its storage, which is billed on top. It never follows a floor that has risen.
-func (b *Backend) bid(ctx context.Context, offer backend.Offer) (float64, error) {
+func (b *Backend) bid(ctx context.Context, number uint64, offer backend.Offer) (float64, error) {
 	search := newSearch(true)
-	search.ID.Eq = json.Number(offer.InstanceType)
-	asks, err := b.asks(ctx, search)
-	if backend.KindOf(err) == backend.Transient { // nothing has been rented
-		err = backend.Errorf(backend.Unavailable, "look up the lowest bid: %w", err)
-	}
-	if err != nil {
+	search.Numbers.In, search.Limit = []uint64{number}, 1
+	asks, _, err := b.asks(ctx, search)
+	switch {
+	case errors.Is(err, errSpent):
+		return 0, offers.Scope{Market: offers.Spot}.Refuse(backend.Errorf(backend.Quota, "look up the lowest bid: %w", err))
+	case backend.KindOf(err) == backend.Transient: // nothing has been rented
+		return 0, backend.Errorf(backend.Unavailable, "look up the lowest bid: %w", err)
+	case err != nil:
 		return 0, err
 	}
 	for _, a := range asks {
@@ -124,17 +130,23 @@ type instance struct {
 	Address     string  `json:"public_ipaddr"`
 	Geolocation string  `json:"geolocation"`
 	Price       float64 `json:"dph_total"`
-	Ports       map[string][]struct {
-		HostPort string
-	} `json:"ports"`
+	// Ports is Docker's map, though the spec shows a list.
+	Ports json.RawMessage `json:"ports"`
 }
+
+// neverStarts matches Docker's words for an image that cannot be pulled or run, which leave the status as it was.
+// It leaves out what a pull recovers from, and a bare "error", which is also in the names of packages.
+var neverStarts = regexp.MustCompile(`(?i)OCI runtime create failed|manifest unknown|no matching manifest|manifest for \S+ not found|` +
+	`pull access denied|repository does not exist|access to the resource is denied|unauthorized:|invalid reference format|exec format error`)
 
 func (i instance) machine() backend.Machine {
 	machine := backend.Machine{
 		ID: strconv.FormatInt(i.ID, 10), Name: i.Label, Region: region(i.Geolocation),
 		State: backend.Booting, Price: i.Price, Message: rest.Tidy(i.Message),
 	}
-	if mapped := i.Ports["22/tcp"]; len(mapped) > 0 {
+	var ports map[string][]struct{ HostPort string }
+	_ = json.Unmarshal(i.Ports, &ports) // any other form maps nothing
+	if mapped := ports["22/tcp"]; len(mapped) > 0 {
 		machine.SSHHost, machine.SSHUser = strings.TrimSpace(i.Address), "root"
 		machine.SSHPort, _ = strconv.Atoi(mapped[0].HostPort) // a port that cannot be read is not mapped yet
 	}
@@ -142,10 +154,12 @@ func (i instance) machine() backend.Machine {
 	switch {
 	case stopped && i.IsBid:
 		machine.State, machine.Interrupted, machine.Message = backend.Reclaimed, true, "outbid"
-	case stopped, i.Actual == "exited", i.Actual == "unknown", i.Actual == "offline", strings.Contains(i.Message, "OCI runtime create failed"):
+	case stopped, i.Actual == "exited", i.Actual == "unknown", i.Actual == "offline", i.Actual != "running" && neverStarts.MatchString(i.Message):
 		machine.State, machine.Message = backend.Failed, cmp.Or(machine.Message, i.Actual, "stopped")
 	case i.Actual == "running" && machine.SSHHost != "" && machine.SSHPort != 0:
 		machine.State = backend.Running
+	case i.Actual == "running":
+		machine.Message = "It runs, but Vast.ai names no public port for SSH"
 	}
 	return machine
 }

@@ -16,6 +16,8 @@ import (
 
 // Backend is one Vast.ai account.
 type Backend struct {
+	Quota Quota
+
 	api                                *rest.Client
 	datacenterOnly                     bool
 	search, create, get, list, destroy []*rate.Limiter
@@ -39,20 +41,21 @@ func New(options rest.Options, datacenterOnly bool) *Backend {
 
 // problem is an error's body. Any field may be missing, and a 200 can carry one.
 type problem struct {
-	Error  string `json:"error"`
-	Msg    string `json:"msg"`
-	Detail string `json:"detail"`
+	Error   string `json:"error"`
+	Msg     string `json:"msg"`
+	Message string `json:"message"`
+	Detail  string `json:"detail"`
 }
 
 func readProblem(body []byte) problem {
 	var p problem
-	_ = json.Unmarshal(body, &p) // a body that is not JSON leaves the sorting to the status
+	_ = json.Unmarshal(body, &p) // a body that is not JSON is classified by its status
 	return p
 }
 
 func classify(status int, body []byte) (backend.ErrorKind, string) {
 	p := readProblem(body)
-	message := cmp.Or(p.Msg, p.Detail, p.Error)
+	message := cmp.Or(p.Msg, p.Message, p.Detail, p.Error)
 	text := strings.ToLower(p.Error + " " + message)
 	switch {
 	case status >= http.StatusInternalServerError:
@@ -61,7 +64,7 @@ func classify(status int, body []byte) (backend.ErrorKind, string) {
 		return backend.NoCapacity, message
 	case p.Error == "auth_error", strings.Contains(text, "invalid user key"):
 		return backend.Auth, message
-	case p.Error == "insufficient_credit", strings.Contains(text, "spend"):
+	case p.Error == "insufficient_credit", p.Error == "search_quota_exceeded", strings.Contains(text, "spend"):
 		return backend.Quota, message
 	case strings.Contains(text, "too frequent"):
 		return backend.Unavailable, message

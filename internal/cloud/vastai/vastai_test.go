@@ -30,7 +30,7 @@ func answering(t *testing.T, status int, reply string) (*Backend, *string) {
 
 func TestOffers(t *testing.T) {
 	b, sent := answering(t, http.StatusOK, `{"offers": [
-		{"id": 7, "gpu_name": "RTX 4090", "num_gpus": 2, "gpu_ram": 24564, "cpu_cores": 64, "cpu_cores_effective": 16, "cpu_ram": 262144,
+		{"id": 7, "machine_id": 70, "gpu_name": "RTX 4090", "num_gpus": 2, "gpu_ram": 24564, "cpu_cores": 64, "cpu_cores_effective": 16, "cpu_ram": 524288,
 		 "disk_space": 300.7, "storage_cost": 0.72, "dph_base": 0.8, "dph_total": 9, "score": null, "reliability": 0.97, "inet_down": 812.5,
 		 "cuda_max_good": 12.8, "compute_cap": 890, "geolocation": "New York, US"},
 		{"id": 8, "rented": true, "cpu_cores_effective": 16, "cpu_ram": 1024, "disk_space": 300, "dph_base": 1},
@@ -38,15 +38,15 @@ func TestOffers(t *testing.T) {
 	offers, err := b.Offers(t.Context(), backend.Query{MinGPUs: 2, GPUNames: []string{"H100", "RTX4090"}})
 	require.NoError(t, err)
 	assert.Equal(t, []backend.Offer{{
-		Region: "us-newyork", InstanceType: "7", Arch: "x86", CPUs: 16, MemoryGB: 64, DiskGB: 8, MaxDiskGB: 300,
+		Region: "us-newyork", InstanceType: "7", Arch: "x86", CPUs: 16, MemoryGB: 128, DiskGB: 8, MaxDiskGB: 300,
 		GPUCount: 2, GPUVendor: "nvidia", GPUName: "RTX4090", GPUMemoryGB: 24, ComputeCapability: 8.9, Price: 0.808, DiskPrice: 0.001,
-		Available: true, Container: true, Marketplace: true, Reliability: 0.97, DownloadMbps: 812.5, CUDA: "12.8",
+		Available: true, Container: true, Marketplace: true, HostID: "70", Reliability: 0.97, DownloadMbps: 812.5, CUDA: "12.8",
 	}}, offers)
 	assert.Contains(t, *sent, `"num_gpus":{"gte":2},"gpu_name":{"in":["H100 PCIE","H100 SXM","RTX 4090"]}`)
 
-	_, err = b.Offers(t.Context(), backend.Query{GPUNames: []string{"H100", "UNHEARDOF"}})
+	_, err = b.Offers(t.Context(), backend.Query{GPUNames: []string{"H100", "RTX3080TI", "RTXPRO5000", "B300"}})
 	require.NoError(t, err)
-	assert.NotContains(t, *sent, "gpu_name")
+	assert.Contains(t, *sent, `["H100 PCIE","H100 SXM","RTX 3080 Ti","RTX PRO 5000","B300"]`)
 }
 
 func TestCreate(t *testing.T) {
@@ -86,6 +86,7 @@ func TestStates(t *testing.T) {
 		`"actual_status": "running", "public_ipaddr": "127.0.0.1"`:                 backend.Booting,
 		`"actual_status": "offline"`:                                               backend.Failed,
 		`"actual_status": "created", "status_msg": "OCI runtime create failed: x"`: backend.Failed,
+		`"actual_status": "loading", "status_msg": "Unpacking liberror-perl"`:      backend.Booting,
 		`"is_bid": true, "cur_state": "stopped", "intended_status": "stopped"`:     backend.Reclaimed,
 	} {
 		b, _ := answering(t, http.StatusOK, `{"instances": {"id": 1, `+fields+`}}`)

@@ -56,6 +56,8 @@ func TestBrowserFromSignInToStop(t *testing.T) {
 	r.Release("step")
 	w.lists(".log-screen div", "ready", "100%")
 	w.lists("#usage figcaption b", "GPU", "GPU memory", "CPU cores", "Memory")
+	w.lists("#phases dt", "queue", "start")
+	w.fitsAPhone("running")
 	queue.see("#queue", "Nobody is waiting")
 
 	w.follow("#workflow")

@@ -170,3 +170,15 @@ func TestRestsDoubleUpToHalfAnHour(t *testing.T) {
 	require.Equal(t, api.Healthy, m.summary().Status)
 	require.Equal(t, m.now.Add(time.Minute), m.BeginRest(m.now).Rest.Until)
 }
+
+func TestAGuestIsNotToldWhatACheckPrinted(t *testing.T) {
+	m := newMachine(t)
+	job := condition.Job{Created: m.now}
+	m.check(host.Fault{Kind: host.FaultCommand, Detail: "the owner's words"})
+	for range 3 { // the last finds it cleared
+		told, _ := m.ForGuests().Bearing(job, m.now)
+		kept, _ := m.Bearing(job, m.now)
+		require.Equal(t, []string{"it fails its owner's check", "the owner's words"}, []string{told.Detail, kept.Detail})
+		m.check()
+	}
+}

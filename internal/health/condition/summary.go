@@ -108,3 +108,16 @@ func (r Rest) describe() string {
 	}
 	return "jobs that are sound failed on it, so it rests until " + r.Until.UTC().Format(api.ClockInMessage)
 }
+
+// ForGuests returns the condition as other projects of a pool may read it. What a health_check prints is for its fleet's owner.
+func (c Condition) ForGuests() Condition {
+	c.Findings, c.Cleared = slices.Clone(c.Findings), slices.Clone(c.Cleared)
+	for _, findings := range [][]Finding{c.Findings, c.Cleared} { // one that has cleared can still be blamed
+		for i := range findings {
+			if findings[i].Kind == host.FaultCommand {
+				findings[i].Detail = "it fails its owner's check"
+			}
+		}
+	}
+	return c
+}

@@ -17,12 +17,26 @@ run_container() {
 			note vanished
 		fi
 	fi
-	remove_container
+	end_container
+}
+
+# end_container leaves one whose files are wanted, stopped, and takes the results out of the folder that it could write to.
+end_container() {
+	load
+	results=$d/results/results.json
+	if [ -f "$results" ] && [ ! -L "$results" ] && [ ! -r "$results" ]; then
+		stop_container
+		docker cp "$container:/.berth/results/results.json" "$d/results.json"
+	fi
+	if [ -n "$kept" ] && [ -n "$started" ]; then stop_container; else remove_container; fi
+	[ ! -s "$results" ] || [ ! -r "$results" ] || mv -f "$results" "$d/results.json"
 }
 
 prepare_container() {
 	command -v docker || fail 'the host has no Docker' || return
 	write_share && pull && fetch_files || return
+	enter start
+	mkdir -m 777 "$d/results" 2>"$d/errors" || fail "cannot write to $d" || return
 	printf '%s\n' "$init" >"$d/share/init"
 	printf '%s\n' "$early_stop" >"$d/share/early-stop"
 	prepare_gpus
@@ -61,19 +75,22 @@ pull() {
 	present=''
 	! query_docker image inspect -f . -- "$image" || present=1
 	[ -z "$present" ] || [ -n "$moving_tag" ] || return 0
+	enter pull
+	[ -n "$present" ] || printf '%s\n' "$image" >"$d/pulling" # a prefetch of another image gives way
 	set -- docker
-	if [ -n "$registry" ]; then
-		(umask 077 && mkdir "$d/registry" && printf '%s' "$registry" >"$d/registry/config.json")
-		# Another configuration folder would lose the user's choice of daemon.
-		daemon=${DOCKER_HOST:-$(docker context inspect -f '{{.Endpoints.docker.Host}}')}
-		set -- docker --config "$d/registry" ${daemon:+-H "$daemon"}
-	fi
+	[ -z "$registry" ] || { sign_in "$d/registry"; set -- docker --config "$d/registry" ${daemon:+-H "$daemon"}; }
 	step "$@" pull -- "$image"
 	set -- $?
-	rm -rf "$d/registry"
+	rm -rf "$d/registry" "$d/pulling"
 	[ "$1" != 0 ] || return 0
 	[ -n "$present" ] && [ ! -e "$d/share/stop" ] || fail "cannot pull $image" || return
 	echo "Using the copy of $image that is on the host." >&3
+}
+
+# sign_in writes the login $registry into the new configuration folder $1. That would lose the user's choice of daemon, so it sets $daemon.
+sign_in() {
+	(umask 077 && mkdir "$1" && printf '%s' "$registry" >"$1/config.json")
+	daemon=${DOCKER_HOST:-$(docker context inspect -f '{{.Endpoints.docker.Host}}')}
 }
 
 # create_container is not a step: killing the client would leave the daemon to make a container later.
@@ -88,7 +105,8 @@ create_container() {
 	for device in $devices; do set -- --device "$device" --group-add "$(stat -c %g "$device" || echo 0)" "$@"; done
 	for device in $gpu_nodes; do set -- --device "$device" "$@"; done
 	[ -z "$capabilities" ] || set -- -e "NVIDIA_DRIVER_CAPABILITIES=$capabilities" "$@"
-	set -- --name "$container" --label "run.berth.job=$id" --log-driver none -v "$d/share:/.berth/share:ro,z" "$@"
+	set -- --name "$container" --label "run.berth.job=$id" --log-driver none -v "$d/share:/.berth/share:ro,z" \
+		-v "$d/results:/.berth/results:z" "$@"
 	(exec 2>"$d/errors" 3>&- 7>&- 8>&-; with_options "$@") || fail 'cannot create the container'
 }
 
@@ -98,7 +116,7 @@ start_container() {
 	mkfifo "$d/verdict" 2>"$d/errors" || { fail "cannot write to $d"; return 0; }
 	(
 		exec 7>&- 8>&- 2>&3 3>&- >"$d/verdict"
-		printf '%s\n' "{ $inside" "port=$port bridge=$bridge; set -- $program; enter_container \"\$@\"; exit; }" 2>/dev/null |
+		printf '%s\n' "{ $inside" "port=$port bridge=$bridge git_commit=$git_commit; set -- $program; enter_container \"\$@\"; exit; }" 2>/dev/null |
 			docker start -ai "$container"
 	) &
 	client=$!
@@ -106,6 +124,7 @@ start_container() {
 		case $verdict in
 		destination) printf '%s\n' "$why" >>"$d/destinations" ;;
 		admit) answer_container ;;
+		cwd) [ -z "$keeps_files" ] || note cwd "$why" ;;
 		placed) with_ledger unlock ;;
 		*) break ;;
 		esac </dev/null
@@ -146,6 +165,7 @@ start_without_shell() {
 	entrypoint=$1
 	shift
 	with_variables ${any_port:+-e "BERTH_PORT=$port"} --entrypoint "$entrypoint" -- "$image" "$@" || return
+	[ -z "$keeps_files" ] || note cwd "/$(ask_docker .Config.WorkingDir)"
 	(exec 7>&- 8>&- >&3 2>&3 3>&-; exec docker start -a "$container") &
 	client=$!
 	while [ "$(ask_docker .State.Status)" = created ] && kill -0 $client; do sleep 0.05; done
@@ -162,14 +182,23 @@ ask_docker() { docker container inspect -f "{{$1}}" "$container"; }
 
 container_runs() { [ -n "$container" ] && [ "$(ask_docker .State.Running)" = true ]; }
 
-# remove_container waits out a daemon that is down, since its containers may not be.
-remove_container() {
-	until docker rm -fv "$container" >/dev/null; do
-		left=$(docker ps -aq --filter "name=$container") && [ -z "$left" ] && return
+# tell_container runs the docker command $1… on the container, and succeeds also if there is none.
+tell_container() {
+	docker "$@" "$container" >/dev/null && return
+	left=$(docker ps -aq --filter "name=$container") && [ -z "$left" ]
+}
+
+# insist waits out a daemon that is down, since its containers may not be.
+insist() {
+	until tell_container "$@"; do
 		[ "$its_boot" = "$this_boot" ] || return 0
 		sleep 1
 	done
 }
+
+remove_container() { insist rm -fv; }
+
+stop_container() { insist stop -t 0; }
 
 # signal_container reaches every process: in there, -1 means all but process 1 and the sender.
 signal_container() {

@@ -13,6 +13,8 @@ enter_container() {
 	[ -z "$has_ledger" ] || ask_host
 	why=$(each_upload place 2>&1) || refuse "cannot place the files: $why"
 	[ -z "$has_ledger" ] || echo placed >&4
+	why=$(place_checkpoint 2>&1) || refuse "cannot put the checkpoint back: $why"
+	printf 'cwd %s\n' "$(pwd -P)" >&4
 	if [ -n "$python" ]; then
 		# With the job's variables, which may name a proxy or an index.
 		(set -- "$python"; export_env; make_python "$1") 4>&- || refuse "cannot supply Python $python: see the log"

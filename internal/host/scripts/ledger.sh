@@ -107,6 +107,8 @@ survey() {
 	resolve "$HOME" && home=$to && resolve "$2" || return
 	case $2/ in "$HOME"/*) in_home=h ;; *) in_home='' ;; esac
 	case $to/ in "${home%/}"/*) in_home=h ;; esac
+	# A disk is mounted under the home, and keeps what it is given.
+	case $2/ in "$root"/volumes/*) in_home='' ;; esac
 	if [ "$3" != merge ] && [ -z "$5" ]; then
 		survey_repo "$1" "$3" || return
 		[ -e "$from" ] || return 0

@@ -57,6 +57,16 @@ adopt() {
 	case "|$sessions|$our_session|" in *"|$4|"*) ;; *) [ "$4" -le 1 ] || sessions=${sessions:+$sessions|}$4 ;; esac
 }
 
+# newest sets $newest to the last process ID that was given out, which costs a fork unless the kernel tells it.
+newest() {
+	if [ -n "$tells_newest" ]; then
+		read -r _ _ _ _ newest </proc/loadavg
+	else
+		true &
+		newest=$!
+	fi
+}
+
 # recent sets $candidates to the processes that may be left of a job so young that process IDs cannot
 # have wrapped around since process $copier. It fails for any other, which needs a scan of all /proc.
 # shellcheck disable=SC2086 # $stat is split into its fields
@@ -64,17 +74,19 @@ recent() {
 	[ -n "$linux" ] || return
 	clock
 	[ $((now - born)) -le 100 ] || return
-	pid=$copier candidates=''
+	pid=$copier candidates='' looks=0
 	# A process that forks and leaves while we count has a child further on, so count until none is new.
 	for _ in 1 2 3 4 5 6; do
-		true &
-		[ $! != $((pid + 1)) ] || return 0
-		[ $! -gt "$pid" ] && [ $(($! - copier)) -le 400 ] || return
-		while [ $((pid += 1)) -lt $! ]; do
-			[ -d /proc/$pid ] && ! [ /proc/$pid/fd/0 -ef "$d/out" ] && stat_of $pid || continue
-			# The job's sessions are all younger than the job.
-			set -- $stat
-			[ "$4" -lt "$copier" ] || candidates="$candidates $pid"
+		newest
+		[ "$newest" != $((pid + 1 - ${tells_newest:-0})) ] || return 0
+		[ "$newest" -gt "$pid" ] && [ $((newest - copier)) -le 400 ] || return
+		while [ "$pid" -lt "$newest" ]; do
+			[ -d /proc/$((pid += 1)) ] && [ $pid != "$!" ] && ! [ /proc/$pid/fd/0 -ef "$d/out" ] || continue
+			# A shell reads byte by byte, so on a busy host it is quicker to leave them all to scan.
+			if [ $((looks += 1)) -le 3 ]; then
+				stat_of $pid && set -- $stat && [ "$4" -ge "$copier" ] || continue # the job's sessions are all younger than the job
+			fi
+			candidates="$candidates $pid"
 		done
 	done
 	return 1
@@ -83,14 +95,14 @@ recent() {
 # search is scan with a second look at the processes made meanwhile: a daemon forks and leaves in less
 # time than a scan takes.
 search() {
-	true &
-	before=$!
+	newest
+	before=$newest
 	scan "$@"
 	[ -z "$procs" ] && [ -n "$linux" ] || return 0
-	true &
+	newest
 	set -- "$1"
-	if [ $! -gt $before ] && [ $(($! - before)) -le 400 ]; then
-		while [ $((before += 1)) -lt $! ]; do [ ! -d /proc/$before ] || set -- "$@" $before; done
+	if [ "$newest" -gt "$before" ] && [ $((newest - before)) -le 400 ]; then
+		while [ $((before += 1)) -le "$newest" ]; do [ ! -d /proc/$before ] || [ $before = "$!" ] || set -- "$@" $before; done
 		[ $# -gt 1 ] || return 0
 	fi
 	scan "$@"

@@ -44,15 +44,17 @@ resolve() {
 }
 
 # place copies the staged file or folder $1 to $2. If $2 is a folder with something in it, $3 says
-# whether to merge, skip or raise an error.
+# whether to merge, skip or raise an error, or to merge and keep the times of the files: "restore".
 place() {
 	from=$share/files/$1/content
 	# The ledger drops what is in place already, and has its own say on a repo's folder.
 	[ -e "$from" ] || return 0
 	[ ! -e "$share/files/$1/admitted" ] || set -- "$1" "$2" merge
+	options=-RPf
+	[ "$3" != restore ] || options=-RPfp
 	if [ ! -d "$from" ]; then
 		[ ! -d "$2" ] || { echo "$2 is a folder" >&2; return 1; }
-		mkdir -p "${2%/*}/" && { [ ! -L "$2" ] || rm "$2"; } && cp -RPf "$from" "$2"
+		mkdir -p "${2%/*}/" && { [ ! -L "$2" ] || rm "$2"; } && cp $options "$from" "$2"
 		return
 	fi
 	if [ -d "$2" ] && [ -n "$(ls -A "$2")" ]; then
@@ -63,7 +65,24 @@ place() {
 		# Never write through a link that is already there.
 		(cd "$from" && find . ! -name . -exec sh -c 'for f; do [ ! -L "$0/$f" ] || rm "$0/$f" || exit; done' "$2" {} +) || return
 	fi
-	mkdir -p "$2" && cp -RPf "$from/." "$2"
+	mkdir -p "$2" || return
+	[ "$3" = restore ] || { cp $options "$from/." "$2"; return; }
+	# The folder itself may be a volume, whose times are not this user's to set.
+	(cd "$from" && find . ! -name . -prune -exec sh -c "cp $options"' "$@" "$0"' "$2" {} +)
+}
+
+# place_checkpoint puts a staged checkpoint at $checkpoint in the working folder.
+place_checkpoint() {
+	from=$share/files/checkpoint/content
+	[ -n "$checkpoint" ] && [ -e "$from" ] || return 0
+	resolve "$work" && top=${to%/} && resolve "${work%/}/$checkpoint" || return
+	case $to/ in "$top"/*) ;; *) echo "a link leads $checkpoint out of the working folder" >&2; return 1 ;; esac
+	# Moving takes no time or room, but a container cannot write to its share.
+	if [ "$share" = /.berth/share ] || [ -e "$to" ] || [ -L "$to" ]; then
+		place checkpoint "$to" restore
+	else
+		mkdir -p "${to%/*}/" && mv "$from" "$to"
+	fi
 }
 
 # inherit exports the environment of process $1, without the lines that the sed commands $2 delete.

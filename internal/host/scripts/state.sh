@@ -42,7 +42,7 @@ boot() {
 
 # shellcheck disable=SC2086 # $stat is split into its fields
 find_tools() {
-	waiter='' follower='' linux='' restore=''
+	waiter='' follower='' linux='' restore='' tells_newest=''
 	env=$(command -v env) setsid=$(command -v setsid)
 	[ -n "$setsid" ] || perl=$(command -v perl)
 	! "$env" --default-signal true || restore=--default-signal
@@ -52,6 +52,9 @@ find_tools() {
 		read -r this_boot </proc/sys/kernel/random/boot_id
 		stat_of 1 && set -- $stat && this_boot=${this_boot%%-*}.${20}
 		stat_of $$ && set -- $stat && our_session=$4
+		# Some sandboxes make this file up, or keep it for seconds.
+		true &
+		! read -r _ _ _ _ newest </proc/loadavg || [ "$newest" -lt $! ] || [ "$newest" -gt $(($! + 100)) ] || tells_newest=1
 	else
 		this_boot=$(sysctl -n kern.bootsessionuuid)
 	fi
@@ -77,13 +80,14 @@ note() { printf '%s\n' "$*" >>"$record"; }
 # load reads the record. Its first line, a start or a stop, is the one that won.
 # If the record has been deleted it fails, and keeps the mark by which the job's processes are found.
 load() {
-	first='' its_boot='' container='' plain='' started='' stopped='' ended='' over='' session=''
+	first='' its_boot='' container='' kept='' plain='' started='' stopped='' ended='' over='' session=''
 	[ -s "$record" ] || return
 	while read -r key value rest; do
 		case $first:$key in
 		:start) first=start mark=$value its_boot=${rest##* } ;;
 		:stop) first=stop over=1 ;;
 		start:container) container=$value ;;
+		start:cwd) kept=1 ;;
 		start:plain) plain=1 ;;
 		start:started) started=1 ;;
 		start:stop) [ -n "$ended" ] || stopped=1 ;;
@@ -131,7 +135,7 @@ outlives() {
 settle() {
 	load && [ -z "$over" ] || return 0
 	note vanished
-	[ -z "$container" ] || remove_container
+	[ -z "$container" ] || end_container
 	sweep
 	while evict '[129]'; do sweep; done
 	sleep 0.05 # for the last output to reach the log
@@ -144,6 +148,9 @@ settle() {
 # shellcheck source=/dev/null
 with_ledger() (. "$d/ledger" && "$@")
 
+# take_block makes $lease the owner of $block. It is one write of a fixed width, so that no reader finds the file empty.
+take_block() { printf '%-20s\n' "$lease" 1<>"$root/blocks/$block"; }
+
 # claim takes blocks $2… for lease $1.
 claim() {
 	lease=$1
@@ -153,15 +160,13 @@ claim() {
 		[ "$owner" -le "$lease" ] || { say lost "lease $owner has block $block"; return; }
 	done
 	vacant "$lease" "$@" || { say busy "$why"; return; }
-	for block; do
-		# One write of a fixed width, so that no reader finds the file empty.
-		printf '%-20s\n' "$lease" 2>&1 1<>"$root/blocks/$block" || return
-	done
+	for block; do take_block 2>&1 || return; done
 	# A start announces itself before it reads the blocks, so one of us sees the other.
 	vacant "$lease" "$@" || say busy "$why"
 }
 
-# holds succeeds if lease $1 still has blocks $2….
+# holds succeeds if lease $1 still has blocks $2…. An older lease's late claim may have written over this one's,
+# since a claim reads and writes in two steps. Such a block is taken back, so check afterwards that it is vacant.
 holds() {
 	lease=$1
 	shift
@@ -169,7 +174,8 @@ holds() {
 		why="block $block was never claimed"
 		[ -s "$root/blocks/$block" ] && read -r owner <"$root/blocks/$block" || return
 		why="lease $owner has block $block"
-		[ "$owner" = "$lease" ] || return
+		[ "$owner" -le "$lease" ] || return
+		[ "$owner" = "$lease" ] || take_block || return
 	done
 }
 
@@ -206,10 +212,12 @@ list_live() {
 	done
 }
 
+# list_finished fails at a job that has more to remove than its folder.
 list_finished() {
 	for id; do
 		job "$id"
 		if load && [ -n "$over" ]; then say job "$id"; fi
+		[ -z "$kept" ] || return
 	done
 }
 
@@ -226,7 +234,9 @@ has_mounts() {
 remove() {
 	for id; do
 		job "$id"
-		load && [ -n "$over" ] && ! has_mounts || continue
+		load && [ -n "$over" ] || continue
+		[ -z "$kept" ] || [ ! -e "$d" ] || tell_container rm -fv 2>&1 || return
+		! has_mounts || continue
 		rm -rf "$d" || { chmod -R u+rwX "$d"; rm -rf "$d" 2>&1; } || return
 	done
 	return 0

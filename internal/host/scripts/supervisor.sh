@@ -57,6 +57,7 @@ detach() {
 supervise() {
 	exec </dev/null >/dev/null 2>&1
 	eval "$spec"
+	phase=start
 	# Output goes through a pipe, because "echo >/dev/stderr" would truncate a file.
 	(
 		exec <"$d/out" >>"$d/log" 7>&- 8>&-
@@ -97,6 +98,8 @@ prepare_direct() {
 	find_shell || fail "the host has no shell named $shell" || return
 	printf '%s\n' "$PWD" >"$d/cwd"
 	fetch_files && attempt 'cannot place the files' place_files || return
+	attempt 'cannot put the checkpoint back' place_checkpoint || return
+	enter start
 	if [ -n "$python" ]; then
 		step "python$python" -m venv "$d/venv" || fail "cannot make a Python $python environment" || return
 		export VIRTUAL_ENV="$d/venv"
@@ -127,6 +130,14 @@ write_share() {
 	printf '%s\n' "$commands" >"$d/share/commands" && printf '%s' "$hostfile" >"$d/share/hostfile" &&
 		{ [ -z "$ledger_script" ] || printf '%s\n' "$ledger_script" >"$d/ledger"; } ||
 		fail "cannot write to $d: is the disk full?"
+}
+
+# enter notes the phase that the start is in, if that is news.
+enter() {
+	[ "$1" != "$phase" ] || return 0
+	phase=$1
+	clock
+	note phase "$1" "$now"
 }
 
 # began says that the command is about to run.
@@ -174,6 +185,12 @@ clone() {
 	[ -z "$commit" ] || git_step -C "$to" checkout -q "$commit" -- || fail "cannot check out $commit" || return
 	[ ! -f "$to/.gitmodules" ] || git_step -C "$to" submodule -q update --init --recursive || fail 'cannot clone a submodule' || return
 	unset BERTH_GIT_LOGIN
+}
+
+# note_commit records the commit that was cloned. An empty repository has none.
+note_commit() {
+	git_commit=$(git --git-dir="$d/share/files/repo/content/.git" rev-parse -q --verify HEAD) || return 0
+	note commit "$git_commit"
 }
 
 # git_step keeps the login out of every command line, and from the host's helpers, which might store it.

@@ -22,7 +22,7 @@ type Why struct {
 	Failure string
 	// Position counts from 1.
 	Position int
-	// Blocking are the runs that have or hold what it needs, nearest first, at most MaxBlocking of them.
+	// Blocking are the runs that have or hold what it needs, nearest first, at most maxBlocking of them.
 	Blocking []placement.Key
 	// Hosts says why each host was passed over, nearest first.
 	Hosts []HostReason
@@ -38,8 +38,8 @@ type Why struct {
 	WantQuotes *planner.QuoteWant
 }
 
-// MaxBlocking bounds Why.Blocking.
-const MaxBlocking = 50
+// maxBlocking bounds Why.Blocking.
+const maxBlocking = 50
 
 // HostReason says why one host was passed over.
 type HostReason struct {
@@ -51,22 +51,22 @@ type HostReason struct {
 // Preview says why a request waits, or would if it joined the queue. Quotes, unless nil, stand for those of its
 // shape, so an empty list means that there are no offers.
 func Preview(s *state.State, r placement.Request, quotes []placement.Quote, now time.Time) Why {
-	if queued, waiting := s.Request(r.Key); waiting && queued != r {
+	if queued, waiting := s.Request(r.Key); queued != r && (waiting || planner.Reorders(s)) {
 		s = s.Clone()
-		s.Dequeue(r.Key)
+		s.Enqueue(r)
+		r, _ = s.Request(r.Key)
 	}
 	p := planner.NewPass(s, now, placement.Unlimited, nil)
 	e := state.NewEntry(r)
 	c := p.CursorFor(e, quotes)
-	p.Walk(e)
-	out := p.Serve(c, e)
+	out := p.Walk(c)
 
-	why := Why{Position: s.Position(e)}
+	why := Why{Position: position(s, e, now)}
 	if out.Result == planner.GotNothing || out.Result == planner.GotReservation {
 		explainWait(p, c, e, &out, &why)
 	}
 	if why.Code == "" {
-		why.Code, why.Message = describeOutcome(&out)
+		why.Code, why.Message = describeOutcome(e, &out)
 	}
 	switch out.Result {
 	case planner.GotLease:
@@ -77,10 +77,15 @@ func Preview(s *state.State, r placement.Request, quotes []placement.Quote, now 
 	return why
 }
 
-// describeOutcome is the code and message of a request that is on its way to starting.
-func describeOutcome(out *planner.Outcome) (planner.Code, string) {
+// describeOutcome is the code and message of a request that is on its way to starting, or that only its own sweep holds back.
+func describeOutcome(e *state.Entry, out *planner.Outcome) (planner.Code, string) {
 	switch out.Result {
+	case planner.AtMaxRunning:
+		return planner.CodeMaxRunning, "The sweep runs at most " + phrase.Count(e.Sweep.MaxRunning, "point") + " at once (max_running), and the next starts when one ends."
 	case planner.GotLease:
+		if out.Borrowed {
+			return planner.CodeStarting, "It can borrow room on " + hostNames(out.Chosen) + ", until a run within its quota needs it."
+		}
 		return planner.CodeStarting, "It has room on " + hostNames(out.Chosen) + "."
 	case planner.GotPreemption:
 		return planner.CodePreempting, "It is waiting for interrupted runs to stop on " + hostNames(out.Chosen) + "."
@@ -108,7 +113,7 @@ func hostNames(chosen planner.Assignment) string {
 }
 
 func explainWait(p *planner.Pass, c *planner.Cursor, e *state.Entry, out *planner.Outcome, why *Why) {
-	liftReservation(c, out)
+	liftReservation(p, e, out)
 	d := p.DiagnoseAfresh(c, out.RentBarrier)
 	v := verdictOf(p, c, d)
 	why.Code = d.Code
@@ -121,7 +126,7 @@ func explainWait(p *planner.Pass, c *planner.Cursor, e *state.Entry, out *planne
 	} else if d.Code == planner.CodeBusy || d.Code == planner.CodeFragmented {
 		hint = reserveHint(p, c, e)
 	}
-	why.Message = sentences(v.summary, hint, v.advice, priceOfNow(p, c, e, out.RentBarrier, why))
+	why.Message = sentences(v.summary, hint, describeTurn(p, e, d.Code), v.advice, priceOfNow(p, c, e, out.RentBarrier, why), describeImage(c.Shape))
 	if out.RentBarrier == planner.RentQuoting && !c.Shape.HasQuotes(p.Now) {
 		why.WantQuotes = c.Shape.Want()
 	}
@@ -142,9 +147,10 @@ func explainWait(p *planner.Pass, c *planner.Cursor, e *state.Entry, out *planne
 }
 
 // liftReservation takes a request's own reservation out of its owner's limits, so that it is not blamed for it.
-func liftReservation(c *planner.Cursor, out *planner.Outcome) {
+func liftReservation(p *planner.Pass, e *state.Entry, out *planner.Outcome) {
 	if out.Result == planner.GotReservation {
-		out.Chosen[0].Host.Site.Fleet.Limits.Charge(c.Owner, -out.Chosen.GPUs())
+		out.Chosen[0].Host.Site.Fleet.Limits.Charge(&e.Request, -out.Chosen.TiedUp())
+		p.ReturnDisks(e, out.Chosen)
 	}
 }
 

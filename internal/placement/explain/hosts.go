@@ -30,10 +30,11 @@ const (
 // rejectedHosts says why each host does not take the cursor's request, and who is in the way.
 func rejectedHosts(p *planner.Pass, c *planner.Cursor, e *state.Entry, code planner.Code) ([]HostReason, []placement.Key) {
 	var passed []rejectedHost
+	known := p.FleetsOf(c.Owner.Project)
 	for _, s := range p.Sites {
 		for _, h := range s.Hosts {
-			if !h.Planned {
-				passed = append(passed, rejectHost(p, c, e, h))
+			if !h.Planned && slices.Contains(known, s.Fleet) {
+				passed = append(passed, rejectHost(p, c, e, h, len(known) == 1))
 			}
 		}
 	}
@@ -43,21 +44,24 @@ func rejectedHosts(p *planner.Pass, c *planner.Cursor, e *state.Entry, code plan
 	for i, h := range passed {
 		reasons[i] = h.HostReason
 		for _, key := range h.blocking {
-			if code != planner.CodeNeverFits && len(blocking) < MaxBlocking && !slices.Contains(blocking, key) {
+			if code != planner.CodeNeverFits && code != planner.CodeBudget && len(blocking) < maxBlocking && !slices.Contains(blocking, key) {
 				blocking = append(blocking, key)
 			}
 		}
 	}
-	if code == planner.CodeQuota {
-		blocking = ownLeases(c)
+	switch code {
+	case planner.CodeQuota:
+		blocking = ownLeases(p, c)
+	case planner.CodeVolumeInUse:
+		reasons, blocking = nil, diskHolders(c.Shape)
 	}
 	return reasons, blocking
 }
 
-func rejectHost(p *planner.Pass, c *planner.Cursor, e *state.Entry, h *planner.HostView) rejectedHost {
+func rejectHost(p *planner.Pass, c *planner.Cursor, e *state.Entry, h *planner.HostView, onlyFleet bool) rejectedHost {
 	out := rejectedHost{HostReason: HostReason{Host: h.ID, Name: h.Name}}
 	f := h.Site.Fleet
-	group, why := c.Shape.GroupOf(0), fit.Fleet(c.Shape.Shape, &f.Fleet, len(p.Fleets) == 1)
+	group, why := c.Shape.GroupOf(0), fit.Fleet(c.Shape.Shape, &f.Fleet, onlyFleet)
 	if why == fit.None {
 		group, why = misfitOn(c.Shape, h)
 	}
@@ -66,16 +70,17 @@ func rejectHost(p *planner.Pass, c *planner.Cursor, e *state.Entry, h *planner.H
 		return out
 	}
 	s, _ := planner.CandidateOn(c.Shape.Shape, group, h)
+	findings := findingsOf(h, c.Owner.Project)
 	if !s.Usable() || h.Retired {
-		out.Reason, out.distance = describeUnusable(&s), distanceUnavailable
+		out.Reason, out.distance = describeUnusable(&s, findings), distanceUnavailable
 		return out
 	}
-	free := p.FreeFor(h, &s.Share)
+	free := p.FreeFor(h, s.Share)
 	out.distance = max(s.Blocks-free, 0)
 	limit, remaining := f.Limits.Tightest(c.Owner)
 	switch port := h.BoundPort(s.Ports); {
 	case free < s.Blocks:
-		out.Reason = describeShortage(h, free, "free", s.Blocks)
+		out.Reason = describeShortage(h, free, "free", s.Blocks) + findings
 		out.blocking = runsOn(h, func(*state.Allocation) bool { return true })
 	case port != 0:
 		out.Reason = "has port " + strconv.Itoa(port) + " in use"
@@ -84,14 +89,16 @@ func rejectHost(p *planner.Pass, c *planner.Cursor, e *state.Entry, h *planner.H
 		out.Reason = "is reserved for it, and has room"
 	case !h.Admits(c.Shape.EndsAt):
 		out.Reason, out.blocking = "is reserved for a run ahead of it", []placement.Key{h.Reservation.By}
-	case !h.HasRoom(&s.Share):
+	case !h.HasRoom(s.Share):
 		out.Reason = "has its free blocks held for a run ahead of it"
 		for _, held := range h.Held {
 			out.blocking = append(out.blocking, held.By)
 		}
-	case limit != nil && (remaining < max(c.Shape.LeastGPUs, s.GPUs) || c.Shape.NodeCount == 1):
-		usage := limit.Usage(c.Owner)
-		out.Reason = "has room, but the " + usage.Subject + " would pass " + usage.Key
+	case limit != nil && (remaining < max(c.Shape.LeastGPUs, s.TiedUp()) || c.Shape.NodeCount == 1):
+		out.Reason = "has room, but a budget is spent"
+		if usage := limit.Usage(c.Owner); usage.Budget == nil {
+			out.Reason = "has room, but the " + usage.Subject + " would pass " + usage.Key
+		}
 	case c.Shape.NodeCount == 1:
 		out.Reason = "has room"
 	default:
@@ -100,28 +107,28 @@ func rejectHost(p *planner.Pass, c *planner.Cursor, e *state.Entry, h *planner.H
 	return out
 }
 
-func describeUnusable(s *planner.Candidate) string {
+func describeUnusable(s *planner.Candidate, findings string) string {
 	switch h := s.Host; {
 	case !h.Usable || h.Retired:
-		return describeStatus(h)
+		return describeStatus(h, findings)
 	case s.Bar == planner.BarBlocks:
-		return describeShortage(h, h.Blocks-len(h.Health.BadBlocks), "in service", s.Blocks)
+		return describeShortage(h, h.Blocks-len(h.Health.BadBlocks), "in service", s.Blocks) + findings
 	case s.Bar == planner.BarDocker:
-		return "cannot start the container that the run needs" + findingsOf(h)
+		return "cannot start the container that the run needs" + findings
 	default:
 		return "closes for maintenance on " + h.ClosesAt.UTC().Format(api.DateInMessage) +
 			", and until then takes only runs whose max_duration ends in time or that retry on interruption"
 	}
 }
 
-func findingsOf(h *planner.HostView) string {
+func findingsOf(h *planner.HostView, project string) string {
 	if h.Health.Message == "" {
 		return ""
 	}
-	return " (" + h.Health.Message + ")"
+	return " (" + h.FindingsFor(project) + ")"
 }
 
-func describeStatus(h *planner.HostView) string {
+func describeStatus(h *planner.HostView, findings string) string {
 	switch {
 	case h.Retired:
 		return "is being given back"
@@ -130,7 +137,7 @@ func describeStatus(h *planner.HostView) string {
 	case h.Status == placement.Failed:
 		return "did not pass its check"
 	}
-	return "is " + string(h.Status) + findingsOf(h)
+	return "is " + string(h.Status) + findings
 }
 
 func describeShortage(h *planner.HostView, have int, state string, need int) string {
@@ -139,7 +146,7 @@ func describeShortage(h *planner.HostView, have int, state string, need int) str
 		each, unit = 1, "block"
 	}
 	return "has " + strconv.Itoa(have*each) + " of " + phrase.Count(h.Blocks*each, unit) + " " + state +
-		", and the run takes " + strconv.Itoa(need*each) + findingsOf(h)
+		", and the run takes " + strconv.Itoa(need*each)
 }
 
 func runsOn(h *planner.HostView, keep func(*state.Allocation) bool) []placement.Key {
@@ -152,11 +159,11 @@ func runsOn(h *planner.HostView, keep func(*state.Allocation) bool) []placement.
 	return keys
 }
 
-// appendKeysOn adds the allocations of some hosts, each once, up to MaxBlocking.
+// appendKeysOn adds the allocations of some hosts, each once, up to maxBlocking.
 func appendKeysOn(keys []placement.Key, hosts []*planner.HostView, keep func(*state.Allocation) bool) []placement.Key {
 	for _, h := range hosts {
 		for _, key := range runsOn(h, keep) {
-			if len(keys) < MaxBlocking && !slices.Contains(keys, key) {
+			if len(keys) < maxBlocking && !slices.Contains(keys, key) {
 				keys = append(keys, key)
 			}
 		}
@@ -165,13 +172,13 @@ func appendKeysOn(keys []placement.Key, hosts []*planner.HostView, keep func(*st
 }
 
 // ownLeases are the runs that use up the owner's limits.
-func ownLeases(c *planner.Cursor) []placement.Key {
+func ownLeases(p *planner.Pass, c *planner.Cursor) []placement.Key {
 	var keys []placement.Key
 	for _, f := range c.Shape.AllowedFleets {
 		limit, _ := f.Limits.Tightest(c.Owner)
 		for i := 0; limit != nil && i < len(f.Sites); i++ {
 			keys = appendKeysOn(keys, f.Sites[i].Hosts, func(t *state.Allocation) bool {
-				return limit.Shared(t.Lease.Request.Owner(), c.Owner) && len(t.Lease.Nodes[t.Rank].GPUs) > 0
+				return limit.Shared(t.Lease.Request.Owner(), c.Owner) && t.Lease.Nodes[t.Rank].TiedUp(&p.State.HostEntry(t.Lease.Nodes[t.Rank].Host).Host) > 0
 			})
 		}
 	}

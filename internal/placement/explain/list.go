@@ -32,10 +32,19 @@ func List(s *state.State, now time.Time) ([]Waiter, []planner.Hold) {
 				w.Code = planner.CodeFragmented
 			}
 		default:
-			w.Code, w.Message = describeOutcome(out)
+			w.Code, w.Message = describeOutcome(e, out)
 		}
 		list = append(list, w)
 	}
 	p.Walk(nil)
+	if planner.Reorders(s) {
+		byKey := make(map[placement.Key]Waiter, len(list))
+		for _, w := range list {
+			byKey[w.Request.Key] = w
+		}
+		for i, e := range planner.Order(s, now) {
+			list[i] = byKey[e.Key]
+		}
+	}
 	return list, p.Plan.Holds
 }

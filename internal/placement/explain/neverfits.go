@@ -12,24 +12,27 @@ import (
 	"github.com/berth-run/berth/internal/placement/planner"
 )
 
-func neverFitsVerdict(p *planner.Pass, v *planner.ShapeView) verdict {
-	summary, advice := whyNoFleet(p, v)
+func neverFitsVerdict(known []*planner.FleetView, v *planner.ShapeView) verdict {
+	summary, advice := whyNoFleet(known, v)
+	if summary == "" {
+		summary, advice = whyNoVolumes(v)
+	}
 	if summary == "" {
 		summary, advice = whyNoHosts(v)
 	}
 	return verdict{summary: summary, advice: sentences(advice, whyNoRenting(v))}
 }
 
-func whyNoFleet(p *planner.Pass, v *planner.ShapeView) (summary, advice string) {
+func whyNoFleet(known []*planner.FleetView, v *planner.ShapeView) (summary, advice string) {
 	if len(v.AllowedFleets) > 0 {
 		return "", ""
 	}
 	var reasons []fit.Misfit
-	for _, f := range p.Fleets {
-		reasons = append(reasons, fit.Fleet(v.Shape, &f.Fleet, len(p.Fleets) == 1))
+	for _, f := range known {
+		reasons = append(reasons, fit.Fleet(v.Shape, &f.Fleet, len(known) == 1))
 	}
 	switch {
-	case len(p.Fleets) == 0:
+	case len(known) == 0:
 		return "The project has no fleet.", "Apply one with berth apply."
 	case slices.Contains(reasons, fit.NotCluster):
 		return "It has " + phrase.Count(v.NodeCount, "node") + ", and no fleet that it may use is a cluster.", "Set placement: cluster on a fleet whose hosts reach each other."
@@ -93,7 +96,7 @@ func misfitOn(v *planner.ShapeView, h *planner.HostView) (*placement.Group, fit.
 func whyNoRenting(v *planner.ShapeView) string {
 	i := slices.IndexFunc(v.AllowedFleets, func(f *planner.FleetView) bool { return f.Cloud != nil })
 	switch {
-	case i < 0, len(v.Instances) > 0:
+	case i < 0, len(v.Instances) > 0, v.Runtime.NamedVolumes && len(v.Volumes) == 0:
 		return ""
 	case v.ReuseOnly:
 		return "It may not rent, because of creation_policy: reuse."

@@ -47,12 +47,6 @@ func waitingHelps(c *planner.Cursor, d planner.Diagnosis) bool {
 	return d.Code != planner.CodeNeverFits
 }
 
-func aloneOverLimit(c *planner.Cursor, f *planner.FleetView) bool {
-	tightest, _ := f.Limits.Tightest(c.Owner)
-	usage := tightest.Usage(c.Owner)
-	return c.Shape.LeastGPUs > usage.Max || usage.Used == 0
-}
-
 func verdictOf(p *planner.Pass, c *planner.Cursor, d planner.Diagnosis) verdict {
 	rental := rentalVerdict(c.Shape, d.RentBarrier)
 	switch d.Code {
@@ -63,17 +57,21 @@ func verdictOf(p *planner.Pass, c *planner.Cursor, d planner.Diagnosis) verdict 
 		return verdict{summary: "It is waiting for a host that is being set up."}
 	case planner.CodeQuota:
 		return quotaVerdict(c, d.Limited)
+	case planner.CodeBudget:
+		return budgetVerdict(tightestUsage(c, d.Limited).Budget)
 	case planner.CodeFragmented:
 		return fragmentedVerdict(c.Shape).and(rental)
 	case planner.CodePortInUse:
 		return portVerdict(c.Shape).and(rental)
+	case planner.CodeVolumeInUse:
+		return volumeVerdict(c.Shape).and(rental)
 	case planner.CodeBusy:
 		return verdict{summary: "The hosts that suit it are busy."}.and(rental)
 	case planner.CodeUnavailable:
 		return verdict{summary: "It needs hosts that are unreachable, draining, unhealthy, about to close or set aside after a failure.",
 			advice: "See berth fleet for their state."}
 	case planner.CodeNeverFits:
-		return neverFitsVerdict(p, c.Shape)
+		return neverFitsVerdict(p.FleetsOf(c.Owner.Project), c.Shape)
 	}
 	return rental
 }
@@ -86,18 +84,6 @@ func (v verdict) and(rental verdict) verdict {
 
 func sentences(parts ...string) string {
 	return strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), " ")
-}
-
-func quotaVerdict(c *planner.Cursor, f *planner.FleetView) verdict {
-	tightest, _ := f.Limits.Tightest(c.Owner)
-	usage := tightest.Usage(c.Owner)
-	limit := "fleet " + f.Name + " allows each " + usage.Subject + " " + phrase.Count(usage.Max, "GPU") + " (" + usage.Key + ")"
-	if aloneOverLimit(c, f) {
-		return verdict{summary: "It alone would have more GPUs than it may: " + limit + ".",
-			advice: "Ask for fewer GPUs, or have an admin raise the cap."}
-	}
-	return verdict{summary: "Its " + usage.Subject + " has " + phrase.Count(usage.Used, "GPU") + " in use or held, and " + limit + ".",
-		advice: "It starts when enough of that " + usage.Subject + "'s runs end, and blocks nobody meanwhile."}
 }
 
 func fragmentedVerdict(v *planner.ShapeView) verdict {
@@ -154,6 +140,9 @@ func noOffersVerdict(v *planner.ShapeView) verdict {
 	summary := "No backend has an available offer that suits it"
 	if v.NodeCount > 1 {
 		summary = "No backend offers " + phrase.Count(v.NodeCount, "machine") + " that suit it in one zone"
+	}
+	if len(v.Volumes) > 0 {
+		summary += " in " + v.VolumePlaces() + ", where its volumes are"
 	}
 	advice := "See berth offer, and loosen its resources, regions, spot_policy or max_price."
 	if why := misfitWhereverRented(v, &placement.Host{Rented: true, Docker: true}); why != launch.NoObstacle {

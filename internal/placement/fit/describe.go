@@ -50,6 +50,13 @@ func (m Misfit) describeSelector(s *placement.Shape, h *placement.Host) string {
 		return is + ", which is not among the run's " + key
 	}
 	switch m {
+	case awayFromVolumes:
+		return "is not in " + cmp.Or(s.VolumePlaces(), "a place") + ", where the run's volumes are"
+	case otherVolume:
+		if h.Volume.ID == "" {
+			return "was rented without the run's volume"
+		}
+		return "was rented with volume " + h.Volume.Name + " at " + h.Volume.Path + ", which the run does not mount there"
 	case wrongBackend:
 		return outside("is from "+h.Backend, "backends")
 	case wrongRegion:
@@ -63,7 +70,7 @@ func (m Misfit) describeSelector(s *placement.Shape, h *placement.Host) string {
 			return "is a spot machine, which the run's spot_policy rules out"
 		}
 		return "is an on-demand machine, which the run's spot_policy rules out"
-	case tooDear:
+	case tooExpensive:
 		return "costs " + phrase.Dollars(h.Price) + " an hour, above the run's max_price of " + phrase.Dollars(s.Selector.MaxPrice)
 	}
 	return "is below the run's min_reliability, min_score, min_download_mbps or min_cuda"
@@ -106,6 +113,8 @@ func (m Misfit) Advice() string {
 	switch {
 	case m == Unchecked:
 		return "See berth fleet for what it lacks."
+	case m == awayFromVolumes, m == otherVolume:
+		return "Let it rent a machine."
 	case m <= belowOfferLimits:
 		return "Loosen that key."
 	case m > cannotLaunch:

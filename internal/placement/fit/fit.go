@@ -29,12 +29,14 @@ const (
 	HostNotNamed
 	excluded
 	Unchecked
+	awayFromVolumes
+	otherVolume
 	wrongBackend
 	wrongRegion
 	wrongZone
 	wrongType
 	wrongSpot
-	tooDear
+	tooExpensive
 	belowOfferLimits
 
 	wrongArch
@@ -89,6 +91,9 @@ func Node(s *placement.Shape, g *placement.Group, h *placement.Host, f *placemen
 	if slices.ContainsFunc(s.Exclude, func(sel spec.InstanceSelector) bool { return isNamedBy(h, sel) }) {
 		return Share{}, excluded
 	}
+	if why := volumeMisfit(s, h); why != None {
+		return Share{}, why
+	}
 	if why := selectorMisfit(s, h, f); why != None {
 		return Share{}, why
 	}
@@ -130,6 +135,22 @@ func Allows(list []string, name string) bool {
 	return len(list) == 0
 }
 
+// volumeMisfit also keeps a container that has a network volume for the runs that mount it there.
+func volumeMisfit(s *placement.Shape, h *placement.Host) Misfit {
+	var wanted placement.NetworkMount
+	if s.Runtime.NamedVolumes {
+		site := s.VolumesAt(h.Location())
+		if site == nil {
+			return awayFromVolumes
+		}
+		wanted = site.Network
+	}
+	if h.Volume.ID != wanted.ID || h.Volume.Path != wanted.Path {
+		return otherVolume
+	}
+	return None
+}
+
 func selectorMisfit(s *placement.Shape, h *placement.Host, f *placement.Fleet) Misfit {
 	sel := &s.Selector
 	if !h.Rented {
@@ -147,7 +168,7 @@ func selectorMisfit(s *placement.Shape, h *placement.Host, f *placement.Fleet) M
 	case !spotPolicy(s, f).Allows(h.Spot):
 		return wrongSpot
 	case sel.MaxPrice > 0 && h.Price > sel.MaxPrice+Slack:
-		return tooDear
+		return tooExpensive
 	case !meetsOfferLimits(s.Offers.For(h.Backend), h):
 		return belowOfferLimits
 	}

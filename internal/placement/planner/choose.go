@@ -20,7 +20,7 @@ func complete[S score[S]](v *ShapeView, lists []shortlist[S], allowed allowance)
 		if o.Candidate == nil {
 			return nil
 		}
-		gpus += o.GPUs
+		gpus += o.TiedUp()
 	}
 	if chosen == nil || !allowed.covers(gpus) {
 		return nil
@@ -87,7 +87,7 @@ func shortlists[S score[S]](v *ShapeView, groups CandidateSet, allowed allowance
 		for i := range suitable {
 			var ok bool
 			o.Candidate = &suitable[i]
-			if o.score, ok = rate(o.Candidate); ok && forNode.covers(o.GPUs) {
+			if o.score, ok = rate(o.Candidate); ok && forNode.covers(o.TiedUp()) {
 				lists[g].offer(&o)
 			}
 		}

@@ -19,10 +19,16 @@ const (
 	CodeBusy Code = "busy"
 	// CodePortInUse would fit but for a port that another run has.
 	CodePortInUse Code = "port_in_use"
+	// CodeVolumeInUse needs a disk that another run has.
+	CodeVolumeInUse Code = "volume_in_use"
 	// CodeReserved would fit but for room that is held for a run ahead of it.
 	CodeReserved Code = "reserved"
-	// CodeQuota is over max_gpus_per_user.
+	// CodeBudget would draw on a budget that is spent.
+	CodeBudget Code = "budget"
+	// CodeQuota is over max_gpus_per_user, or its project's gpus.
 	CodeQuota Code = "quota"
+	// CodeMaxRunning waits for one of its sweep's points to end.
+	CodeMaxRunning Code = "max_running"
 	// CodeUnavailable needs hosts that are unreachable, draining, unhealthy, about to close or set aside.
 	CodeUnavailable Code = "unavailable"
 	// CodeQuoting waits for the backends to list their offers.

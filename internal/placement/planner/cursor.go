@@ -1,7 +1,6 @@
 package planner
 
 import (
-	"container/heap"
 	"slices"
 
 	"github.com/berth-run/berth/internal/placement"
@@ -13,6 +12,8 @@ type Cursor struct {
 	*state.Class
 	Shape *ShapeView
 	next  int
+	// pointsServed counts those of the next entry, if that is a sweep's.
+	pointsServed int
 	// sortKey is the next entry's, kept here to spare the heap from following pointers.
 	sortKey state.SortKey
 	// failed holds the failures that were down to its owner's limits. The shape holds the others.
@@ -23,7 +24,12 @@ type Cursor struct {
 
 func (c *Cursor) entry() *state.Entry { return c.Entries[c.next] }
 
-func (c *Cursor) moveTo(next int) { c.next, c.sortKey = next, c.Entries[next].SortKey }
+func (c *Cursor) moveTo(next int) {
+	if next != c.next {
+		c.pointsServed = 0
+	}
+	c.next, c.sortKey = next, c.Entries[next].SortKey
+}
 
 // cursors merge the classes into queue order.
 type cursors []*Cursor
@@ -41,43 +47,35 @@ func (q *cursors) Pop() any {
 }
 
 func (p *Pass) openQueue() {
+	if p.State.Sharing().Fair() {
+		p.accounts, p.recentUse = map[placement.Owner]*account{}, RecentUse(p.State, placement.TimeOf(p.Now))
+	}
 	all := make([]Cursor, len(p.State.Classes()))
-	p.queue = make(cursors, len(all))
+	queued := make([]*Cursor, len(all))
 	var shape *ShapeView
 	for i, c := range p.State.Classes() {
-		if shape == nil || shape.Digest != c.ShapeKey {
-			shape = p.viewOf(p.State.ShapeEntry(c.Entries[0].Shape))
-			p.shapes = append(p.shapes, shape)
+		if i == 0 || all[i-1].ShapeKey != c.ShapeKey {
+			shape = p.sharedViewOf(p.State.ShapeEntry(c.Entries[0].Shape))
 		}
-		shape.waiting += len(c.Entries)
+		shape.waiting += p.wanting(c)
 		all[i] = Cursor{Class: c, Shape: shape}
 		all[i].moveTo(0)
-		p.queue[i] = &all[i]
+		queued[i] = &all[i]
 	}
-	heap.Init(&p.queue)
+	p.enqueue(queued...)
 }
 
-// moveOn takes the first cursor to the entry at an index, or drops it if its class has no more.
-func (p *Pass) moveOn(next int) {
-	if c := p.queue[0]; next < len(c.Entries) {
-		c.moveTo(next)
-		heap.Fix(&p.queue, 0)
-	} else {
-		heap.Pop(&p.queue)
-	}
-}
-
-// nextHopeful is the index of the next entry that could fare better than one that got nothing. Only
+// nextWorthTrying is the index of the next entry that could fare better than one that got nothing. Only
 // having waited longer can help it, to reserve or to rent.
-func (p *Pass) nextHopeful(c *Cursor) int {
+func (p *Pass) nextWorthTrying(c *Cursor) int {
 	cutoff := int64(-1 << 63)
 	for _, f := range c.Shape.AllowedFleets {
 		if c.MayReserveIn(f) {
-			cutoff = max(cutoff, p.ripeBefore(c, f.ReserveAfter.Microseconds()))
+			cutoff = max(cutoff, p.waitCutoff(c, f.ReserveAfter.Microseconds()))
 		}
 	}
 	if len(c.Shape.RentIn) > 0 && !c.knownToFail(stepRent) {
-		cutoff = max(cutoff, p.ripeBefore(c, c.Shape.RentAfter.Microseconds()))
+		cutoff = max(cutoff, p.waitCutoff(c, c.Shape.RentAfter.Microseconds()))
 	}
 	if c.QueuedAt[0] <= cutoff {
 		for i := c.next + 1; i < len(c.Entries); i++ {
@@ -89,9 +87,9 @@ func (p *Pass) nextHopeful(c *Cursor) int {
 	return len(c.Entries)
 }
 
-// ripeBefore is the latest that an entry can have been queued and have waited so long by now. It asks for
+// waitCutoff is the latest that an entry can have been queued and have waited so long by now. It asks for
 // a check when the next one has.
-func (p *Pass) ripeBefore(c *Cursor, wait int64) int64 {
+func (p *Pass) waitCutoff(c *Cursor, wait int64) int64 {
 	cutoff := p.Now - wait
 	if i, _ := slices.BinarySearch(c.QueuedAt, cutoff+1); i < len(c.QueuedAt) {
 		p.checkAt(c.QueuedAt[i] + wait)
@@ -103,7 +101,8 @@ func (p *Pass) ripeBefore(c *Cursor, wait int64) int64 {
 // nil, take the place of the shape's.
 func (p *Pass) CursorFor(e *state.Entry, quotes []placement.Quote) *Cursor {
 	key := e.Shape.Key()
-	c := &Cursor{Class: &state.Class{ClassKey: state.ClassKey{ShapeKey: key, Owner: e.Owner(), Wait: e.Wait}}}
+	c := &Cursor{Class: &state.Class{ClassKey: state.ClassKeyOf(&e.Request, key), Entries: []*state.Entry{e}}}
+	c.moveTo(0)
 	if i := slices.IndexFunc(p.shapes, func(v *ShapeView) bool { return v.Digest == key }); i >= 0 {
 		c.Shape = p.shapes[i]
 	} else {

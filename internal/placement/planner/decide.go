@@ -1,7 +1,7 @@
 // Package planner decides which waiting requests get leases, preempt, rent or reserve.
 //
 // A pass copies the little that it uses up into views of the fleets, hosts and shapes. It walks the queue with a cursor for
-// each class of equal requests. For each request it tries the steps in Serve, and a step scores the candidates: the hosts
+// each class of equal requests. For each request it tries the steps in serve.go, and a step scores the candidates: the hosts
 // that suit a node. To add a rule, add a file with a Limit, or with a step and its score.
 //
 // It is pure. The broker records what it decides and never replays it, so it may change from one release to the next.
@@ -37,11 +37,27 @@ type Pass struct {
 	stopped   bool
 	nextCheck int64
 
-	Fleets             []*FleetView
-	Sites              []*Site
+	Fleets []*FleetView
+	Sites  []*Site
+	// hosts has a view for each of the State's, in their order.
+	hosts              []HostView
 	shapes             []*ShapeView
-	queue              cursors
+	commonViews        map[string][]*ShapeView
 	hostCount, booting int
+
+	queue account
+	// accounts and recentUse are nil without fair share.
+	accounts  map[placement.Owner]*account
+	recentUse map[placement.Owner]float64
+
+	// lends means that some quota does. The cursors that could only borrow are deferred to a second walk.
+	lends, secondWalk bool
+	deferred          []*Cursor
+	poolQuota         *quota
+	// borrowing counts the quotas that each lease is beyond, and quotasPassed has those that its owner is.
+	borrowing    map[*placement.Lease]int
+	quotasPassed map[*placement.Lease][]*quotaUse
+
 	// rentedFrom has a machine for each offer that any came from.
 	rentedFrom map[string]*HostView
 	// evicted are the leases that this pass preempts.
@@ -49,8 +65,12 @@ type Pass struct {
 	// stuck are the requests of the present priority that only a fleet's limit keeps from renting.
 	stuck   []stuckRequest
 	scratch []uint8
+	// pointsServed counts, by sweep, the points that have been served.
+	pointsServed map[string]int
+	// diskOwners is read through disks.
+	diskOwners diskOwners
 
-	// Observe, if set, is told the outcome of every request. None is then skipped.
+	// Observe, if set, is told the outcome of every request, and of a sweep's that of its next point. None is then skipped.
 	Observe func(*Cursor, *state.Entry, *Outcome)
 	// Visits counts the requests that were looked at.
 	Visits int
@@ -66,22 +86,38 @@ const (
 	GotPreemption
 	GotMachines
 	GotReservation
+	// AtMaxRunning is for a sweep or a point that was passed over because so many of the sweep's points run.
+	AtMaxRunning
+	// deferred has its turn in the second walk.
+	deferred
 )
 
 // Outcome is how a request fared.
 type Outcome struct {
 	Result Result
 	Chosen Assignment
+	// Borrowed means that a lease is beyond a quota.
+	Borrowed bool
 	// Start is when a reservation is due.
 	Start int64
 	// RentBarrier is why it did not rent, if it got no lease, preemption or machines.
 	RentBarrier RentBarrier
 }
 
+// served reports whether the request has room, or is on its way to some.
+func (o *Outcome) served() bool {
+	return o.Result == GotLease || o.Result == GotPreemption || o.Result == GotMachines
+}
+
 // NewPass surveys a State, and stands at the head of its queue.
 func NewPass(s *state.State, now time.Time, limit int, word Wording) *Pass {
 	p := &Pass{State: s, Now: now.UnixMicro(), limit: limit, word: word, nextCheck: placement.Never, rentedFrom: map[string]*HostView{}}
 	p.survey()
+	if p.lends {
+		p.borrowing, p.quotasPassed = map[*placement.Lease]int{}, map[*placement.Lease][]*quotaUse{}
+		p.findBorrowers()
+	}
+	p.stopOverBudget()
 	p.retireOverLimit()
 	p.openQueue()
 	return p
@@ -103,93 +139,65 @@ func (p *Pass) spend(n int) bool {
 	return true
 }
 
-// Walk serves the queue in order, up to but not including an entry, or to its end for nil.
-func (p *Pass) Walk(until *state.Entry) {
-	for len(p.queue) > 0 && !p.stopped {
-		c := p.queue[0]
+// Walk serves the queue in order. Given a cursor from CursorFor, it serves that one's entry in its turn, in place of any with
+// its key, and returns its outcome without going further.
+func (p *Pass) Walk(until *Cursor) Outcome {
+	if until != nil {
+		p.enqueue(until)
+	}
+	for p.hasMore() {
+		c := p.queue.first
 		e := c.entry()
-		if until != nil && e.SortKey.Compare(&until.SortKey) >= 0 {
-			break
+		if until != nil && c != until && e.Key == until.entry().Key {
+			p.queue.moveOn(c.next + 1)
+			continue
 		}
-		out := p.Serve(c, e)
-		if p.Observe != nil {
-			p.Observe(c, e, &out)
+		out := p.serve(c, e)
+		if out.Result != deferred {
+			if c == until {
+				return out
+			} else if p.Observe != nil && c.pointsServed == 0 {
+				p.Observe(c, e, &out)
+			}
 		}
-		if served := out.Result != GotNothing && out.Result != GotReservation; served || !c.Wait || p.Observe != nil {
-			p.moveOn(c.next + 1)
-		} else {
-			p.moveOn(p.nextHopeful(c))
-		}
-	}
-}
-
-// Serve tries each way of getting a request started, best first.
-func (p *Pass) Serve(c *Cursor, e *state.Entry) Outcome {
-	p.Visits++
-	if len(p.stuck) > 0 && p.stuck[0].entry.Priority > e.Priority {
-		p.replaceIdle()
-	}
-	if out := p.useExisting(c, e); out.Result != GotNothing {
-		return out
-	}
-	chosen, why := p.rent(c, e)
-	if chosen != nil {
-		return Outcome{Result: GotMachines, Chosen: chosen}
-	}
-	if why == RentAtLimit {
-		p.stuck = append(p.stuck, stuckRequest{cursor: c, entry: e})
-	}
-	if !e.Wait {
-		if why != RentAtLimit {
-			p.denyUnlessHopeful(c, e, why)
-		}
-		return Outcome{RentBarrier: why}
-	}
-	if chosen, start := p.reserve(c, e); chosen != nil {
-		return Outcome{Result: GotReservation, Chosen: chosen, Start: start, RentBarrier: why}
-	}
-	return Outcome{RentBarrier: why}
-}
-
-// useExisting finds a request room on hosts that are ready: now, or else by preemption.
-func (p *Pass) useExisting(c *Cursor, e *state.Entry) Outcome {
-	promised := p.nominatedRoom(c, e)
-	room := promised
-	if !allFree(promised) {
-		room = p.findRoom(c)
-	}
-	if room != nil {
-		if p.spend(1) {
-			p.lease(e, room)
-		}
-		return Outcome{Result: GotLease, Chosen: room}
-	}
-	if promised != nil {
-		p.hold(e, promised, HoldPreemption)
-		return Outcome{Result: GotPreemption, Chosen: promised}
-	}
-	if chosen := p.preempt(c, e); chosen != nil {
-		return Outcome{Result: GotPreemption, Chosen: chosen}
+		p.queue.moveOn(p.nextAfter(c, e, &out))
 	}
 	return Outcome{}
 }
 
-func (p *Pass) denyUnlessHopeful(c *Cursor, e *state.Entry, why RentBarrier) {
-	if why == RentTooSoon {
-		p.checkAt(placement.After(e.QueuedAt, c.Shape.RentAfter))
+// hasMore begins the second walk at the end of the first.
+func (p *Pass) hasMore() bool {
+	if p.queue.first == nil && !p.secondWalk && len(p.deferred) > 0 {
+		p.secondWalk = true
+		p.enqueue(p.deferred...)
 	}
-	if why.isPending() {
-		return
+	return p.queue.first != nil && !p.stopped
+}
+
+// nextAfter is the index of the entry that a cursor goes on to. It stays at a sweep's for as long as its points are served.
+func (p *Pass) nextAfter(c *Cursor, e *state.Entry, out *Outcome) int {
+	switch {
+	case out.Result == deferred:
+		p.deferred = append(p.deferred, c)
+		return len(c.Entries)
+	case out.served() && c.pointsServed+1 < e.NewPoints():
+		c.pointsServed++
+		return c.next
+	case out.RentBarrier == RentVolumeInUse && p.Observe == nil:
+		return len(c.Entries)
+	case out.served() || !c.Wait || p.Observe != nil:
+		return c.next + 1
+	case out.Result == AtMaxRunning:
+		return len(c.Entries)
 	}
-	if d := p.Diagnose(c, why); d.Code != CodeProvisioning && p.spend(1) {
-		p.Plan.Denied = append(p.Plan.Denied, Denied{Request: e.Request, Code: d.Code, Message: d.Summary})
-	}
+	return p.nextWorthTrying(c)
 }
 
 // Finish does what depends on having seen the whole queue.
 func (p *Pass) Finish() {
 	if !p.stopped {
 		p.replaceIdle()
+		p.retireOverBudget()
 		p.retireUnwanted()
 		p.keepMinimums()
 	}

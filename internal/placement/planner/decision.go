@@ -26,13 +26,18 @@ func (s *Sequence) next() int64 {
 func (p *Plan) Decision(s *state.State, now time.Time, ids *Sequence) placement.Decision {
 	d := placement.Decision{At: now, Evictions: p.Evict, Retirements: p.Retire}
 	for _, l := range p.Leases {
-		d.Grants = append(d.Grants, placement.Grant{Key: l.Request.Key, Lease: ids.next(), Nodes: l.Nodes})
+		grant := placement.Grant{Key: l.Request.Key, Lease: ids.next(), Nodes: l.Nodes}
+		if l.Request.NewPoints() > 0 {
+			grant.Point = placement.PointID(l.Request.Key.Run, grant.Lease)
+		}
+		d.Grants = append(d.Grants, grant)
 	}
 	for _, denied := range p.Denied {
 		d.Denials = append(d.Denials, placement.Denial{Key: denied.Request.Key, Seq: denied.Request.Seq, Message: denied.Message})
 	}
 	for _, hold := range p.Holds {
-		if hold.Kind == HoldPreemption && !slices.Equal(s.Nominated(hold.For), hold.Hosts) {
+		// A sweep may preempt for many points at once, and any of them may take any of the room.
+		if request, _ := s.Request(hold.For); hold.Kind == HoldPreemption && request.NewPoints() == 0 && !slices.Equal(s.Nominated(hold.For), hold.Hosts) {
 			d.Nominations = append(d.Nominations, placement.Nomination{Key: hold.For, Hosts: hold.Hosts})
 		}
 	}
@@ -61,7 +66,8 @@ func nameMachines(rentals []placement.Rental, existing []placement.Host, ids *Se
 				free.index++
 			}
 			taken[free] = true
-			h.ID, h.Index, h.Name = ids.MachinePrefix+strconv.FormatInt(ids.next(), 16), free.index, h.Fleet+"-"+strconv.Itoa(free.index)
+			_, plain := placement.SplitFleet(h.Fleet)
+			h.ID, h.Index, h.Name = ids.MachinePrefix+strconv.FormatInt(ids.next(), 16), free.index, plain+"-"+strconv.Itoa(free.index)
 		}
 		named = append(named, rental)
 	}

@@ -1,13 +1,17 @@
 package planner
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/berth-run/berth/internal/placement"
+)
 
 // Diagnosis is why a class waits.
 type Diagnosis struct {
 	Code Code
 	// RentBarrier is why it does not rent.
 	RentBarrier RentBarrier
-	// Limited is the fleet whose limits are in the way, for CodeQuota.
+	// Limited is the fleet whose limits are in the way, for CodeQuota and CodeBudget.
 	Limited *FleetView
 	// Summary is what the pass's Wording made of the rest.
 	Summary string
@@ -29,19 +33,23 @@ func (p *Pass) Diagnose(c *Cursor, why RentBarrier) Diagnosis {
 	return d
 }
 
-// DiagnoseAfresh is diagnose without what earlier requests of the shape learnt, which may be out of date at this one's place in the queue.
+// DiagnoseAfresh is Diagnose without what earlier requests of the shape learnt, which may be out of date at this one's place in the queue.
 func (p *Pass) DiagnoseAfresh(c *Cursor, why RentBarrier) Diagnosis {
 	c.Shape.prospects, c.diagnoses = nil, nil
 	return p.Diagnose(c, why)
 }
 
 func (p *Pass) judge(c *Cursor, why RentBarrier) (Code, *FleetView) {
+	if !why.isPending() && len(c.Shape.TakenDisks()) > 0 {
+		return CodeVolumeInUse, nil
+	}
 	var open prospects
 	var limited *FleetView
+	binds := func(f *FleetView) bool { return f.Limits.Remaining(c.Owner) != placement.Unlimited }
 	for _, f := range c.Shape.AllowedFleets {
 		for _, s := range f.Sites {
 			at := p.prospectsAt(c.Shape, s)
-			if at.ever && (f.Limits.Remaining(c.Owner) < at.least || at.now && len(f.Limits) > 0) {
+			if at.ever && (f.Limits.Remaining(c.Owner) < at.least || at.now && binds(f)) {
 				limited = f
 				continue
 			}
@@ -52,7 +60,7 @@ func (p *Pass) judge(c *Cursor, why RentBarrier) (Code, *FleetView) {
 		}
 	}
 	if why == RentOverLimit && limited == nil {
-		limited = c.Shape.RentIn[slices.IndexFunc(c.Shape.RentIn, func(f *FleetView) bool { return len(f.Limits) > 0 })]
+		limited = c.Shape.RentIn[slices.IndexFunc(c.Shape.RentIn, binds)]
 	}
 	switch {
 	case why == RentQuoting, why == RentOffersTaken:
@@ -62,6 +70,9 @@ func (p *Pass) judge(c *Cursor, why RentBarrier) (Code, *FleetView) {
 	case open.booted:
 		return CodeProvisioning, nil
 	case limited != nil && (!open.idle || limited.Limits.Remaining(c.Owner) < c.Shape.LeastGPUs && p.hasRoomIn(c.Shape, limited)):
+		if tightest, _ := limited.Limits.Tightest(c.Owner); tightest.Usage(c.Owner).Budget != nil {
+			return CodeBudget, limited
+		}
 		return CodeQuota, limited
 	case open.idle && open.scattered:
 		return CodeFragmented, nil

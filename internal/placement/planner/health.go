@@ -71,7 +71,7 @@ func (h *HostView) setBlocksAside(owners []uint8) {
 // FreeFor counts the blocks that a share could take now, holds aside.
 func (p *Pass) FreeFor(h *HostView, s *fit.Share) int {
 	if s.AnyBlock {
-		return p.Unleased(h) + h.aside
+		return p.unleased(h) + h.aside
 	}
-	return p.Unleased(h)
+	return p.unleased(h)
 }

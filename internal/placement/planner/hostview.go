@@ -36,6 +36,8 @@ type HostView struct {
 	Allocations []state.Allocation
 	// aside are the blocks that would be free but for the host's health.
 	aside int
+	// lent is how many blocks its borrowers had when the pass began.
+	lent int
 	// openFor is the time until its ClosesAt.
 	openFor time.Duration
 	// Held are the room that is held for waiting runs.
@@ -47,7 +49,7 @@ type HostView struct {
 	// ends are its allocations in the order that they will leave, once asked for.
 	ends []departure
 	// victims are its allocations that may be preempted, once asked for.
-	victims []victim
+	victims []victimShare
 }
 
 // heldRoom is the part of a host that is held for a waiting request.
@@ -175,8 +177,8 @@ func (h *HostView) Admits(end int64) bool {
 	return h.Reservation == nil || h.Reservation.start != placement.Never && end <= h.Reservation.start
 }
 
-// Unleased counts a host's blocks that no lease has, held or not.
-func (p *Pass) Unleased(h *HostView) int {
+// unleased counts a host's blocks that no lease has, held or not.
+func (p *Pass) unleased(h *HostView) int {
 	if len(h.Held) == 0 {
 		return h.free
 	}

@@ -17,7 +17,7 @@ func (f *FleetView) floor() int {
 // keepMinimums rents for the fleets that are below their minimum or have yet to reach their target.
 func (p *Pass) keepMinimums() {
 	for _, f := range p.Fleets {
-		if f.Cloud == nil || f.staying().Machines >= f.floor() || f.Rented.Machines >= f.Cloud.Max {
+		if f.Cloud == nil || f.staying().Machines >= f.floor() || f.Rented.Machines >= f.Cloud.Max || p.overBudget(f) {
 			continue
 		}
 		own := &ShapeView{ShapeEntry: p.State.ShapeEntry(f.Cloud.Shape), NodeCount: 1, RentIn: []*FleetView{f}}

@@ -19,18 +19,18 @@ func (p *Pass) nominatedRoom(c *Cursor, e *state.Entry) Assignment {
 			return nil
 		}
 		s, suits := CandidateOn(c.Shape.Shape, c.Shape.GroupOf(rank), h)
-		if !suits || !s.isOpen() || !p.roomWithout(&s, nil) {
+		if !suits || c.Shape.lacksDiskAt(h.Location()) || !s.isOpen() || !p.roomWithout(&s, nil) {
 			return nil
 		}
 		chosen = append(chosen, &s)
 	}
 	f := chosen[0].Host.Site.Fleet
-	if !f.Preemption || !slices.Contains(c.Shape.AllowedFleets, f) || chosen.GPUs() > f.Limits.Remaining(c.Owner) {
+	if !f.evicts() || !slices.Contains(c.Shape.AllowedFleets, f) || chosen.TiedUp() > f.Limits.Remaining(c.Owner) {
 		return nil
 	}
 	return chosen
 }
 
 func allFree(chosen Assignment) bool {
-	return chosen != nil && !slices.ContainsFunc(chosen, func(o *Candidate) bool { return !o.Host.HasRoom(&o.Share) })
+	return chosen != nil && !slices.ContainsFunc(chosen, func(o *Candidate) bool { return !o.Host.HasRoom(o.Share) })
 }

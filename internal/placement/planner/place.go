@@ -13,8 +13,15 @@ func (p *Pass) findRoom(c *Cursor) Assignment {
 	if c.knownToFail(stepPlace) {
 		return nil
 	}
+	return p.tightestRoom(&search{Cursor: c}, stepPlace)
+}
+
+func (p *Pass) tightestRoom(try *search, as step) Assignment {
+	if try.Shape.Spread {
+		return p.spreadRoom(try, as)
+	}
 	var best choice[packing]
-	try := &search{Cursor: c}
+	c := try.Cursor
 	for s := range try.sites {
 		groups := c.Shape.open.at(c.Shape.Shape, s, c.Shape.couldTake)
 		allowed := try.allowanceIn(s.Fleet)
@@ -23,7 +30,7 @@ func (p *Pass) findRoom(c *Cursor) Assignment {
 		}
 	}
 	if best == nil {
-		try.fail(stepPlace)
+		try.fail(as)
 	}
 	return best.assignment()
 }
@@ -44,7 +51,7 @@ func (v *ShapeView) tightest(groups CandidateSet, allowed allowance) []shortlist
 			case !v.canTake(s):
 				suitable[i] = suitable[len(suitable)-1]
 				suitable, i = suitable[:len(suitable)-1], i-1
-			case forNode.covers(s.GPUs):
+			case forNode.covers(s.TiedUp()):
 				// Candidates move as others are dropped, but only from behind this one.
 				if list.offer(&option[packing]{Candidate: s, score: score}); len(list.options) == list.size {
 					last := &list.options[list.size-1]
@@ -64,7 +71,7 @@ func (v *ShapeView) couldTake(h *HostView, blocks int) bool {
 
 // canTake reports whether the shape could have a candidate this moment, were its host ready.
 func (v *ShapeView) canTake(s *Candidate) bool {
-	return s.Bar == NoBar && s.Host.HasRoom(&s.Share) && s.Host.Admits(v.EndsAt) && !s.Host.Retired
+	return s.Bar == NoBar && s.Host.HasRoom(s.Share) && s.Host.Admits(v.EndsAt) && !s.Host.Retired
 }
 
 // dropTaken forgets the candidates that are gone. Nothing is freed during a pass, so they cannot come back.
@@ -87,7 +94,7 @@ func (p *Pass) lease(e *state.Entry, chosen Assignment) {
 	l := &placement.Lease{Request: e.Request, Since: placement.TimeOf(p.Now), Nodes: make([]placement.Node, len(chosen))}
 	for rank, o := range chosen {
 		h := o.Host
-		l.Nodes[rank] = p.nodeOn(h, &o.Share)
+		l.Nodes[rank] = p.nodeOn(h, o.Share)
 		h.Allocations = append(h.Allocations, state.Allocation{Lease: l, Rank: rank, Blocks: l.Nodes[rank].Blocks})
 		aside := min(o.Blocks, h.aside) * int(bit(o.AnyBlock))
 		h.free, h.aside = h.free-o.Blocks+aside, h.aside-aside
@@ -95,8 +102,9 @@ func (p *Pass) lease(e *state.Entry, chosen Assignment) {
 			h.free, h.aside = 0, h.aside+h.free
 		}
 		h.touch()
-		h.Site.Fleet.Limits.Charge(e.Owner(), o.GPUs)
+		h.Site.Fleet.Limits.Charge(&e.Request, o.TiedUp())
 	}
+	p.takeDisks(e, chosen)
 	p.Plan.Leases = append(p.Plan.Leases, *l)
 }
 
@@ -142,6 +150,7 @@ func alignedRun(owners []uint8, length int) int {
 // hold keeps candidates for a request that cannot start yet. It takes blocks that are being freed before those
 // that are free, which others can use meanwhile.
 func (p *Pass) hold(e *state.Entry, chosen Assignment, kind HoldKind) {
+	p.takeDisks(e, chosen)
 	var held []string
 	for _, o := range chosen {
 		h, blocks := o.Host, o.Blocks
@@ -150,9 +159,9 @@ func (p *Pass) hold(e *state.Entry, chosen Assignment, kind HoldKind) {
 			h.freeing, blocks = h.freeing-promised, blocks-promised
 		}
 		h.free -= blocks
-		h.Held = append(h.Held, heldRoom{By: e.Key, Share: o.Share})
+		h.Held = append(h.Held, heldRoom{By: e.Key, Share: *o.Share})
 		h.touch()
-		h.Site.Fleet.Limits.Charge(e.Owner(), o.GPUs)
+		h.Site.Fleet.Limits.Charge(&e.Request, o.TiedUp())
 		if !h.Booting {
 			held = append(held, h.ID)
 		}

@@ -8,16 +8,16 @@ import (
 	"github.com/berth-run/berth/internal/placement/state"
 )
 
-// preempt makes room for a request by evicting lower ones, and holds that room. Blocks that are being freed
+// preempt makes room for a request by evicting lower ones and borrowers, and holds that room. Blocks that are being freed
 // already count first, so asking again evicts nobody more.
 func (p *Pass) preempt(c *Cursor, e *state.Entry) Assignment {
-	if c.knownToFail(stepPreempt) {
+	if p.secondWalk || c.knownToFail(stepPreempt) {
 		return nil
 	}
 	var best preemption
 	try := &search{Cursor: c}
 	for s := range try.sites {
-		if !s.Fleet.Preemption {
+		if !s.Fleet.evicts() {
 			continue
 		}
 		if found := p.preemptionAt(try, e, s, false); found.beats(&best) {
@@ -35,18 +35,33 @@ func (p *Pass) preempt(c *Cursor, e *state.Entry) Assignment {
 	}
 	chosen := best.chosen.assignment()
 	if len(best.victims) == 0 || p.spend(1) {
-		for _, victim := range best.victims {
-			p.evict(victim, e.Key)
+		for _, v := range best.victims {
+			cause := placement.Preempted
+			if v.priority == borrowerPriority {
+				cause = placement.Reclaimed
+			}
+			p.evict(v.Lease, e.Key, cause)
 		}
 		p.hold(e, chosen, HoldPreemption)
 	}
 	return chosen
 }
 
+// evicts reports whether anything in the fleet could be evicted, or has been for a request that may still count on it.
+func (f *FleetView) evicts() bool { return f.Preemption || f.lent }
+
+// evictionCandidates leaves out the hosts that evictions could not clear, where only borrowers can be evicted.
+func (v *ShapeView) evictionCandidates(s *Site) CandidateSet {
+	if s.Fleet.Preemption {
+		return v.Candidates(s)
+	}
+	return v.reclaimable.at(v.Shape, s, func(h *HostView, blocks int) bool { return h.free+h.freeing+h.lent >= blocks })
+}
+
 // preemption is a choice of candidates and the leases that are in its way, least missed first.
 type preemption struct {
 	chosen  choice[disruption]
-	victims []*placement.Lease
+	victims []victim
 }
 
 func (a *preemption) beats(b *preemption) bool {
@@ -64,8 +79,8 @@ func (a *preemption) beats(b *preemption) bool {
 type disruption struct {
 	// victims counts them, in parts of wholeVictim.
 	victims int64
-	// mostMissed is the last of them by compareVictims, or nil.
-	mostMissed *placement.Lease
+	// mostMissed is the last of them by compareVictims, if there is any.
+	mostMissed victim
 	// forAnother means that its room is not already being cleared for this very request.
 	forAnother bool
 	packing
@@ -88,7 +103,7 @@ func (a disruption) better(b disruption) bool {
 // preemptionAt ranks hosts by their victims. With spread, a victim that is itself a gang is charged in part
 // to each host, which finds the case where one eviction frees several.
 func (p *Pass) preemptionAt(c *search, e *state.Entry, s *Site, spread bool) preemption {
-	chosen := choose(c.Shape, c.Shape.Candidates(s), c.allowanceIn(s.Fleet), func(s *Candidate) (disruption, bool) {
+	chosen := choose(c.Shape, c.Shape.evictionCandidates(s), c.allowanceIn(s.Fleet), func(s *Candidate) (disruption, bool) {
 		if !s.isOpen() {
 			return disruption{}, false
 		}
@@ -116,8 +131,8 @@ func (p *Pass) preemptionAt(c *search, e *state.Entry, s *Site, spread bool) pre
 	}
 	slices.SortFunc(found.victims, compareVictims)
 	found.victims = slices.Compact(found.victims)
-	if len(c.Shape.Groups) > 1 || len(chosen) > 1 && slices.ContainsFunc(found.victims, func(l *placement.Lease) bool { return len(l.Nodes) > 1 }) {
-		p.spare(c, s, &found)
+	if len(c.Shape.Groups) > 1 || len(chosen) > 1 && slices.ContainsFunc(found.victims, func(v victim) bool { return len(v.Nodes) > 1 }) {
+		p.dropNeedlessVictims(c, s, &found)
 	}
 	return found
 }
@@ -128,16 +143,16 @@ func (h *HostView) isEvictingFor(key placement.Key) bool {
 	return h.freeing > 0 && slices.ContainsFunc(h.Allocations, func(t state.Allocation) bool { return t.Lease.EvictedFor == key })
 }
 
-// spare lets off each victim that a gang can do without, because another victim frees several hosts, or because its
+// dropNeedlessVictims drops each victim that a gang can do without, because another victim frees several hosts, or because its
 // groups can change places.
-func (p *Pass) spare(c *search, s *Site, found *preemption) {
+func (p *Pass) dropNeedlessVictims(c *search, s *Site, found *preemption) {
 	for i := len(found.victims) - 1; i >= 0; i-- {
 		rest := slices.Delete(slices.Clone(found.victims), i, i+1)
 		gone := make(map[*placement.Lease]bool, len(rest))
-		for _, l := range rest {
-			gone[l] = true
+		for _, v := range rest {
+			gone[v.Lease] = true
 		}
-		chosen := choose(c.Shape, c.Shape.Candidates(s), c.allowanceIn(s.Fleet), func(s *Candidate) (disruption, bool) {
+		chosen := choose(c.Shape, c.Shape.evictionCandidates(s), c.allowanceIn(s.Fleet), func(s *Candidate) (disruption, bool) {
 			return disruption{packing: s.packing()}, s.isOpen() && p.roomWithout(s, gone)
 		})
 		if chosen != nil {
@@ -152,7 +167,7 @@ func (p *Pass) roomWithout(s *Candidate, gone map[*placement.Lease]bool) bool {
 	for i := range h.Allocations {
 		switch t := &h.Allocations[i]; {
 		case gone[t.Lease]:
-			room += h.yield(t)
+			room += h.freedBy(t)
 		case h.Binds(t, s.Ports) != 0 && !p.Evicting(t.Lease):
 			return false
 		}
@@ -160,15 +175,16 @@ func (p *Pass) roomWithout(s *Candidate, gone map[*placement.Lease]bool) bool {
 	return room >= s.Blocks && !h.portClaimed(s.Ports)
 }
 
-func (p *Pass) evict(l *placement.Lease, preemptor placement.Key) {
+func (p *Pass) evict(l *placement.Lease, preemptor placement.Key, cause placement.EvictionCause) {
 	if p.evicted == nil {
 		p.evicted = map[*placement.Lease]bool{}
 	}
 	p.evicted[l] = true
-	p.Plan.Evict = append(p.Plan.Evict, placement.Eviction{Lease: l.ID, For: preemptor})
+	p.Plan.Evict = append(p.Plan.Evict, placement.Eviction{Lease: l.ID, For: preemptor, Cause: cause})
+	p.updateBorrowers(l)
 	for _, n := range l.Nodes {
 		if h := p.host(n.Host); h != nil {
-			h.freeing += h.yield(&h.Allocations[slices.IndexFunc(h.Allocations, func(t state.Allocation) bool { return t.Lease == l })])
+			h.freeing += h.freedBy(&h.Allocations[slices.IndexFunc(h.Allocations, func(t state.Allocation) bool { return t.Lease == l })])
 			h.touch()
 		}
 	}
@@ -180,6 +196,6 @@ func (p *Pass) host(id string) *HostView {
 	if e == nil || p.fleet(e.Fleet) == nil {
 		return nil
 	}
-	hosts := p.siteAt(p.fleet(e.Fleet), placeOf(&e.Host)).Hosts
-	return hosts[slices.IndexFunc(hosts, func(h *HostView) bool { return h.Host == &e.Host })]
+	i, _ := slices.BinarySearchFunc(p.State.HostEntries(), e, func(a, b *state.HostEntry) int { return a.Compare(&b.Host) })
+	return &p.hosts[i]
 }

@@ -17,7 +17,7 @@ type prospects struct {
 	scattered bool
 	// butForPorts means that enough blocks are free where they are needed, whatever ports are in use there.
 	butForPorts bool
-	// least is the fewest GPUs that it could see there.
+	// least is the fewest GPUs that it could tie up there.
 	least int
 }
 
@@ -33,14 +33,14 @@ func (p *Pass) prospectsAt(v *ShapeView, s *Site) prospects {
 	could := func(ok func(*Candidate) bool) bool {
 		return choose(v, groups, noLimit, func(s *Candidate) (gpuCount, bool) { return 0, !s.Host.Retired && ok(s) }) != nil
 	}
-	cheapest := choose(v, groups, noLimit, func(s *Candidate) (gpuCount, bool) { return gpuCount(s.GPUs), !s.Host.Retired && !s.Host.Planned }).assignment()
-	at := prospects{ever: cheapest != nil, least: cheapest.GPUs()}
+	cheapest := choose(v, groups, noLimit, func(s *Candidate) (gpuCount, bool) { return gpuCount(s.TiedUp()), !s.Host.Retired && !s.Host.Planned }).assignment()
+	at := prospects{ever: cheapest != nil, least: cheapest.TiedUp()}
 	at.idle = at.ever && could(func(s *Candidate) bool { return s.Usable() })
 	at.unheld = at.idle && could(func(s *Candidate) bool {
-		return s.Usable() && p.FreeFor(s.Host, &s.Share) >= s.Blocks && s.Host.BoundPort(s.Ports) == 0
+		return s.Usable() && p.FreeFor(s.Host, s.Share) >= s.Blocks && s.Host.BoundPort(s.Ports) == 0
 	})
 	at.butForPorts = at.idle && !at.unheld && slices.ContainsFunc(v.Groups, func(g placement.Group) bool { return len(g.Ports) > 0 }) &&
-		could(func(s *Candidate) bool { return s.Host.Usable && p.Unleased(s.Host) >= s.Blocks })
+		could(func(s *Candidate) bool { return s.Usable() && p.unleased(s.Host) >= s.Blocks })
 	at.now = at.unheld && could(func(s *Candidate) bool { return s.Usable() && v.canTake(s) })
 	at.scattered = at.idle && v.enoughInTotal(groups)
 	at.booted = p.booting > 0 && (v.awaitsCheck(s) ||
@@ -49,7 +49,7 @@ func (p *Pass) prospectsAt(v *ShapeView, s *Site) prospects {
 	return at
 }
 
-// gpuCount is the score of a candidate by the GPUs that the node would see there.
+// gpuCount is the score of a candidate by the GPUs that the node would tie up there.
 type gpuCount int
 
 func (a gpuCount) better(b gpuCount) bool { return a < b }

@@ -26,6 +26,8 @@ const (
 	RentOffersTaken
 	// RentNoRoom means that the fleets are at their limits with nothing idle, so that quotes would not help.
 	RentNoRoom
+	// RentVolumeInUse means that wherever it could run, another has one of its disks.
+	RentVolumeInUse
 )
 
 // isPending reports whether a request has reason to stay although it does not queue.
@@ -45,7 +47,7 @@ type rentOption struct {
 // rent counts on machines that are booting, or else asks for new ones, and holds the request's part of them.
 // A request that may not rent yet counts on none: it would push those behind it to rent again.
 func (p *Pass) rent(c *Cursor, e *state.Entry) (Assignment, RentBarrier) {
-	if why, barred := p.barredFromRenting(c, e); barred {
+	if why, found := p.barredFromRenting(c, e); found {
 		return nil, why
 	}
 	if chosen := p.findComing(c); chosen != nil {
@@ -133,7 +135,7 @@ func (f *FleetView) couldMakeRoom() bool {
 	return f.staying().Machines < f.Cloud.Max || len(f.spareMachines()) > 0
 }
 
-// book holds an order's machines for a request, and rents them if the fleet's limits allow that yet. If not they
+// book holds an option's machines for a request, and rents them if the fleet's limits allow that yet. If not they
 // still count against the limits, so that nobody lower takes the slot that the request is waiting for.
 func (p *Pass) book(c *Cursor, e *state.Entry, o *rentOption) Assignment {
 	f := o.site.Fleet
@@ -174,6 +176,9 @@ func machineFor(shape *placement.Shape, q *placement.Quote, f *FleetView) *place
 	h.OfferKey, h.IdleDuration = q.OfferKey, shape.IdleDuration
 	if h.Container {
 		h.Image = launch.ImageIn(&shape.Runtime, &f.Fleet)
+	}
+	if site := shape.VolumesAt(h.Location()); site != nil {
+		h.Volume = site.Network
 	}
 	return &h
 }

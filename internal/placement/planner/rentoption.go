@@ -35,6 +35,9 @@ func (p *Pass) usable(c *Cursor, q *placement.Quote, f *FleetView, why *RentBarr
 	if q.Group < 0 || q.Group >= len(shape.Groups) || !q.CanCluster && (shape.NodeCount > 1 || shape.ForFleet && f.Cluster) {
 		return fit.Share{}, false
 	}
+	if shape.lacksDiskAt(placeOfQuote(q).location()) {
+		return fit.Share{}, false
+	}
 	if until, aside := p.State.OfferAside(q.OfferKey, p.Now); aside {
 		p.checkAt(until)
 		return fit.Share{}, false
@@ -61,7 +64,7 @@ func (p *Pass) rentOptionFrom(c *search, f *FleetView, lead int, why *RentBarrie
 	if o.chosen == nil {
 		o.chosen = make(Assignment, shape.NodeCount)
 	}
-	gpus := o.chosen.GPUs()
+	gpus := o.chosen.TiedUp()
 	for rank := range o.chosen {
 		if o.chosen[rank] != nil {
 			continue
@@ -70,7 +73,7 @@ func (p *Pass) rentOptionFrom(c *search, f *FleetView, lead int, why *RentBarrie
 		if q == nil {
 			return nil
 		}
-		o.quotes[rank], o.load, gpus = q, o.load.plus(loadOf(&q.Host)), gpus+taken.GPUs
+		o.quotes[rank], o.load, gpus = q, o.load.plus(loadOf(&q.Host)), gpus+taken.Blocks*q.Host.GPUsPerBlock()
 	}
 	if !allowed.covers(gpus) {
 		if *why == RentNoOffers {

@@ -31,19 +31,19 @@ func (p *Pass) reserve(c *Cursor, e *state.Entry) (Assignment, int64) {
 		if !c.MayReserveIn(f) {
 			continue
 		}
-		ripe := placement.After(e.QueuedAt, f.ReserveAfter) <= p.Now
+		waited := placement.After(e.QueuedAt, f.ReserveAfter) <= p.Now
 		try := &search{Cursor: c}
 		if !try.withinLimits(f) {
 			try.failures().reserve = append(try.failures().reserve, f)
 			continue
 		}
-		if !ripe && slices.Contains(c.Shape.couldReserve, f) {
+		if !waited && slices.Contains(c.Shape.couldReserve, f) {
 			continue
 		}
 		switch chosen := p.soonestIn(try, f); {
 		case chosen == nil:
 			try.failures().reserve = append(try.failures().reserve, f)
-		case !ripe:
+		case !waited:
 			c.Shape.couldReserve = append(c.Shape.couldReserve, f)
 		case chosen.beats(best):
 			best = chosen
@@ -61,7 +61,8 @@ func (p *Pass) reserve(c *Cursor, e *state.Entry) (Assignment, int64) {
 	}
 	f.reserved = true
 	chosen := best.assignment()
-	f.Limits.Charge(e.Owner(), chosen.GPUs())
+	f.Limits.Charge(&e.Request, chosen.TiedUp())
+	p.takeDisks(e, chosen)
 	p.Plan.Holds = append(p.Plan.Holds, hold)
 	return chosen, r.start
 }
@@ -70,6 +71,9 @@ func (p *Pass) reserve(c *Cursor, e *state.Entry) (Assignment, int64) {
 func (p *Pass) soonestIn(c *search, f *FleetView) choice[delay] {
 	var best choice[delay]
 	for _, s := range f.Sites {
+		if c.Shape.lacksDiskAt(s.location()) {
+			continue
+		}
 		if chosen := choose(c.Shape, c.Shape.Candidates(s), c.allowanceIn(f), p.delayAt); chosen.beats(best) {
 			best = chosen
 		}
@@ -101,7 +105,7 @@ func (p *Pass) delayAt(s *Candidate) (delay, bool) {
 	if !s.Usable() || h.Retired || h.portClaimed(s.Ports) {
 		return delay{}, false
 	}
-	at, ok := p.roomAt(h, &s.Share)
+	at, ok := p.roomAt(h, s.Share)
 	return delay{roomAt: at, missing: int64(max(s.Blocks-h.free, 0)) * 1e6 / int64(s.Blocks), packing: s.packing()}, ok
 }
 
@@ -136,7 +140,7 @@ func (p *Pass) departures(h *HostView) []departure {
 	unpromised := h.freeing
 	for i := range h.Allocations {
 		t := &h.Allocations[i]
-		blocks := h.yield(t)
+		blocks := h.freedBy(t)
 		if p.Evicting(t.Lease) {
 			blocks = min(blocks, unpromised)
 			unpromised -= blocks

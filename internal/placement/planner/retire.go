@@ -20,7 +20,7 @@ func (f *FleetView) spareMachines() []*HostView {
 	var spare []*HostView
 	for _, s := range f.Sites {
 		for _, h := range s.Hosts {
-			if h.Rented && !h.Retired && !h.Planned && h.idle() {
+			if h.Rented && !h.Retired && !h.Planned && !h.Collecting && h.idle() {
 				spare = append(spare, h)
 			}
 		}
@@ -67,7 +67,7 @@ func (p *Pass) replaceIdle() {
 	p.stuck = nil
 	for _, s := range stuck {
 		if !p.replaceFor(s.cursor, s.entry) && !s.entry.Wait {
-			p.denyUnlessHopeful(s.cursor, s.entry, RentAtLimit)
+			p.denyUnlessPending(s.cursor, s.entry, RentAtLimit)
 		}
 	}
 }
@@ -91,13 +91,13 @@ func (p *Pass) replaceFor(c *Cursor, e *state.Entry) bool {
 	var why RentBarrier
 	try := &search{Cursor: c}
 	for o := range p.rentOptions(try, &why) {
-		if doomed, ok := o.inTheWay(); ok {
-			for _, h := range doomed {
+		if replaced, ok := o.inTheWay(); ok {
+			for _, h := range replaced {
 				p.retire(h, placement.RetireReplaced)
 			}
 			p.book(c, e, o)
 			// Those behind it in its class were passed over, and may be able to do the same.
-			p.Plan.More = p.Plan.More || len(doomed) > 0
+			p.Plan.More = p.Plan.More || len(replaced) > 0
 			return true
 		}
 	}
@@ -105,27 +105,27 @@ func (p *Pass) replaceFor(c *Cursor, e *state.Entry) bool {
 	return false
 }
 
-// inTheWay are the spare machines that must go for an order to fit its fleet's limits, if that is enough.
+// inTheWay are the spare machines that must go for an option to fit its fleet's limits, if that is enough.
 func (o *rentOption) inTheWay() ([]*HostView, bool) {
 	f := o.site.Fleet
 	total := f.staying().plus(o.load)
-	var doomed []*HostView
+	var replaced []*HostView
 	for _, h := range f.spareMachines() {
 		needed := slices.ContainsFunc(o.chosen, func(own *Candidate) bool { return own != nil && own.Host == h })
 		if !needed && !f.allows(total) {
-			doomed, total = append(doomed, h), total.minus(loadOf(h.Host))
+			replaced, total = append(replaced, h), total.minus(loadOf(h.Host))
 		}
 	}
 	if !f.allows(total) {
 		return nil, false
 	}
 	// Under a cap on spend, a dear machine can make it needless to give up a cheap one before it.
-	for i := len(doomed) - 1; i >= 0; i-- {
-		if kept := total.plus(loadOf(doomed[i].Host)); f.allows(kept) {
-			doomed, total = slices.Delete(doomed, i, i+1), kept
+	for i := len(replaced) - 1; i >= 0; i-- {
+		if kept := total.plus(loadOf(replaced[i].Host)); f.allows(kept) {
+			replaced, total = slices.Delete(replaced, i, i+1), kept
 		}
 	}
-	return doomed, true
+	return replaced, true
 }
 
 // retireUnwanted gives back the machines that nobody in the queue has a use for.

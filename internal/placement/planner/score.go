@@ -32,16 +32,24 @@ func (h *HostView) winsTie(other *HostView) bool {
 }
 
 // packing is the score of a candidate that is free. It leaves the largest gaps for the runs that come later.
+// The planner's inner loop compares these, and Go keeps a struct in registers only if it has four fields at most.
 type packing struct {
+	drawbacks
+	// hasImage comes last in importance. It stands here to fill a gap, since the inner loop copies scores.
+	hasImage bool
+	tiedUp   int32
+	room     int64
+}
+
+// drawbacks put a host behind all others, however tight it is.
+type drawbacks struct {
 	avoided bool
 	// rented puts the team's own hosts first, so that rented ones can go idle and be given back.
 	rented bool
-	tiedUp int32
-	room   int64
 }
 
 func (s *Candidate) packing() packing {
-	return packing{avoided: s.avoided, rented: s.rented, tiedUp: s.tiedUp, room: s.Host.room}
+	return packing{drawbacks: drawbacks{avoided: s.avoided, rented: s.rented}, tiedUp: s.tiedUp, room: s.Host.room, hasImage: s.hasImage}
 }
 
 func (a packing) better(b packing) bool {
@@ -52,8 +60,10 @@ func (a packing) better(b packing) bool {
 		return b.rented
 	case a.tiedUp != b.tiedUp:
 		return a.tiedUp < b.tiedUp
+	case a.room != b.room:
+		return a.room < b.room
 	}
-	return a.room < b.room
+	return a.hasImage && !b.hasImage
 }
 
 // bit lets cmp.Compare put false before true.

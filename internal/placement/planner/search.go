@@ -8,6 +8,7 @@ type step uint8
 
 const (
 	stepPlace step = 1 << iota
+	stepBorrow
 	stepPreempt
 	stepRent
 	stepReplace
@@ -29,6 +30,8 @@ func (c *Cursor) knownToFail(s step) bool { return (c.failed.steps|c.Shape.faile
 // a failure says something about the shape, or only about this owner.
 type search struct {
 	*Cursor
+	// borrowing looks past the quotas that lend.
+	borrowing bool
 	// limited means that a limit has ruled something out.
 	limited bool
 }
@@ -53,6 +56,9 @@ type allowance struct {
 var noLimit = allowance{gpus: placement.Unlimited}
 
 func (s *search) allowanceIn(f *FleetView) allowance {
+	if s.borrowing {
+		return allowance{gpus: f.Limits.borrowable(s.Owner, s.Shape.Preemptible), search: s}
+	}
 	return allowance{gpus: f.Limits.Remaining(s.Owner), search: s}
 }
 
@@ -80,7 +86,7 @@ func (s *search) sites(yield func(*Site) bool) {
 			continue
 		}
 		for _, at := range f.Sites {
-			if len(at.Hosts) >= s.Shape.NodeCount && !yield(at) {
+			if len(at.Hosts) >= s.Shape.NodeCount && !s.Shape.lacksDiskAt(at.location()) && !yield(at) {
 				return
 			}
 		}

@@ -13,17 +13,44 @@ type eviction struct {
 	// changes is the host's count when it was worked out.
 	changes  int
 	possible bool
-	victims  []*placement.Lease
+	victims  []victim
+}
+
+// victim is a lease that may be evicted for a request of a higher priority than this.
+type victim struct {
+	*placement.Lease
+	priority int
+}
+
+// borrowerPriority is below any request's.
+const borrowerPriority = -1
+
+// asVictim reports false for a lease on a host that nobody may evict.
+func (p *Pass) asVictim(l *placement.Lease, h *HostView) (victim, bool) {
+	switch {
+	case !l.Request.Shape.Preemptible || p.Evicting(l):
+		return victim{}, false
+	case p.Borrows(l):
+		return victim{l, borrowerPriority}, true
+	}
+	return victim{l, l.Request.Priority}, h.Site.Fleet.Preemption
 }
 
 // compareVictims puts first the lease that is least missed: the lowest, and then the youngest.
-func compareVictims(a, b *placement.Lease) int {
-	return cmp.Or(cmp.Compare(a.Request.Priority, b.Request.Priority), b.Since.Compare(a.Since), cmp.Compare(b.ID, a.ID))
+func compareVictims(a, b victim) int {
+	if a.priority != b.priority {
+		return cmp.Compare(a.priority, b.priority)
+	}
+	return compareYouth(a.Lease, b.Lease)
 }
 
-// yield is how many blocks are sure to come free when an allocation goes. After a host is split anew, allocations can
+func compareYouth(a, b *placement.Lease) int {
+	return cmp.Or(b.Since.Compare(a.Since), cmp.Compare(b.ID, a.ID))
+}
+
+// freedBy is how many blocks are sure to come free when an allocation goes. After a host is split anew, allocations can
 // share a block, and one that is set aside stays so.
-func (h *HostView) yield(t *state.Allocation) int {
+func (h *HostView) freedBy(t *state.Allocation) int {
 	if of := t.Lease.Nodes[t.Rank].Of; (of == 0 || of == h.Blocks) && len(h.Health.BadBlocks) == 0 {
 		return len(t.Blocks)
 	}
@@ -36,10 +63,10 @@ func (h *HostView) yield(t *state.Allocation) int {
 	return own
 }
 
-// victim is a lease that may be evicted, and the blocks that this would free.
-type victim struct {
-	lease            *placement.Lease
-	priority, blocks int
+// victimShare is a victim, and the blocks that its eviction would free on one host.
+type victimShare struct {
+	victim
+	blocks int
 }
 
 // evictionAt is the way to make room at a candidate for a priority. With spread it prefers victims of many nodes.
@@ -61,25 +88,26 @@ var impossible eviction
 
 // holdsFor reports whether a way that was best for a higher priority is open to this one, and so best for it too.
 func (e *eviction) holdsFor(priority int) bool {
-	return len(e.victims) == 0 || e.victims[len(e.victims)-1].Request.Priority < priority
+	return len(e.victims) == 0 || e.victims[len(e.victims)-1].priority < priority
 }
 
-func (p *Pass) victimsAt(s *Candidate, priority int, spread bool) ([]*placement.Lease, bool) {
+func (p *Pass) victimsAt(s *Candidate, priority int, spread bool) ([]victim, bool) {
 	h := s.Host
 	short := s.Blocks - h.free - h.freeing
-	var buffer [16]victim
-	var forced []*placement.Lease
+	var buffer [16]victimShare
+	var forced []victim
 	candidates := buffer[:0]
 	for i := 0; len(s.Ports) > 0 && i < len(h.Allocations); i++ {
 		if t := &h.Allocations[i]; h.Binds(t, s.Ports) != 0 && !p.Evicting(t.Lease) {
-			if r := &t.Lease.Request; r.Priority >= priority || !r.Shape.Preemptible {
+			v, ok := p.asVictim(t.Lease, h)
+			if !ok || v.priority >= priority {
 				return nil, false
 			}
-			forced, short = append(forced, t.Lease), short-h.yield(t)
+			forced, short = append(forced, v), short-h.freedBy(t)
 		}
 	}
 	for _, v := range p.preemptible(h) {
-		if v.priority < priority && !slices.Contains(forced, v.lease) {
+		if v.priority < priority && !slices.Contains(forced, v.victim) {
 			candidates = append(candidates, v)
 		}
 	}
@@ -90,12 +118,12 @@ func (p *Pass) victimsAt(s *Candidate, priority int, spread bool) ([]*placement.
 }
 
 // preemptible lists the allocations that some priority could evict.
-func (p *Pass) preemptible(h *HostView) []victim {
+func (p *Pass) preemptible(h *HostView) []victimShare {
 	if h.victims == nil {
-		h.victims = []victim{}
+		h.victims = []victimShare{}
 		for i := range h.Allocations {
-			if t := &h.Allocations[i]; t.Lease.Request.Shape.Preemptible && !p.Evicting(t.Lease) {
-				h.victims = append(h.victims, victim{lease: t.Lease, priority: t.Lease.Request.Priority, blocks: h.yield(t)})
+			if v, ok := p.asVictim(h.Allocations[i].Lease, h); ok {
+				h.victims = append(h.victims, victimShare{v, h.freedBy(&h.Allocations[i])})
 			}
 		}
 	}
@@ -103,7 +131,7 @@ func (p *Pass) preemptible(h *HostView) []victim {
 }
 
 // fewest picks as few candidates as free short blocks, and of such sets the least missed.
-func fewest(candidates []victim, short int, spread bool) ([]*placement.Lease, bool) {
+func fewest(candidates []victimShare, short int, spread bool) ([]victim, bool) {
 	if short <= 0 {
 		return nil, true
 	}
@@ -111,24 +139,24 @@ func fewest(candidates []victim, short int, spread bool) ([]*placement.Lease, bo
 	if need > len(candidates) {
 		return nil, false
 	}
-	slices.SortFunc(candidates, func(a, b victim) int {
-		if spread && len(a.lease.Nodes) != len(b.lease.Nodes) {
-			return cmp.Compare(len(b.lease.Nodes), len(a.lease.Nodes))
+	slices.SortFunc(candidates, func(a, b victimShare) int {
+		if spread && len(a.Nodes) != len(b.Nodes) {
+			return cmp.Compare(len(b.Nodes), len(a.Nodes))
 		}
-		return compareVictims(a.lease, b.lease)
+		return compareVictims(a.victim, b.victim)
 	})
-	victims := make([]*placement.Lease, 0, need)
+	victims := make([]victim, 0, need)
 	for i := len(candidates) - 1; short > 0; i-- {
 		if left := need - len(victims); i >= left && victimsNeeded(candidates[:i], short) <= left {
 			continue
 		}
-		victims, short = append(victims, candidates[i].lease), short-candidates[i].blocks
+		victims, short = append(victims, candidates[i].victim), short-candidates[i].blocks
 	}
 	return victims, true
 }
 
 // victimsNeeded is how many of the largest candidates free short blocks, or Unlimited if all do not.
-func victimsNeeded(candidates []victim, short int) int {
+func victimsNeeded(candidates []victimShare, short int) int {
 	var buffer [16]int
 	sizes := buffer[:0]
 	for _, v := range candidates {

@@ -12,6 +12,8 @@ type FleetView struct {
 	*state.FleetEntry
 	Sites  []*Site
 	Limits Limits
+	// lent means that it has borrowers, if only some that are stopping.
+	lent bool
 	// reserved means that the fleet's one reservation is made.
 	reserved bool
 
@@ -42,6 +44,10 @@ func placeOf(h *placement.Host) place {
 	return place{h.Backend, h.Region, h.Zone}
 }
 
+func (p place) location() placement.Location {
+	return placement.Location{Backend: p.backend, Region: p.region, Zone: p.zone}
+}
+
 // Site is the hosts of one fleet in one place. A lease never spans two.
 type Site struct {
 	place
@@ -55,10 +61,11 @@ func (p *Pass) survey() {
 	fleets := make([]FleetView, len(s.FleetEntries()))
 	for i, f := range s.FleetEntries() {
 		fleets[i].FleetEntry = f
-		fleets[i].Limits = limitsOf(&f.Fleet)
+		fleets[i].Limits = p.limitsOf(&f.Fleet)
 		p.Fleets = append(p.Fleets, &fleets[i])
 	}
 	views := make([]HostView, len(s.HostEntries()))
+	p.hosts = views
 	for i, h := range s.HostEntries() {
 		f := p.fleet(h.Fleet)
 		if f == nil {
@@ -123,7 +130,7 @@ func (p *Pass) addHost(h *HostView, f *FleetView) {
 	}
 	if len(f.Limits) > 0 {
 		for _, t := range h.Allocations {
-			f.Limits.Charge(t.Lease.Request.Owner(), len(t.Lease.Nodes[t.Rank].GPUs))
+			f.Limits.Charge(&t.Lease.Request, t.Lease.Nodes[t.Rank].TiedUp(h.Host))
 		}
 	}
 	p.countBlocks(h)
@@ -134,7 +141,7 @@ func (p *Pass) addHost(h *HostView, f *FleetView) {
 func SameKind(a, b *placement.Host) bool {
 	return a.Hardware == b.Hardware && a.Blocks == b.Blocks && a.Rented == b.Rented &&
 		a.Docker == b.Docker && a.Bridge == b.Bridge && a.NVCC == b.NVCC && slices.Equal(a.Pythons, b.Pythons) &&
-		a.InstanceType == b.InstanceType && a.Spot == b.Spot && a.Price == b.Price && a.Container == b.Container && a.Image == b.Image &&
+		a.InstanceType == b.InstanceType && a.Spot == b.Spot && a.Price == b.Price && a.Container == b.Container && a.Image == b.Image && a.Volume == b.Volume &&
 		a.Reliability == b.Reliability && a.Score == b.Score && a.DownloadMbps == b.DownloadMbps && a.CUDA == b.CUDA
 }
 

@@ -8,15 +8,20 @@ import "github.com/berth-run/berth/internal/placement"
 // field of the decision needs none, since no older history has it.
 func (s *State) Apply(d placement.Decision) {
 	for _, grant := range d.Grants {
-		if request, waiting := s.Request(grant.Key); waiting {
-			s.AddLease(placement.Lease{ID: grant.Lease, Request: request, Nodes: grant.Nodes, Since: d.At})
+		request, waiting := s.Request(grant.Key)
+		switch lease := (placement.Lease{ID: grant.Lease, Request: request, Nodes: grant.Nodes, Since: d.At}); {
+		case !waiting:
+		case grant.Point != "":
+			s.startPoint(lease, grant.Point)
+		default:
+			s.AddLease(lease)
 		}
 	}
 	for _, denial := range d.Denials {
 		s.Dequeue(denial.Key)
 	}
 	for _, eviction := range d.Evictions {
-		s.MarkEvicting(eviction.Lease, eviction.For)
+		s.MarkEvicting(eviction)
 	}
 	for _, nomination := range d.Nominations {
 		s.putNomination(nomination)

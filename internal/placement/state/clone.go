@@ -10,11 +10,13 @@ import (
 func (s *State) Clone() *State {
 	out := &State{
 		leases: slices.Clone(s.leases), nominations: slices.Clone(s.nominations), size: s.size, largeSize: s.largeSize,
+		pastUses: slices.Clone(s.pastUses), sharing: s.sharing,
 		hostsAside: slices.Clone(s.hostsAside), offersAside: slices.Clone(s.offersAside), rentingAside: slices.Clone(s.rentingAside),
 	}
 	out.makeIndexes(len(s.hosts), len(s.leases), len(s.waiting))
 	maps.Copy(out.leaseByKey, s.leaseByKey)
 	maps.Copy(out.names, s.names)
+	maps.Copy(out.pointLeases, s.pointLeases)
 	for run, replicas := range s.replicas {
 		out.replicas[run] = slices.Clone(replicas)
 	}

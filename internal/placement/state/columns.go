@@ -49,6 +49,14 @@ var leaseColumns = columns[placement.Lease, int64]{
 	boolColumn("evicting", func(l *placement.Lease) *bool { return &l.Evicting }),
 	nameColumn("evicted_for_run", func(l *placement.Lease) *string { return &l.EvictedFor.Run }),
 	intColumn("evicted_for_replica", func(l *placement.Lease) *int { return &l.EvictedFor.Replica }),
+	nameColumn("evicted_because", func(l *placement.Lease) *string { return (*string)(&l.EvictedBecause) }),
+}
+
+// pointColumns are in a table of their own, which has a row only for the leases of points.
+var pointColumns = columns[placement.Lease, int64]{
+	nameColumn("sweep", func(l *placement.Lease) *string { return &l.Request.Sweep.ID }),
+	intColumn("max_running", func(l *placement.Lease) *int { return &l.Request.Sweep.MaxRunning }),
+	intColumn("sweep_seq", func(l *placement.Lease) *int { return &l.SweepSeq }),
 }
 
 // nodeColumns have a list in each cell.

@@ -48,6 +48,12 @@ func (d *decoder) state() State {
 		waiting += len(c.Runs)
 	}
 	s.makeIndexes(len(d.Hosts), len(d.Leases.Runs), waiting)
+	if d.Sharing != nil {
+		s.SetSharing(*d.Sharing)
+	}
+	for _, use := range d.PastUses {
+		s.AddPastUse(use)
+	}
 	shapes := make([]*ShapeEntry, len(d.Shapes))
 	for i, e := range d.Shapes {
 		shapes[i] = s.intern(e.Shape)
@@ -84,8 +90,10 @@ func (d *decoder) readQueue(s *State) {
 	for _, c := range d.Queue {
 		read := requestColumns.reader(d.RequestColumns, c.Rows, len(c.Runs), d)
 		for i := 0; i < len(c.Runs) && !d.damaged; i++ {
-			r = placement.Request{Key: placement.Key{Run: c.Runs[i]}, Shape: d.shape(c.Shape), Project: c.Project, User: c.User, Wait: c.Wait}
-			read(&r)
+			r = placement.Request{Key: placement.Key{Run: c.Runs[i]}, Shape: d.shape(c.Shape), Project: c.Project, User: c.User, Wait: c.Wait, Sweep: c.Sweep}
+			if read(&r); r.Sweep != nil && r.Key.Run != r.Sweep.ID {
+				r = r.WithPoints(0)
+			}
 			s.Enqueue(r)
 		}
 	}
@@ -99,12 +107,17 @@ func (d *decoder) readLeases(s *State) {
 		nodes += count
 	}
 	readNode := nodeColumns.reader(in.NodeColumns, in.Nodes, nodes, d)
+	readPoint := pointColumns.reader(in.PointColumns, in.Points, len(in.PointLeases), d)
 	d.damaged = d.damaged || len(in.Runs) != len(in.NodeCounts) || slices.ContainsFunc(in.NodeCounts, func(n int) bool { return n < 0 || n > len(in.Nodes) })
 	var l placement.Lease
 	for i := 0; i < len(in.Runs) && !d.damaged; i++ {
 		l = placement.Lease{Request: placement.Request{Key: placement.Key{Run: in.Runs[i]}}, Nodes: make([]placement.Node, in.NodeCounts[i])}
 		readRequest(&l.Request)
 		readLease(&l)
+		if len(in.PointLeases) > 0 && in.PointLeases[0] == i {
+			l.Request.Sweep, in.PointLeases = new(placement.Sweep), in.PointLeases[1:]
+			readPoint(&l)
+		}
 		for rank := range l.Nodes {
 			readNode(&l.Nodes[rank])
 		}
@@ -112,6 +125,7 @@ func (d *decoder) readLeases(s *State) {
 			s.AddLease(l)
 		}
 	}
+	d.damaged = d.damaged || len(in.PointLeases) > 0
 }
 
 func (d *decoder) name(i int64) string {

@@ -25,6 +25,9 @@ type encodedState struct {
 	// Names are the texts that rows refer to by index. A negative index is a host's, whose ID need not be written twice.
 	Names []string `json:"names,omitempty"`
 
+	Sharing  *placement.Sharing  `json:"sharing,omitempty"`
+	PastUses []placement.PastUse `json:"past_uses,omitempty"`
+
 	Nominations  []placement.Nomination `json:"nominations,omitempty"`
 	HostsAside   setAsides              `json:"hosts_aside,omitempty"`
 	OffersAside  setAsides              `json:"offers_aside,omitempty"`
@@ -58,6 +61,8 @@ type encodedClass struct {
 	Project string `json:"project,omitempty"`
 	User    string `json:"user,omitempty"`
 	Wait    bool   `json:"wait,omitempty"`
+	// Sweep has the Points of the sweep's own request, if that is in the class.
+	Sweep *placement.Sweep `json:"sweep,omitempty"`
 	table
 }
 
@@ -74,6 +79,11 @@ type encodedLeases struct {
 	// NodeCounts says how many of the rows in Nodes belong to each lease.
 	NodeCounts []int     `json:"node_counts"`
 	Nodes      [][]int64 `json:"nodes"`
+
+	PointColumns []string `json:"point_columns,omitempty"`
+	// PointLeases says, in ascending order, which lease each of the rows in Points belongs to.
+	PointLeases []int   `json:"point_leases,omitempty"`
+	Points      []int64 `json:"points,omitempty"`
 }
 
 type encoder struct {
@@ -86,9 +96,12 @@ type encoder struct {
 // out once there is no room for them.
 func (s State) MarshalJSON() ([]byte, error) {
 	e := &encoder{source: &s, indexes: make(map[string]int64, len(s.hosts)), encodedState: encodedState{
-		Format: format, Nominations: s.nominations,
+		Format: format, Nominations: s.nominations, PastUses: s.pastUses,
 		HostsAside: s.hostsAside, OffersAside: s.offersAside, RentingAside: s.rentingAside,
 	}}
+	if len(s.sharing.Projects) > 0 {
+		e.Sharing = &s.sharing
+	}
 	for i, h := range s.hosts {
 		e.Hosts, e.indexes[h.ID] = append(e.Hosts, &h.Host), int64(-1-i)
 	}
@@ -122,6 +135,9 @@ func (e *encoder) writeQueue() {
 		out := encodedClass{Shape: e.shapeIndex(c.Entries[0].Shape), Project: c.Owner.Project, User: c.Owner.User, Wait: c.Wait}
 		for _, waiting := range c.Entries {
 			out.Runs, out.Rows = append(out.Runs, waiting.Key.Run), requestColumns.appendRow(out.Rows, &waiting.Request, e)
+			if out.Sweep == nil || waiting.NewPoints() > 0 {
+				out.Sweep = waiting.Sweep
+			}
 		}
 		e.Queue = append(e.Queue, out)
 	}
@@ -132,12 +148,18 @@ func (e *encoder) writeQueue() {
 
 func (e *encoder) writeLeases() {
 	out := &e.Leases
-	for _, l := range e.source.leases {
+	for i, l := range e.source.leases {
+		if l.Request.Sweep != nil {
+			out.PointLeases, out.Points = append(out.PointLeases, i), pointColumns.appendRow(out.Points, l, e)
+		}
 		out.Runs, out.NodeCounts = append(out.Runs, l.Request.Key.Run), append(out.NodeCounts, len(l.Nodes))
 		out.Rows = leaseColumns.appendRow(requestColumns.appendRow(out.Rows, &l.Request, e), l, e)
 		for rank := range l.Nodes {
 			out.Nodes = nodeColumns.appendRow(out.Nodes, &l.Nodes[rank], e)
 		}
+	}
+	if len(out.Points) > 0 {
+		out.PointColumns = pointColumns.names()
 	}
 	if len(out.Rows) > 0 {
 		out.Columns, out.NodeColumns = append(requestColumns.names(), leaseColumns.names()...), nodeColumns.names()

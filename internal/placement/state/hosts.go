@@ -17,13 +17,15 @@ type HostEntry struct {
 
 func compareHostEntries(a, b *HostEntry) int { return a.Compare(&b.Host) }
 
-// PutHost adds or replaces a host. Unless h says otherwise, a host that is new or has just booted is
-// idle from now.
+// PutHost adds or replaces a host. Unless h says otherwise, a host that is new, has just booted or
+// has just had its files collected is idle from now.
 func (s *State) PutHost(h placement.Host, now time.Time) {
 	s.init()
 	old := s.hostByID[h.ID]
 	known := old != nil && old.Status != placement.Booting
 	switch {
+	case known && old.Collecting && !h.Collecting:
+		h.IdleSince = now
 	case known && old.IdleSince.After(h.IdleSince):
 		h.IdleSince = old.IdleSince
 	case h.IdleSince.IsZero(), old != nil && !known:

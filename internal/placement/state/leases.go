@@ -60,6 +60,7 @@ func (s *State) linkLease(l *placement.Lease) {
 	i, _ := s.findLease(l.ID)
 	s.leases = slices.Insert(s.leases, i, l)
 	s.countLease(l, 1)
+	s.countPoint(l, 1)
 	if other := s.leaseByKey[l.Request.Key]; other == nil || other.ID < l.ID {
 		s.leaseByKey[l.Request.Key] = l
 		s.noteReplica(l.Request.Key)
@@ -79,6 +80,7 @@ func (s *State) unlinkLease(id int64) *placement.Lease {
 	l := s.leases[i]
 	s.leases = without(s.leases, i)
 	s.countLease(l, -1)
+	s.countPoint(l, -1)
 	if s.leaseByKey[l.Request.Key] == l {
 		delete(s.leaseByKey, l.Request.Key)
 		s.forgetReplica(l.Request.Key)
@@ -110,6 +112,7 @@ func (s *State) RemoveLease(id int64, now time.Time) bool {
 	if l == nil {
 		return false
 	}
+	s.closeUse(l, now)
 	for _, n := range l.Nodes {
 		if h := s.hostByID[n.Host]; h != nil {
 			h.IdleSince = rounded(now)
@@ -120,21 +123,25 @@ func (s *State) RemoveLease(id int64, now time.Time) bool {
 
 // Requeue frees a lease that could not be provisioned, and puts its request back in its old place.
 func (s *State) Requeue(id int64, now time.Time) bool {
-	l, ok := s.Lease(id)
-	if ok && s.waiting[l.Request.Key] == nil {
+	if l, ok := s.Lease(id); l.SweepSeq > 0 {
+		s.returnPoint(&l)
+	} else if ok && s.waiting[l.Request.Key] == nil {
 		s.Enqueue(l.Request)
 	}
 	return s.RemoveLease(id, now)
 }
 
-// MarkEvicting notes that a lease has been told to stop. The key is zero unless a run preempted it.
-func (s *State) MarkEvicting(id int64, preemptor placement.Key) {
-	s.editLease(id, func(l *placement.Lease) { l.Evicting, l.EvictedFor = true, preemptor })
+// MarkEvicting notes that a lease has been told to stop.
+func (s *State) MarkEvicting(e placement.Eviction) {
+	s.editLease(e.Lease, func(l *placement.Lease) { l.Evicting, l.EvictedFor, l.EvictedBecause = true, e.For, e.Cause })
 }
 
 // Restart notes that a new attempt began on a lease, so that max_duration counts from now.
 func (s *State) Restart(id int64, now time.Time) {
-	s.editLease(id, func(l *placement.Lease) { l.Since = rounded(now) })
+	s.editLease(id, func(l *placement.Lease) {
+		s.closeUse(l, now)
+		l.Since = rounded(now)
+	})
 }
 
 // Lease is the lease with an ID.

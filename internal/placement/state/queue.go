@@ -31,6 +31,13 @@ type ClassKey struct {
 	ShapeKey string
 	Owner    placement.Owner
 	Wait     bool
+	// SweepID keeps a sweep's requests apart, since its max_running bars no others.
+	SweepID string
+}
+
+// ClassKeyOf is the key of a request's class, given that of its shape.
+func ClassKeyOf(r *placement.Request, shapeKey string) ClassKey {
+	return ClassKey{ShapeKey: shapeKey, Owner: r.Owner(), Wait: r.Wait, SweepID: r.SweepID()}
 }
 
 // Class is the waiting requests that differ only in their place in the queue. When one does not fit,
@@ -45,7 +52,7 @@ type Class struct {
 
 func compareClass(c *Class, key ClassKey) int {
 	return cmp.Or(cmp.Compare(c.ShapeKey, key.ShapeKey), cmp.Compare(c.Owner.Project, key.Owner.Project),
-		cmp.Compare(c.Owner.User, key.Owner.User), cmp.Compare(flag(c.Wait), flag(key.Wait)))
+		cmp.Compare(c.Owner.User, key.Owner.User), cmp.Compare(flag(c.Wait), flag(key.Wait)), cmp.Compare(c.SweepID, key.SweepID))
 }
 
 func (c *Class) add(e *Entry) {
@@ -78,7 +85,7 @@ func (s *State) Enqueue(r placement.Request) {
 	shape := s.intern(r.Shape)
 	s.Dequeue(r.Key)
 	r.Shape = shape.Shape
-	key := ClassKey{ShapeKey: shape.Digest, Owner: r.Owner(), Wait: r.Wait}
+	key := ClassKeyOf(&r, shape.Digest)
 	i, found := slices.BinarySearchFunc(s.classes, key, compareClass)
 	if !found {
 		s.classes = slices.Insert(s.classes, i, &Class{ClassKey: key})

@@ -19,8 +19,9 @@ func (s *State) Keys(run string) []placement.Key {
 }
 
 // SetPriority changes the priority of those of a run's requests and leases that have an earlier version of it.
+// Those of a sweep include its points'.
 func (s *State) SetPriority(run string, priority, version int) {
-	for _, key := range s.Keys(run) {
+	for _, key := range append(s.Keys(run), s.PointKeys(run)...) {
 		if r, ok := s.Request(key); ok && r.PriorityVersion < version {
 			r.Priority, r.PriorityVersion = priority, version
 			s.Enqueue(r)

@@ -12,6 +12,8 @@ import (
 type ShapeEntry struct {
 	*placement.Shape
 	Digest string
+	// Common is the key that it has in common with the same shape of a pool's other projects. It is empty outside a pool.
+	Common string
 	refs   int
 	Quotes *QuoteList
 	size   int
@@ -36,6 +38,10 @@ func (s *State) intern(shape *placement.Shape) *ShapeEntry {
 		if !found {
 			s.shapes = slices.Insert(s.shapes, i, &ShapeEntry{Shape: shape, Digest: key, size: shape.EncodedSize() + len(`{"shape":},`)})
 			s.shapeByAddr[shape] = s.shapes[i]
+			if anyones := *shape; shape.Project != "" {
+				anyones.Project = ""
+				s.shapes[i].Common = anyones.Key()
+			}
 			s.countShape(s.shapes[i], 1)
 		}
 		e = s.shapes[i]

@@ -9,7 +9,7 @@ import (
 
 // EncodedSize is at least the length of the State's JSON without its quotes, and is kept up as the State changes.
 func (s *State) EncodedSize() int {
-	const frame, perAside = 768, len(`{"name":,"until":-9223372036854775808},`)
+	const frame, perAside = 896, len(`{"name":,"until":-9223372036854775808},`)
 	size := frame + s.size
 	for _, list := range []setAsides{s.hostsAside, s.offersAside, s.rentingAside} {
 		for _, a := range list {
@@ -20,7 +20,11 @@ func (s *State) EncodedSize() int {
 }
 
 func classSize(key ClassKey) int {
-	return len(`{"shape":99999,"project":,"user":,"wait":true,"runs":[],"rows":[]},`) + textSize(key.Owner.Project) + textSize(key.Owner.User)
+	size := len(`{"shape":99999,"project":,"user":,"wait":true,"runs":[],"rows":[]},`) + textSize(key.Owner.Project) + textSize(key.Owner.User)
+	if key.SweepID != "" {
+		size += len(`"sweep":{"id":,"max_running":1000000,"points":1000000},`) + textSize(key.SweepID)
+	}
+	return size
 }
 
 func requestSize(r *placement.Request) int {
@@ -37,6 +41,9 @@ func (s *State) countShape(e *ShapeEntry, sign int) {
 func (s *State) countLease(l *placement.Lease, sign int) {
 	var names dictionary = nameCounter{s, sign}
 	size := textSize(l.Request.Key.Run) + numberSize(int64(len(l.Nodes))) + numbersSize(requestColumns, &l.Request, names) + numbersSize(leaseColumns, l, names)
+	if l.Request.Sweep != nil {
+		size += numberSize(widestIndex) + numbersSize(pointColumns, l, names)
+	}
 	for i := range l.Nodes {
 		for _, c := range nodeColumns {
 			size += len("[],")
@@ -98,7 +105,7 @@ func textSize(text string) int {
 }
 
 // jsonSize is what a value takes in a JSON list. Encoding fails only on a NaN or an infinity, which no decoded message holds.
-func jsonSize[T *placement.Host | encodedFleet](value T) int {
+func jsonSize[T *placement.Host | encodedFleet | *placement.Sharing](value T) int {
 	encoded, _ := json.Marshal(value) //workflowcheck:ignore JSON sorts map keys, so it is deterministic.
 	return len(encoded) + 1
 }

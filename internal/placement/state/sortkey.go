@@ -10,15 +10,19 @@ import (
 type SortKey struct {
 	priority  int
 	submitted int64
-	key       *placement.Key
+	request   *placement.Request
 }
 
-// SortKeyOf is the sort key of a request, whose Key must then stay as it is.
+// SortKeyOf is the sort key of a request, which must then stay as it is.
 func SortKeyOf(r *placement.Request) SortKey {
-	return SortKey{priority: r.Priority, submitted: r.Submitted.UnixMicro(), key: &r.Key}
+	return SortKey{priority: r.Priority, submitted: r.Submitted.UnixMicro(), request: r}
 }
 
-// Compare is the one order of the queue: the higher priority first, and then the earlier submission.
+// Priority is the request's.
+func (a *SortKey) Priority() int { return a.priority }
+
+// Compare is the one order of the queue: the higher priority first, and then the earlier submission. A sweep's points
+// share its submission, and those that try again go ahead of the new.
 func (a *SortKey) Compare(b *SortKey) int {
 	switch {
 	case a.priority != b.priority:
@@ -26,5 +30,5 @@ func (a *SortKey) Compare(b *SortKey) int {
 	case a.submitted != b.submitted:
 		return cmp.Compare(a.submitted, b.submitted)
 	}
-	return a.key.Compare(*b.key)
+	return cmp.Or(cmp.Compare(flag(a.request.NewPoints() > 0), flag(b.request.NewPoints() > 0)), a.request.Key.Compare(b.request.Key))
 }

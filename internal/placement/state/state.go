@@ -22,12 +22,16 @@ type State struct {
 	classes     []*Class
 	shapes      []*ShapeEntry
 	nominations []placement.Nomination
+	pastUses    []placement.PastUse
+	sharing     placement.Sharing
 
 	hostByID    map[string]*HostEntry
 	leaseByKey  map[placement.Key]*placement.Lease
 	waiting     map[placement.Key]*Entry
 	replicas    map[string][]int
 	shapeByAddr map[*placement.Shape]*ShapeEntry
+	// pointLeases counts leases by sweep.
+	pointLeases map[string]int
 
 	hostsAside, offersAside, rentingAside setAsides
 
@@ -48,7 +52,7 @@ func (s *State) makeIndexes(hosts, leases, waiting int) {
 	s.leaseByKey = make(map[placement.Key]*placement.Lease, leases)
 	s.names = make(map[string]int, hosts)
 	s.waiting = make(map[placement.Key]*Entry, waiting)
-	s.replicas = map[string][]int{}
+	s.replicas, s.pointLeases = map[string][]int{}, map[string]int{}
 	s.shapeByAddr = map[*placement.Shape]*ShapeEntry{}
 }
 

@@ -13,7 +13,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2"
+
+	"github.com/berth-run/berth/internal/durable"
 )
 
 // format numbers the folder's layout. The databases in it have versions of their own.
@@ -76,7 +77,7 @@ func (d *Dir) checkFormat() error {
 	path := d.Path("format")
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return WriteFile(path, fmt.Appendln(nil, format))
+		return durable.WriteFile(path, fmt.Appendln(nil, format))
 	}
 	if err != nil {
 		return err
@@ -96,17 +97,3 @@ func (d *Dir) Path(name string) string { return filepath.Join(d.path, name) }
 
 // Close gives the folder up.
 func (d *Dir) Close() error { return d.lock.Close() }
-
-// WriteFile replaces a file of the data folder, whole or not at all. Once it returns, a power cut cannot undo it.
-func WriteFile(path string, data []byte) error {
-	dir := filepath.Dir(path)
-	if err := renameio.WriteFile(path, data, 0o600, renameio.WithTempDir(dir)); err != nil {
-		return err
-	}
-	// renameio syncs the content. The new name is the folder's to sync.
-	folder, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(folder.Sync(), folder.Close())
-}

@@ -9,6 +9,8 @@ import (
 	"io/fs"
 	"os"
 	"strings"
+
+	"github.com/berth-run/berth/internal/durable"
 )
 
 const keySize = 32
@@ -32,7 +34,7 @@ func (d *Dir) Key(path string) (Key, error) {
 	}
 	key := Key{Bytes: make([]byte, keySize), Path: path, Generated: true}
 	_, _ = rand.Read(key.Bytes) // never fails
-	return key, WriteFile(path, []byte(base64.StdEncoding.EncodeToString(key.Bytes)+"\n"))
+	return key, durable.WriteFile(path, []byte(base64.StdEncoding.EncodeToString(key.Bytes)+"\n"))
 }
 
 func readKey(path string) (Key, error) {

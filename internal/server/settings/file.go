@@ -16,6 +16,7 @@ import (
 
 	"github.com/berth-run/berth/internal/cloud"
 	"github.com/berth-run/berth/internal/quantity"
+	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/internal/wire"
 	"github.com/berth-run/berth/spec"
 )
@@ -30,6 +31,8 @@ type File struct {
 	// Backends has an entry, perhaps empty, for each project that is listed.
 	Backends map[string][]cloud.Config
 	Hooks    []wire.Hook
+	// Notifications has those of all projects.
+	Notifications []store.Notification
 }
 
 // LoadFile reads the data folder's server.yml, and reports every mistake with its line. It may be missing.
@@ -58,7 +61,7 @@ func parseFile(path string, text []byte) (File, error) {
 }
 
 func (f *File) addProject(d *document, node *yaml.Node) {
-	fields := d.fields(node, "name", "backends")
+	fields := d.fields(node, "name", "backends", "notifications")
 	name := d.required(node, fields, "name")
 	if name != "" && !projectName.MatchString(name) {
 		d.failf(fields["name"], "a project's name is 2 to 41 lower-case letters, digits and dashes, starting with a letter")
@@ -75,6 +78,7 @@ func (f *File) addProject(d *document, node *yaml.Node) {
 		backends = append(backends, config)
 	}
 	f.Backends[name] = backends
+	f.Notifications = append(f.Notifications, readNotifications(d, name, fields["notifications"])...)
 }
 
 // readBackend decodes one key at a time, so that a mistake is reported on its own line.

@@ -38,9 +38,24 @@ func TestDefaults(t *testing.T) {
 	require.Equal(t, Flags{
 		DataDir: "/home/user-1/.berth", Listen: "127.0.0.1:7070", Temporal: Temporal{Namespace: "default"},
 		Roles: Roles{Web: true, Worker: true}, LocalBlocks: AutoBlocks, LogLimit: 128 << 20, LogFormat: TextLog,
-		Images: launch.DefaultImages, UploadLimit: 100 << 20, LostAfter: 2 * time.Minute, SweepInterval: 15 * time.Second,
-		HealthInterval: time.Minute,
+		Images: launch.DefaultImages, UploadLimit: 100 << 20, ArtifactLimit: 200 << 30, LostAfter: 2 * time.Minute, SweepInterval: 15 * time.Second,
+		HealthInterval: time.Minute, ServiceDomain: "localhost",
 	}, flags)
+}
+
+func TestTheServiceDomain(t *testing.T) {
+	for args, want := range map[string]string{
+		"--listen [::1]:1": "localhost", "--listen :1": "", "--public-url http://berth.test": "", "--tls-cert-file c --tls-key-file k": "",
+		"--service-domain off": "", "--service-domain *.Apps.example.com.": "apps.example.com",
+	} {
+		flags, err := parse(args, nil)
+		require.NoError(t, err)
+		require.Equal(t, want, flags.ServiceDomain, args)
+	}
+	for _, domain := range []string{"https://apps.test", "apps.test:80", "127.0.0.1"} {
+		_, err := parse("--service-domain "+domain, nil)
+		require.ErrorContains(t, err, "without a scheme or a port")
+	}
 }
 
 func TestAFlagBeatsItsVariableAndAnEmptyVariableIsUnset(t *testing.T) {
@@ -52,7 +67,7 @@ func TestAFlagBeatsItsVariableAndAnEmptyVariableIsUnset(t *testing.T) {
 	require.Equal(t, Flags{
 		DataDir: "/home/user-1/elsewhere", Listen: ":1", PublicURL: "https://berth.example.com", Temporal: Temporal{Namespace: "default"},
 		Roles: Roles{Web: true, Worker: true}, LocalBlocks: AutoBlocks, LogLimit: 1536 << 20, Retention: 60 * time.Hour,
-		Images: launch.DefaultImages, UploadLimit: 100 << 20, LostAfter: 2 * time.Minute, SweepInterval: 15 * time.Second,
+		Images: launch.DefaultImages, UploadLimit: 100 << 20, ArtifactLimit: 200 << 30, LostAfter: 2 * time.Minute, SweepInterval: 15 * time.Second,
 		HealthInterval: time.Minute,
 		LogFormat:      TextLog, LogLevel: slog.LevelDebug,
 	}, flags)

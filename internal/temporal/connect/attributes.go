@@ -16,6 +16,7 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/temporal"
 
+	"github.com/berth-run/berth/internal/sleep"
 	"github.com/berth-run/berth/internal/wire"
 )
 
@@ -44,13 +45,8 @@ func EnsureSearchAttributes(ctx context.Context, c client.Client, namespace stri
 	// The cluster's caches take a while to learn of them.
 	for {
 		err := queryable(ctx, c, namespace)
-		if err == nil {
-			return nil
-		}
-		select {
-		case <-ctx.Done():
+		if err == nil || sleep.For(ctx, 250*time.Millisecond) != nil {
 			return err
-		case <-time.After(250 * time.Millisecond):
 		}
 	}
 }

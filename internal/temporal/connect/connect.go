@@ -73,7 +73,7 @@ func Dial(ctx context.Context, endpoint Endpoint, log *slog.Logger) (client.Clie
 		Namespace: endpoint.Namespace,
 		Logger:    sdklog.NewStructuredLogger(log),
 		ConnectionOptions: client.ConnectionOptions{
-			TLS: tlsConfig, DialOptions: []grpc.DialOption{reconnect(), grpc.WithChainUnaryInterceptor(waitLongerForResults)},
+			TLS: tlsConfig, DialOptions: []grpc.DialOption{reconnect(), grpc.WithChainUnaryInterceptor(waitLongerForReports)},
 			GrpcCompression: &client.GrpcCompressionNone{}, // messages are small, and gzip costs more than it saves
 		},
 		WorkerHeartbeatInterval: -1,

@@ -18,7 +18,7 @@ import (
 
 	"go.temporal.io/server/common/rpc/encryption"
 
-	"github.com/berth-run/berth/internal/server/datadir"
+	"github.com/berth-run/berth/internal/durable"
 	"github.com/berth-run/berth/internal/temporal/connect"
 )
 
@@ -150,5 +150,5 @@ func (p *keyPair) write(stem string) error {
 }
 
 func writePEM(path, kind string, der []byte) error {
-	return datadir.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}))
+	return durable.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}))
 }

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/berth-run/berth/internal/sleep"
 )
 
 const (
@@ -63,12 +65,7 @@ func (c *claim) take(ctx context.Context, patience time.Duration) error {
 // renew takes the lock again after PostgreSQL restarts. When only the connection broke, the old
 // session keeps the lock until its keepalives fail, so it takes longer to conclude that it is another's.
 func (c *claim) renew(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(claimRenewal):
-		}
+	for sleep.For(ctx, claimRenewal) == nil {
 		if err := c.take(ctx, time.Minute); errors.Is(err, errClaimed) {
 			c.lost <- err
 			return

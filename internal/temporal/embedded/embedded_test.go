@@ -185,6 +185,13 @@ func TestASecondServerOnOneDatabaseIsRefused(t *testing.T) {
 	require.ErrorIs(t, err, errClaimed)
 }
 
+func TestTheServerRunsBehindASessionPooler(t *testing.T) {
+	r := start(t, Config{Dir: t.TempDir(), PostgresURL: pgtest.Pooled(t), Namespace: "default", Log: slog.Default()})
+	r.startEcho(t)
+	r.awaitListed(t, "BerthProject = 'main'")
+	r.finishEcho(t)
+}
+
 func TestTheServerOutlivesARestartOfPostgreSQL(t *testing.T) {
 	t.Parallel()
 	postgres := pgtest.New(t)

@@ -7,11 +7,18 @@ import (
 	"fmt"
 	"net/url"
 	"strconv"
+	"time"
 
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/jmoiron/sqlx"
 	"github.com/lib/pq"
 	"go.temporal.io/server/common/config"
 	"go.temporal.io/server/common/log"
 	"go.temporal.io/server/common/persistence/sql/sqlplugin/postgresql"
+	"go.temporal.io/server/common/persistence/sql/sqlplugin/postgresql/driver"
+	"go.temporal.io/server/common/persistence/sql/sqlplugin/postgresql/session"
+	"go.temporal.io/server/common/resolver"
 	versions "go.temporal.io/server/schema/postgresql/v12"
 	"go.temporal.io/server/tools/common/schema"
 	sqltool "go.temporal.io/server/tools/sql"
@@ -131,7 +138,7 @@ func postgresStore(address string, s postgresSchema) (*config.SQL, error) {
 	// Temporal escapes these wrongly or not at all in the URL that it builds, but they are safe in its query.
 	for key, value := range map[string]string{
 		"host": resolved.Host, "port": strconv.Itoa(int(resolved.Port)), "user": resolved.User, "password": resolved.Password,
-		"dbname": resolved.Database, "sslmode": string(resolved.SSLMode), "search_path": s.name,
+		"dbname": resolved.Database, "sslmode": string(resolved.SSLMode),
 	} {
 		if value != "" {
 			attributes[key] = value
@@ -148,5 +155,36 @@ func postgresStore(address string, s postgresSchema) (*config.SQL, error) {
 		ConnectAttributes: attributes,
 		MaxConns:          s.connections,
 		MaxIdleConns:      s.connections,
+		Connect: func(c *config.SQL) (*sqlx.DB, error) {
+			opened, err := session.NewSession(c, &schemaDriver{schema: s.name}, resolver.NewNoopResolver())
+			if err != nil {
+				return nil, err
+			}
+			return opened.DB, nil
+		},
 	}, nil
+}
+
+// schemaDriver chooses a schema with a statement, because PgBouncer drops a client that names one as it connects.
+type schemaDriver struct {
+	driver.PGXDriver
+	schema string
+}
+
+func (d *schemaDriver) CreateConnection(dsn string) (*sqlx.DB, error) {
+	parsed, err := pgx.ParseConfig(dsn)
+	if err != nil {
+		return nil, err
+	}
+	db := stdlib.OpenDB(*parsed, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
+		// As Temporal's own driver does: its tables hold durations as numbers.
+		conn.TypeMap().RegisterDefaultPgType(time.Duration(0), "int8")
+		conn.TypeMap().RegisterDefaultPgType(new(time.Duration), "int8")
+		_, err := conn.Exec(ctx, "SET search_path = "+d.schema)
+		return err
+	}))
+	if err := db.Ping(); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return sqlx.NewDb(db, "pgx"), nil
 }

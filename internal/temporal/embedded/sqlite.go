@@ -121,7 +121,7 @@ func (sqliteSchema) Type() string                                 { return "sql"
 
 // prepareVisibility starts afresh when the schema has changed, since Temporal has no upgrades for
 // it. Open workflows return to it as they progress. It serves the UI's list and the search for
-// terminated runs, which the sweep also finds, more slowly, by asking after each active run.
+// terminated runs, which the inspection also finds, more slowly, by asking after each active run.
 func prepareVisibility(ctx context.Context, path string) error {
 	statements, err := visibilitySchema()
 	if err != nil {

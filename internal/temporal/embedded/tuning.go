@@ -6,7 +6,7 @@ import (
 	dc "go.temporal.io/server/common/dynamicconfig"
 )
 
-// unlimited puts a rate limit out of the way. The server has one tenant, who cannot be a noisy neighbour.
+// unlimited puts a rate limit out of the way. The server has one tenant, so there is nobody to protect.
 const unlimited = 1_000_000
 
 // tuning fits Temporal's defaults, which suit a shared cluster, to one process with one client.
@@ -27,8 +27,14 @@ func tuning() dc.StaticClient {
 		// Berth stores no payload outside Temporal, and looking for them walks every event.
 		dc.ExternalPayloadsEnabled.Key(): false,
 
+		// These serve replication between clusters and features that Berth does not use, and add to every write.
+		dc.EnableTransitionHistory.Key(): false,
+		dc.EnableChasm.Key():             false,
+
 		// Visibility serves the UI and the search for terminated runs. Both can wait, so it must not compete with scheduling.
-		dc.VisibilityProcessorMaxPollRPS.Key():           5,
+		// A write has the workflow's state of that moment, so most states that last under a second are never written.
+		dc.VisibilityProcessorMaxPollRPS.Key():           1,
+		dc.VisibilityTaskBatchSize.Key():                 1000,
 		dc.VisibilityProcessorSchedulerWorkerCount.Key(): 2,
 
 		// A restart repeats the tasks since the last checkpoint before it gets to new ones.

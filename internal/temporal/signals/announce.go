@@ -21,7 +21,7 @@ const (
 func (c *Client) AnnounceAll(ctx context.Context, project string, holdings wire.Holdings) error {
 	for {
 		count := min(len(holdings.Hosts), hostsPerSignal)
-		err := ToBroker(ctx, c, project, wire.Capacity, wire.Holdings{Fleets: holdings.Fleets, Hosts: holdings.Hosts[:count]})
+		err := ToBroker(ctx, c, project, wire.Capacity, wire.Holdings{Project: project, Fleets: holdings.Fleets, Hosts: holdings.Hosts[:count]})
 		if holdings = (wire.Holdings{Hosts: holdings.Hosts[count:]}); err != nil || len(holdings.Hosts) == 0 {
 			return err
 		}
@@ -35,7 +35,7 @@ func (c *Client) Announce(ctx context.Context, instance store.Instance) error {
 	return line.(*announcer).announce(ctx, inventory.Host(instance), func(hosts []wire.HostUpdate) error {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), announceDeadline)
 		defer cancel()
-		return ToBroker(ctx, c, instance.Project, wire.Capacity, wire.Holdings{Hosts: hosts})
+		return ToBroker(ctx, c, instance.Project, wire.Capacity, wire.Holdings{Project: instance.Project, Hosts: hosts})
 	})
 }
 

@@ -28,6 +28,8 @@ var ErrNoWorkflow = errors.New("the workflow is not running")
 type Client struct {
 	Temporal  client.Client
 	Namespace string
+	// BrokerOf names the broker that serves a project.
+	BrokerOf func(ctx context.Context, project string) (string, error)
 	// Hooks are those of server.yml.
 	Hooks []wire.Hook
 	// Searchable says that the namespace has Berth's search attributes.
@@ -52,16 +54,21 @@ func (c *Client) hooksOf(project string) []wire.Hook {
 }
 
 // StartRun starts a stored run's workflow, and reports false if it has ever had one.
-func (c *Client) StartRun(ctx context.Context, run store.Run, terms wire.Terms) (started bool, err error) {
+// Only a point has a grant.
+func (c *Client) StartRun(ctx context.Context, run store.Run, terms wire.Terms, grant *wire.Granted) (started bool, err error) {
+	status := api.RunPending // what it is a moment later, which saves an upsert
+	if grant != nil {
+		status = api.RunRunning
+	}
 	options := c.options(run.WorkflowID, run.Project, fmt.Sprintf("%s %s of %s", run.Type, run.Name, run.User),
 		wire.UserAttribute.ValueSet(run.User), wire.PriorityAttribute.ValueSet(int64(run.Priority)),
-		wire.StatusAttribute.ValueSet(string(api.RunPending))) // what it is a moment later, which saves an upsert
+		wire.StatusAttribute.ValueSet(string(status)))
 	options.WorkflowIDReusePolicy, options.WorkflowTaskTimeout = enums.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE, wire.RunTaskTimeout(terms.Jobs())
 	options.WorkflowExecutionErrorWhenAlreadyStarted, options.EnableEagerStart = true, true
 	_, err = c.Temporal.ExecuteWorkflow(ctx, options, wire.RunWorkflow, wire.RunInput{
 		ID: run.ID, Project: run.Project, User: run.User, Submitted: run.SubmittedAt.Time(),
-		Priority: wire.Priority{Value: run.Priority, Version: run.PriorityVersion},
-		Terms:    terms, Hooks: c.hooksOf(run.Project), Searchable: c.Searchable,
+		Priority: wire.Priority{Value: run.Priority, Version: run.PriorityVersion}, Hold: wire.Hold{Held: run.Held, Version: run.HoldVersion},
+		Terms: terms, Grant: grant, Hooks: c.hooksOf(run.Project), Searchable: c.Searchable,
 	})
 	if temporal.IsWorkflowExecutionAlreadyStartedError(err) {
 		return false, nil
@@ -75,7 +82,16 @@ func (c *Client) Reap(ctx context.Context, run store.Run, result wire.RunResult)
 	options.WorkflowIDReusePolicy = enums.WORKFLOW_ID_REUSE_POLICY_ALLOW_DUPLICATE_FAILED_ONLY
 	_, err := c.Temporal.ExecuteWorkflow(ctx, options, wire.ReapWorkflow, wire.ReapInput{
 		RevisionRef: wire.RevisionRef{RunID: run.ID, Revision: run.Revision}, Result: result, Hooks: c.hooksOf(run.Project),
+		Sweep: run.Points > 0, Announce: true,
 	})
+	return err
+}
+
+// WakeDependents starts the workflow that tells a run's dependents of its end. There may be thousands.
+func (c *Client) WakeDependents(ctx context.Context, run store.Run) error {
+	options := c.options(wire.WakeID(run.Project, run.Name, run.ID), run.Project, "wakes the runs that depend on "+run.Name)
+	options.EnableEagerStart = true
+	_, err := c.Temporal.ExecuteWorkflow(ctx, options, wire.WakeWorkflow, run.ID)
 	return err
 }
 

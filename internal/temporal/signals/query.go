@@ -10,8 +10,11 @@ import (
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/converter"
 
+	"github.com/berth-run/berth/internal/placement"
 	"github.com/berth-run/berth/internal/placement/state"
+	"github.com/berth-run/berth/internal/sleep"
 	"github.com/berth-run/berth/internal/wire"
 )
 
@@ -31,26 +34,46 @@ func (c *Client) Snapshot(ctx context.Context, project string) (*state.State, er
 				return nil, err
 			}
 		}
-		select {
-		case <-ctx.Done():
+		if sleep.For(ctx, 25*time.Millisecond) != nil {
 			return nil, err
-		case <-time.After(25 * time.Millisecond):
 		}
 	}
 }
 
 func (c *Client) querySnapshot(ctx context.Context, project string) (*state.State, error) {
-	reply, err := c.Temporal.QueryWorkflowWithOptions(ctx, &client.QueryWorkflowWithOptionsRequest{
-		WorkflowID: wire.BrokerID(project), QueryType: wire.SnapshotQuery, QueryRejectCondition: enums.QUERY_REJECT_CONDITION_NOT_OPEN,
-	})
+	broker, err := c.BrokerOf(ctx, project)
+	if err != nil {
+		return nil, err
+	}
+	reply, err := c.queryBroker(ctx, broker, &client.QueryWorkflowWithOptionsRequest{QueryType: wire.SnapshotQuery})
+	if err != nil {
+		return nil, err
+	}
+	snapshot := &state.State{}
+	return snapshot, reply.Get(snapshot)
+}
+
+// LikelyHosts asks a broker where the runs near the head of its queue will need their images. It starts none.
+func (c *Client) LikelyHosts(ctx context.Context, broker string) (likely []placement.LikelyHost, err error) {
+	ctx, cancel := context.WithTimeout(ctx, queryDeadline)
+	defer cancel()
+	reply, err := c.queryBroker(ctx, broker, &client.QueryWorkflowWithOptionsRequest{QueryType: wire.LikelyHostsQuery, Args: []any{time.Now()}})
+	if err == nil {
+		err = reply.Get(&likely)
+	}
+	return likely, err
+}
+
+func (c *Client) queryBroker(ctx context.Context, broker string, query *client.QueryWorkflowWithOptionsRequest) (converter.EncodedValue, error) {
+	query.WorkflowID, query.QueryRejectCondition = wire.BrokerID(broker), enums.QUERY_REJECT_CONDITION_NOT_OPEN
+	reply, err := c.Temporal.QueryWorkflowWithOptions(ctx, query)
 	if _, gone := errors.AsType[*serviceerror.NotFound](err); gone || err == nil && reply.QueryRejected != nil {
 		return nil, ErrNoWorkflow
 	}
 	if err != nil {
 		return nil, err
 	}
-	snapshot := &state.State{}
-	return snapshot, reply.QueryResult.Get(snapshot)
+	return reply.QueryResult, nil
 }
 
 // Running reports whether a workflow is open.

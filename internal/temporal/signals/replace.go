@@ -12,7 +12,11 @@ import (
 
 // ReplaceBroker terminates one execution of a project's broker, and starts a successor that recovers from SQL.
 func (c *Client) ReplaceBroker(ctx context.Context, project, execution, why string) error {
-	err := c.Temporal.TerminateWorkflow(ctx, wire.BrokerID(project), execution, why)
+	broker, err := c.BrokerOf(ctx, project)
+	if err != nil {
+		return err
+	}
+	err = c.Temporal.TerminateWorkflow(ctx, wire.BrokerID(broker), execution, why)
 	if _, closed := errors.AsType[*serviceerror.NotFound](err); err != nil && !closed { // another worker may have been first
 		return err
 	}

@@ -20,15 +20,29 @@ func ToRun[T any](ctx context.Context, c *Client, run store.Run, signal wire.Sig
 	return err
 }
 
-// ToBroker signals a project's broker, and starts one if there is none.
+// ToBroker signals the broker that serves a project, and starts one if there is none. It looks that up each time, after the
+// caller has written to SQL. So if the project has just moved, its new broker has the message or recovers it.
 func ToBroker[T any](ctx context.Context, c *Client, project string, signal wire.Signal[T], payload T) error {
-	id := wire.BrokerID(project)
+	broker, err := c.BrokerOf(ctx, project)
+	if err != nil {
+		return err
+	}
+	return toNamedBroker(ctx, c, broker, signal, payload)
+}
+
+// Reload has a broker recover from SQL, or end if it has no project left.
+func (c *Client) Reload(ctx context.Context, broker string) error {
+	return toNamedBroker(ctx, c, broker, wire.Reload, wire.None{})
+}
+
+func toNamedBroker[T any](ctx context.Context, c *Client, broker string, signal wire.Signal[T], payload T) error {
+	id := wire.BrokerID(broker)
 	err := c.Temporal.SignalWorkflow(ctx, id, "", string(signal), payload)
 	if _, gone := errors.AsType[*serviceerror.NotFound](err); gone {
-		options := c.options(id, project, "the queue and leases of project "+project)
+		options := c.options(id, broker, "the queue and leases of "+broker)
 		options.Memo = map[string]any{wire.RecordsDecisions: true}
 		options.Priority = temporal.Priority{PriorityKey: 1} // every run waits for it, so its tasks go before theirs
-		_, err = c.Temporal.SignalWithStartWorkflow(ctx, id, string(signal), payload, options, wire.BrokerWorkflow, wire.BrokerInput{Project: project})
+		_, err = c.Temporal.SignalWithStartWorkflow(ctx, id, string(signal), payload, options, wire.BrokerWorkflow, wire.BrokerInput{Project: broker})
 	}
 	return err
 }

@@ -10,38 +10,40 @@ import (
 	"time"
 
 	"github.com/berth-run/berth/internal/testkit/berthtest"
+	"github.com/berth-run/berth/internal/testkit/pgtest"
 	"github.com/berth-run/berth/internal/testkit/sshtest"
 )
 
 // withBerth measures a fresh berthd with its default settings. Its tasks queue at priority 1, above any backlog.
 func (b *bench) withBerth(localBlocks int, measure func(*trial) error) error {
-	in, err := berthtest.Install(b.binaries, berthtest.Options{LocalBlocks: localBlocks, Args: b.serverFlags})
+	options := berthtest.Options{LocalBlocks: localBlocks, Args: b.serverFlags}
+	if b.postgres {
+		server, err := pgtest.Start(pgtest.Options{Durable: true})
+		if err != nil {
+			return err
+		}
+		defer server.Close()
+		if options.DatabaseURL, err = server.CreateDatabase(); err != nil {
+			return err
+		}
+	}
+	in, err := berthtest.Install(b.binaries, options)
 	if err != nil {
 		return err
 	}
 	if err = in.Launch(); err == nil {
-		err = measure(newTrial(in, func(name, script string) error {
-			return in.Call("POST", "runs", berthtest.Task(name, script).Queued().With("priority", 1), nil)
+		err = measure(newTrial(in, func(name, script string, points int) error {
+			task := berthtest.Task(name, script).Queued().With("priority", 1)
+			if points > 0 {
+				task = task.With("sweep", berthtest.Config{"count": points})
+			}
+			return in.Call("POST", "runs", task, nil)
 		}))
 	}
 	return errors.Join(err, in.Close())
 }
 
-func (b *bench) local() error {
-	return b.withBerth(slots, func(t *trial) error {
-		before, err := usageOf(t.Server.PID())
-		if err != nil {
-			return err
-		}
-		if err := t.compare(); err != nil {
-			return err
-		}
-		after, err := usageOf(t.Server.PID())
-		runs := starts + 1 + batchJobs + slots + handOffs + 1
-		report("berthd's CPU time for each run", "%.1f ms", 1000*(after.cpu-before.cpu).Seconds()/float64(runs))
-		return err
-	})
-}
+func (b *bench) local() error { return b.withBerth(slots, (*trial).compare) }
 
 // withHosts is withBerth for a fleet of real sshd processes on loopback addresses, with further keys. The one local
 // block takes only the runs that name its fleet.
@@ -78,6 +80,7 @@ func (b *bench) withHosts(count, gpus int, keys berthtest.Config, measure func(*
 		if output, err := t.ClientCommand("apply", "-y", "-f", path).CombinedOutput(); err != nil {
 			return fmt.Errorf("apply the fleet: %w: %s", err, output)
 		}
+		t.hosts = hosts
 		return measure(t)
 	})
 }

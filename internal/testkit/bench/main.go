@@ -1,7 +1,7 @@
 // Bench measures Berth on this machine, and Slurm beside it where that is installed.
 // docs/performance.md gives the method and the figures.
 //
-//	go run ./internal/testkit/bench [-bin DIR] [-flags BERTHD-FLAGS] [SCENARIO...]
+//	go run ./internal/testkit/bench [-bin DIR] [-flags BERTHD-FLAGS] [-postgres] [SCENARIO...]
 package main
 
 import (
@@ -25,6 +25,11 @@ var scenarios = map[string]func(*bench) error{
 	"restart": (*bench).restart,
 	"full":    (*bench).full,
 	"log":     (*bench).log,
+	"counts":  (*bench).counts,
+	"sweep":   (*bench).sweep,
+
+	"outputs":       (*bench).outputs,
+	"small-outputs": (*bench).smallOutputs,
 }
 
 // bench holds what every scenario starts from.
@@ -32,19 +37,23 @@ type bench struct {
 	binaries berthtest.Binaries
 	// serverFlags are added to berthd's.
 	serverFlags []string
+	// postgres gives each berthd a PostgreSQL server of its own.
+	postgres bool
 }
 
 func main() {
 	bin := flag.String("bin", "", "a folder that holds berth and berthd (default: build them)")
 	serverFlags := flag.String("flags", "", "further flags for berthd, such as --debug-listen=127.0.0.1:6060")
+	postgres := flag.Bool("postgres", false, "run berthd on PostgreSQL, with every commit synced")
 	flag.Parse()
-	if err := run(*bin, strings.Fields(*serverFlags), flag.Args()); err != nil {
+	b := &bench{binaries: berthtest.Binaries(*bin), serverFlags: strings.Fields(*serverFlags), postgres: *postgres}
+	if err := b.run(flag.Args()); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
 	}
 }
 
-func run(bin string, serverFlags, names []string) (err error) {
+func (b *bench) run(names []string) (err error) {
 	all := slices.Sorted(maps.Keys(scenarios))
 	if len(names) == 0 {
 		names = all
@@ -54,8 +63,7 @@ func run(bin string, serverFlags, names []string) (err error) {
 			return fmt.Errorf("there is no scenario %q; choose from %s", name, strings.Join(all, ", "))
 		}
 	}
-	b := &bench{binaries: berthtest.Binaries(bin), serverFlags: serverFlags}
-	if bin == "" {
+	if b.binaries == "" {
 		dir, err := os.MkdirTemp("", "berth-bench")
 		if err != nil {
 			return err

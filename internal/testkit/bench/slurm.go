@@ -15,7 +15,7 @@ import (
 func (b *bench) slurm() error {
 	if _, err := exec.LookPath("slurmctld"); err != nil || os.Geteuid() != 0 {
 		report("skipped", "it needs root, and the packages slurm-wlm and munge")
-		return nil //nolint:nilerr // Slurm is optional
+		return nil
 	}
 	in, err := berthtest.Install(b.binaries, berthtest.Options{})
 	if err != nil {
@@ -23,8 +23,12 @@ func (b *bench) slurm() error {
 	}
 	cluster := &slurmCluster{Installation: in}
 	if err = cluster.start(); err == nil {
-		err = newTrial(in, func(_, script string) error {
-			_, err := cluster.run("sbatch", "--ntasks=1", "--output=/dev/null", "--wrap", script)
+		err = newTrial(in, func(_, script string, points int) error {
+			args := []string{"--ntasks=1", "--output=/dev/null", "--wrap", script}
+			if points > 0 {
+				args = append(args, fmt.Sprint("--array=1-", points))
+			}
+			_, err := cluster.run("sbatch", args...)
 			return err
 		}).compare()
 	}

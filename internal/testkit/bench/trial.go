@@ -11,24 +11,33 @@ import (
 	"time"
 
 	"github.com/berth-run/berth/internal/testkit/berthtest"
+	"github.com/berth-run/berth/internal/testkit/sshtest"
 )
 
 const (
-	slots     = 8
-	starts    = 9
-	batchJobs = 150
-	handOffs  = 40
+	slots       = 8
+	starts      = 9
+	batchJobs   = 150
+	handOffs    = 40
+	sweepPoints = 400
 )
 
 // trial drives one scheduler. Times come from the jobs' own stamps, so they mean the same for any.
 type trial struct {
 	*berthtest.Installation
-	submit func(name, script string) error
-	random *rand.Rand
+	submitMany submitter
+	random     *rand.Rand
+	// hosts are those of the fleet lab, if there is one.
+	hosts []*sshtest.Server
 }
 
-func newTrial(in *berthtest.Installation, submit func(name, script string) error) *trial {
-	return &trial{Installation: in, submit: submit, random: rand.New(rand.NewPCG(1, 1))}
+// submitter submits a sweep or a job array of so many points, or with 0 a single job.
+type submitter func(name, script string, points int) error
+
+func (t *trial) submit(name, script string) error { return t.submitMany(name, script, 0) }
+
+func newTrial(in *berthtest.Installation, submit submitter) *trial {
+	return &trial{Installation: in, submitMany: submit, random: rand.New(rand.NewPCG(1, 1))}
 }
 
 // await waits for that many stamps, looking seldom enough not to compete with what it measures.
@@ -41,7 +50,7 @@ func (t *trial) await(kind berthtest.EventKind, prefix string, count int) ([]ber
 	return nil, fmt.Errorf("only %d of %d %s jobs left their stamp", len(t.Events(kind, prefix)), count, prefix)
 }
 
-// compare takes the three figures by which Berth and Slurm are compared.
+// compare takes the four figures by which Berth and Slurm are compared.
 func (t *trial) compare() error {
 	delays, err := t.submitToStart()
 	if err != nil {
@@ -53,7 +62,29 @@ func (t *trial) compare() error {
 		return err
 	}
 	report(fmt.Sprintf("a batch of %d short jobs", batchJobs), "%.2f s, %.1f jobs a second", took.Seconds(), batchJobs/took.Seconds())
+	time.Sleep(time.Second)
+	if took, err = t.sweep(); err != nil {
+		return err
+	}
+	report(fmt.Sprintf("a sweep of %d short points", sweepPoints), "%.2f s", took.Seconds())
 	return t.reportHandOff("hand-off")
+}
+
+func (t *trial) sweep() (time.Duration, error) {
+	began := time.Now()
+	if err := t.submitMany("points", t.Stamp(berthtest.Started, "point"), sweepPoints); err != nil {
+		return 0, err
+	}
+	return t.untilAllStarted(began, "point", sweepPoints)
+}
+
+// untilAllStarted is the time from began until the last of so many jobs has started.
+func (t *trial) untilAllStarted(began time.Time, prefix string, count int) (time.Duration, error) {
+	events, err := t.await(berthtest.Started, prefix, count)
+	if err != nil {
+		return 0, err
+	}
+	return events[count-1].At.Sub(began), nil
 }
 
 func (t *trial) submitToStart() (sample, error) {
@@ -80,11 +111,7 @@ func (t *trial) batch() (time.Duration, error) {
 			return 0, err
 		}
 	}
-	events, err := t.await(berthtest.Started, "batch", batchJobs)
-	if err != nil {
-		return 0, err
-	}
-	return events[batchJobs-1].At.Sub(began), nil
+	return t.untilAllStarted(began, "batch", batchJobs)
 }
 
 // hold starts jobs that cost nothing while they wait, and returns a function that ends the one of a number.

@@ -1,10 +1,12 @@
 package cloudtest
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -16,6 +18,8 @@ var awsZones = []string{"us-east-1a", "us-east-1b"}
 type aws struct {
 	*Cloud
 	groups map[string]*securityGroup // by name
+	// tokens has the request that each client token is bound to.
+	tokens map[string]string
 }
 
 type securityGroup struct{ hasRule bool }
@@ -56,8 +60,24 @@ func xmlPage(r *request, set string, all []string) reply {
 	return xmlReply("<%s>%s</%s>%s", set, body, set, next)
 }
 
+// awsFilters are the filters that each action implements.
+var awsFilters = map[string][]string{
+	"DescribeInstances": {"tag:Name", "instance-state-name"}, "DescribeVpcs": {"is-default"}, "DescribeSubnets": {"vpc-id", "subnet-id"},
+	"DescribeRouteTables": {"vpc-id"}, "DescribeSecurityGroups": {"vpc-id", "group-name"}, "DescribeImages": {"name", "architecture", "state"},
+	"DescribeVolumes": {"tag:Name"},
+}
+
 func (a *aws) route(r *request) (Op, func(*request) reply) {
-	switch r.Header.Get("X-Amz-Target") + r.form().Get("Action") {
+	form := r.form()
+	for i := 1; form.Has(fmt.Sprintf("Filter.%d.Name", i)); i++ {
+		if !slices.Contains(awsFilters[form.Get("Action")], form.Get(fmt.Sprintf("Filter.%d.Name", i))) {
+			return "", nil
+		}
+	}
+	if slices.Contains(a.options.Denied, form.Get("Action")) {
+		return Setup, fixed(ec2Error(http.StatusForbidden, "UnauthorizedOperation"))
+	}
+	switch r.Header.Get("X-Amz-Target") + form.Get("Action") {
 	case "DescribeInstanceTypes":
 		return Offers, a.instanceTypes
 	case "DescribeInstanceTypeOfferings":
@@ -75,6 +95,8 @@ func (a *aws) route(r *request) (Op, func(*request) reply) {
 		return List, a.list
 	case "TerminateInstances":
 		return Delete, a.terminate
+	case "CreateVolume", "DescribeVolumes", "DeleteVolume", "AttachVolume", "DetachVolume":
+		return a.routeVolumes(r)
 	}
 	return Setup, a.setup(r)
 }
@@ -89,11 +111,9 @@ func (a *aws) setup(r *request) func(*request) reply {
 	case "DescribeVpcs":
 		return fixed(xmlReply(`<vpcSet><item><vpcId>vpc-1</vpcId></item></vpcSet>`))
 	case "DescribeSubnets":
-		var subnets []string
-		for _, zone := range awsZones {
-			subnets = append(subnets, "<subnetId>subnet-"+zone+"</subnetId><availabilityZone>"+zone+"</availabilityZone><mapPublicIpOnLaunch>true</mapPublicIpOnLaunch>")
-		}
-		return fixed(xmlPage(r, "subnetSet", subnets))
+		return a.subnets
+	case "DescribeRouteTables":
+		return a.routeTables
 	case "DescribeSecurityGroups":
 		return a.describeGroup
 	case "CreateSecurityGroup":
@@ -111,24 +131,32 @@ func (a *aws) authorized(r *request) bool {
 }
 
 func ec2Error(status int, code string) reply {
-	answer := xmlReply("<Errors><Error><Code>%s</Code><Message>The request failed</Message></Error></Errors>", code)
+	return ec2Refusal(status, code, "The request of arn:aws:iam::123456789012:user/owner failed")
+}
+
+func ec2Refusal(status int, code, message string) reply {
+	answer := xmlReply("<Errors><Error><Code>%s</Code><Message>%s</Message></Error></Errors>", code, message)
 	answer.status = status
 	return answer
 }
 
-func (a *aws) refuse(_ Op, fault Fault) reply {
-	switch fault {
-	case Throttle:
+func (a *aws) refuse(op Op, fault Fault) reply {
+	switch {
+	case fault == Throttle:
 		return ec2Error(http.StatusServiceUnavailable, "RequestLimitExceeded")
-	case SoldOut:
+	case fault == SoldOut && op == CreateVolume:
+		return ec2Error(http.StatusInternalServerError, "InsufficientVolumeCapacity")
+	case fault == SoldOut:
 		return ec2Error(http.StatusInternalServerError, "InsufficientInstanceCapacity")
-	case OverQuota:
+	case fault == OverQuota && op == CreateVolume:
+		return ec2Error(http.StatusBadRequest, "VolumeLimitExceeded")
+	case fault == OverQuota:
 		return ec2Error(http.StatusBadRequest, "VcpuLimitExceeded")
 	}
 	return ec2Error(http.StatusUnauthorized, "AuthFailure")
 }
 
-func awsType(o Offer) string { return fmt.Sprintf("c7i.%dxlarge", o.Number) }
+func awsType(o Offer) string { return fmt.Sprintf("%s.%dxlarge", cmp.Or(o.Family, "c7i"), o.Number) }
 
 func (a *aws) instanceTypes(r *request) reply {
 	var items []string
@@ -147,7 +175,9 @@ func (a *aws) offerings(r *request) reply {
 	var items []string
 	for _, o := range a.options.Offers {
 		for _, zone := range awsZones {
-			items = append(items, "<instanceType>"+awsType(o)+"</instanceType><location>"+zone+"</location>")
+			if zone != o.NotSoldIn {
+				items = append(items, "<instanceType>"+awsType(o)+"</instanceType><location>"+zone+"</location>")
+			}
 		}
 	}
 	return xmlPage(r, "instanceTypeOfferingSet", items)
@@ -163,53 +193,34 @@ func (a *aws) spotPrices(r *request) reply {
 	return xmlPage(r, "spotPriceHistorySet", items)
 }
 
-// products lists a capacity block beside each on-demand price.
+// products lists a capacity block beside each on-demand price, and gp3's price for IOPS beside that for storage.
 func (a *aws) products(r *request) reply {
+	var body struct {
+		NextToken string
+		Filters   []struct{ Field, Value string }
+	}
+	_ = json.Unmarshal(r.body, &body) // no token means the first page
 	var all []string
+	add := func(usd float64, attributes object) {
+		attributes["regionCode"] = awsRegion
+		if slices.ContainsFunc(body.Filters, func(f struct{ Field, Value string }) bool { return attributes[f.Field] != f.Value }) {
+			return
+		}
+		price := object{"pricePerUnit": object{"USD": fmt.Sprintf("%.10f", usd)}}
+		all = append(all, jsonReply(0, object{
+			"product": object{"attributes": attributes},
+			"terms":   object{"OnDemand": object{"SKU.TERM": object{"priceDimensions": object{"SKU.TERM.RATE": price}}}},
+		}).body)
+	}
 	for _, o := range a.options.Offers {
 		for i, market := range []string{"OnDemand", "CapacityBlock"} {
-			price := object{"pricePerUnit": object{"USD": fmt.Sprintf("%.10f", o.Price+float64(99*i))}}
-			all = append(all, jsonReply(0, object{
-				"product": object{"attributes": object{"instanceType": awsType(o), "marketoption": market}},
-				"terms":   object{"OnDemand": object{"SKU.TERM": object{"priceDimensions": object{"SKU.TERM.RATE": price}}}},
-			}).body)
+			add(o.Price+float64(99*i), object{
+				"instanceType": awsType(o), "marketoption": market, "operatingSystem": "Linux", "tenancy": "Shared", "preInstalledSw": "NA", "capacitystatus": "Used",
+			})
 		}
 	}
-	var body struct{ NextToken string }
-	_ = json.Unmarshal(r.body, &body) // no token means the first page
+	add(gp3PerGBMonth, object{"productFamily": "Storage", "volumeApiName": "gp3"})
+	add(0.005, object{"productFamily": "System Operation", "volumeApiName": "gp3"})
 	list, next := page(all, body.NextToken)
 	return jsonReply(http.StatusOK, object{"PriceList": list, "NextToken": orNull(next)})
-}
-
-func (a *aws) describeGroup(r *request) reply {
-	var items []string
-	for _, name := range r.filter("group-name") {
-		if group := a.groups[name]; group != nil && group.hasRule {
-			items = append(items, "<groupId>sg-"+name+"</groupId><ipPermissions><item><ipProtocol>tcp</ipProtocol></item></ipPermissions>")
-		} else if group != nil {
-			items = append(items, "<groupId>sg-"+name+"</groupId>")
-		}
-	}
-	return xmlPage(r, "securityGroupInfo", items)
-}
-
-func (a *aws) createGroup(r *request) reply {
-	name := r.form().Get("GroupName")
-	if a.groups[name] != nil {
-		return ec2Error(http.StatusBadRequest, "InvalidGroup.Duplicate")
-	}
-	a.groups[name] = &securityGroup{}
-	return xmlReply("<groupId>sg-%s</groupId>", name)
-}
-
-func (a *aws) authorize(r *request) reply {
-	group := a.groups[strings.TrimPrefix(r.form().Get("GroupId"), "sg-")]
-	switch {
-	case group == nil:
-		return ec2Error(http.StatusBadRequest, "InvalidGroup.NotFound")
-	case group.hasRule:
-		return ec2Error(http.StatusBadRequest, "InvalidPermission.Duplicate")
-	}
-	group.hasRule = true
-	return xmlReply("<return>true</return>")
 }

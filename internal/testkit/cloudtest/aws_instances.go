@@ -16,7 +16,7 @@ type awsDetails struct{ token, zone string }
 
 func (a *aws) runInstances(r *request) reply {
 	form := r.form()
-	details := awsDetails{token: form.Get("ClientToken"), zone: strings.TrimPrefix(form.Get("NetworkInterface.1.SubnetId"), "subnet-")}
+	details := awsDetails{token: form.Get("ClientToken"), zone: zoneOf(form.Get("NetworkInterface.1.SubnetId"))}
 	if answer, replayed := a.replay(r, details); replayed {
 		return answer
 	}
@@ -27,27 +27,49 @@ func (a *aws) runInstances(r *request) reply {
 		return ec2Error(http.StatusBadRequest, "InvalidParameterValue")
 	}
 	offer, ok := a.offer(func(o Offer) bool { return awsType(o) == form.Get("InstanceType") })
-	if !ok {
+	spot := form.Get("InstanceMarketOptions.MarketType") == "spot"
+	switch {
+	case offer.NotSoldIn == details.zone:
+		return ec2Error(http.StatusBadRequest, "Unsupported")
+	case spot && slices.Contains(a.options.Denied, "CreateServiceLinkedRole"):
+		return ec2Error(http.StatusForbidden, "AuthFailure.ServiceLinkedRoleCreationNotPermitted")
+	case spot && offer.NoSpotQuota:
+		return ec2Error(http.StatusBadRequest, "MaxSpotInstanceCountExceeded")
+	case !spot && offer.NoQuota:
+		return a.refuse(Create, OverQuota)
+	}
+	if a.tokens[details.token] = string(r.body); !ok || offer.SoldOutIn == details.zone {
 		return a.refuse(Create, SoldOut)
 	}
-	name := ""
-	for i := 1; form.Has(fmt.Sprintf("TagSpecification.1.Tag.%d.Key", i)); i++ {
-		if form.Get(fmt.Sprintf("TagSpecification.1.Tag.%d.Key", i)) == "Name" {
-			name = form.Get(fmt.Sprintf("TagSpecification.1.Tag.%d.Value", i))
-		}
-	}
-	m := a.add(name, offer, form.Get("InstanceMarketOptions.MarketType") == "spot", r, string(userData))
+	m := a.add(r.nameTag(), offer, spot, r, string(userData))
 	m.aws = details
 	return launched(m)
 }
 
-// replay honours a client token, which binds only within a zone.
+func (r *request) nameTag() string {
+	form := r.form()
+	for i := 1; form.Has(fmt.Sprintf("TagSpecification.1.Tag.%d.Key", i)); i++ {
+		if form.Get(fmt.Sprintf("TagSpecification.1.Tag.%d.Key", i)) == "Name" {
+			return form.Get(fmt.Sprintf("TagSpecification.1.Tag.%d.Value", i))
+		}
+	}
+	return ""
+}
+
+// selects applies the filter by name, if there is one.
+func (r *request) selects(name string) bool {
+	matches, _ := path.Match(cmp.Or(strings.Join(r.filter("tag:Name"), ""), "*"), name) // a bad pattern matches nothing
+	return matches
+}
+
+// replay honours a client token. It assumes the worst: a launch that found no stock binds its token too, and in the whole region.
 func (a *aws) replay(r *request, details awsDetails) (reply, bool) {
+	if bound := a.tokens[details.token]; details.token != "" && bound != "" && bound != string(r.body) {
+		return ec2Error(http.StatusBadRequest, "IdempotentParameterMismatch"), true
+	}
 	for _, m := range a.machines {
 		switch {
 		case m.aws != details || details.token == "":
-		case m.Request != string(r.body):
-			return ec2Error(http.StatusBadRequest, "IdempotentParameterMismatch"), true
 		case !m.deleted.IsZero():
 			return ec2Error(http.StatusBadRequest, "IdempotentInstanceTerminated"), true
 		default:
@@ -58,7 +80,8 @@ func (a *aws) replay(r *request, details awsDetails) (reply, bool) {
 }
 
 func launched(m *machine) reply {
-	return xmlReply("<instancesSet><item><instanceId>%s</instanceId><instanceState><name>pending</name></instanceState></item></instancesSet>", m.ID)
+	return xmlReply("<instancesSet><item><instanceId>%s</instanceId><instanceState><name>pending</name></instanceState>"+
+		"<placement><availabilityZone>%s</availabilityZone></placement></item></instancesSet>", m.ID, m.aws.zone)
 }
 
 func (a *aws) state(m *machine) string {
@@ -105,8 +128,7 @@ func (a *aws) get(r *request) reply {
 func (a *aws) list(r *request) reply {
 	var items []string
 	for _, m := range a.shown() {
-		matches, _ := path.Match(cmp.Or(strings.Join(r.filter("tag:Name"), ""), "*"), m.Name) // a bad pattern matches nothing
-		if states := r.filter("instance-state-name"); matches && (states == nil || slices.Contains(states, a.state(m))) {
+		if states := r.filter("instance-state-name"); r.selects(m.Name) && (states == nil || slices.Contains(states, a.state(m))) {
 			items = append(items, a.reservation(m))
 		}
 	}

@@ -23,7 +23,7 @@ const Secret = "cloudtest-secret-0123456789abcdef"
 // pageSize is small so that every listing has several pages.
 const pageSize = 2
 
-// Offer is something that a Cloud sells. Every GPU is an H100, as on sshtest's hosts.
+// Offer is something that a Cloud sells. Its GPUs are H100s, as on sshtest's hosts.
 type Offer struct {
 	// Number tells offers apart. It is the instance type on Vast.ai.
 	Number int
@@ -34,6 +34,12 @@ type Offer struct {
 	Score, Reliability, DownloadMbps float64
 	// SoldOut offers are listed as if in stock, and refused on create.
 	SoldOut bool
+	// GPUName and Location are Vast.ai's spellings. They default to "H100 SXM" and "Oslo, NO".
+	GPUName, Location string
+	// Family is AWS's, by default c7i. SoldOutIn is a zone that has none, and NotSoldIn one that never has.
+	Family, SoldOutIn, NotSoldIn string
+	// NoQuota and NoSpotQuota have AWS refuse it in that market.
+	NoQuota, NoSpotQuota bool
 }
 
 // Options describes a Cloud.
@@ -46,10 +52,21 @@ type Options struct {
 	Env []string
 	// BootTime is how long a machine has no address, and SSHDelay how much longer it has no sshd.
 	BootTime, SSHDelay time.Duration
-	// HiddenFor is how long a new machine is missing from every reply but its create's.
+	// HiddenFor is how long a new machine, volume or attachment is missing from every reply but its own.
 	HiddenFor time.Duration
 	// DeleteTime is how long a deleted machine still shows, and is billed.
 	DeleteTime time.Duration
+	// VolumeTime is how long an EBS volume takes to be made, attached, detached or deleted.
+	VolumeTime time.Duration
+	// OnAttach and OnDetach, unless nil, are told when a machine that has booted gains or loses a volume. The path is
+	// where a pod has it, and empty for a disk. They run before any reply shows the change, and must not call the Cloud.
+	OnAttach, OnDetach func(volume Volume, machine Machine, path string)
+	// Denied are the AWS actions, without their service, that the credentials may not take.
+	Denied []string
+	// BootsUnhealthy has Lambda call a machine unhealthy until it has booted.
+	BootsUnhealthy bool
+	// InProcess is reached through Transport and has no socket, so that it can run in virtual time.
+	InProcess bool
 }
 
 // Cloud is a running provider.
@@ -67,10 +84,12 @@ type Cloud struct {
 
 	mu       sync.Mutex
 	machines []*machine
+	volumes  []*volume
 	faults   map[Op][]Fault
 	standing map[Op]Fault
 	calls    map[Op]int
 	peak     int
+	rows     map[int64]int // of searches, by when their quota resets
 }
 
 // dialect is one provider's wire format. Its methods run with the Cloud locked.
@@ -93,12 +112,16 @@ func Start(t testing.TB, provider cloud.Type, options Options) *Cloud {
 	options.Offers = slices.Clone(options.Offers)
 	c := &Cloud{
 		Type: provider, t: t, options: options, dir: t.TempDir(), sshPort: freePort(t), closing: make(chan struct{}),
-		faults: map[Op][]Fault{}, standing: map[Op]Fault{}, calls: map[Op]int{},
+		faults: map[Op][]Fault{}, standing: map[Op]Fault{}, calls: map[Op]int{}, rows: map[int64]int{},
 	}
 	c.dialect = map[cloud.Type]dialect{
-		cloud.AWS: &aws{Cloud: c, groups: map[string]*securityGroup{}}, cloud.Lambda: &lambda{Cloud: c, keys: map[string]string{}},
-		cloud.RunPod: &runpod{Cloud: c}, cloud.VastAI: &vast{Cloud: c},
+		cloud.AWS: &aws{Cloud: c, groups: map[string]*securityGroup{}, tokens: map[string]string{}}, cloud.Lambda: &lambda{Cloud: c, keys: map[string]string{}},
+		cloud.RunPod: &runpod{Cloud: c}, cloud.VastAI: &vast{Cloud: c, searchable: map[Offer]row{}},
 	}[provider]
+	if options.InProcess {
+		c.url = "http://127.0.0.1:0" // which cannot be dialled
+		return c
+	}
 	server := httptest.NewServer(http.HandlerFunc(c.serve))
 	c.url = server.URL
 	t.Cleanup(func() {
@@ -108,6 +131,9 @@ func Start(t testing.TB, provider cloud.Type, options Options) *Cloud {
 	})
 	return c
 }
+
+// Transport serves requests without a connection.
+func (c *Cloud) Transport() http.RoundTripper { return inProcess{c} }
 
 // Config is the Cloud's entry for server.yml, as which it marshals to JSON. It is paced for tests.
 func (c *Cloud) Config() cloud.Config {

@@ -1,5 +1,10 @@
 package cloudtest
 
+import (
+	"maps"
+	"slices"
+)
+
 // Op is a kind of request.
 type Op string
 
@@ -11,6 +16,13 @@ const (
 	Get    Op = "get"
 	List   Op = "list"
 	Delete Op = "delete"
+
+	CreateVolume Op = "create-volume"
+	GetVolume    Op = "get-volume"
+	ListVolumes  Op = "list-volumes"
+	DeleteVolume Op = "delete-volume"
+	Attach       Op = "attach"
+	Detach       Op = "detach"
 )
 
 // Fault is a way in which a request goes wrong.
@@ -70,7 +82,7 @@ func (c *Cloud) Calls(ops ...Op) int {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if len(ops) == 0 {
-		ops = []Op{Offers, Setup, Create, Get, List, Delete}
+		ops = slices.Collect(maps.Keys(c.calls))
 	}
 	total := 0
 	for _, op := range ops {

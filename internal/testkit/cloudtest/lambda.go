@@ -16,6 +16,7 @@ type lambda struct {
 
 func (l *lambda) route(r *request) (Op, func(*request) reply) {
 	switch {
+	case !r.asks():
 	case r.at("GET", "/instance-types"):
 		return Offers, l.types
 	case r.at("GET", "/ssh-keys"):
@@ -46,7 +47,7 @@ func (l *lambda) refuse(_ Op, fault Fault) reply {
 	switch fault {
 	case Throttle:
 		answer := lambdaError(http.StatusTooManyRequests, "global/rate-limited")
-		answer.retryAfter = "1"
+		answer.header = map[string]string{"Retry-After": "1"}
 		return answer
 	case SoldOut:
 		return lambdaError(http.StatusBadRequest, "instance-operations/launch/insufficient-capacity")
@@ -84,7 +85,7 @@ func (l *lambda) addKey(r *request) reply {
 	body, ok := decode[struct {
 		Name string
 		Key  string `json:"public_key"`
-	}](r)
+	}](r.body)
 	if !ok || body.Key == "" || l.keys[body.Name] != "" {
 		return lambdaError(http.StatusBadRequest, "global/invalid-parameters")
 	}
@@ -103,7 +104,7 @@ func (l *lambda) launch(r *request) reply {
 		UserData string   `json:"user_data"`
 		Name     string
 		Tags     []tag
-	}](r)
+	}](r.body)
 	badTag := slices.ContainsFunc(body.Tags, func(t tag) bool { return !lambdaTagKey.MatchString(t.Key) || len(t.Value) > 128 })
 	if !ok || badTag || len(body.Keys) != 1 || l.keys[body.Keys[0]] == "" || len(body.Name) > 64 {
 		return lambdaError(http.StatusBadRequest, "global/invalid-parameters")
@@ -128,6 +129,8 @@ func (l *lambda) describe(m *machine) object {
 		instance["status"] = "preempted"
 	case l.booted(m):
 		instance["status"], instance["ip"], instance["private_ip"] = "active", m.address, m.address
+	case l.options.BootsUnhealthy:
+		instance["status"] = "unhealthy"
 	}
 	return instance
 }
@@ -152,7 +155,7 @@ func (l *lambda) list(*request) reply {
 func (l *lambda) terminate(r *request) reply {
 	body, ok := decode[struct {
 		IDs []string `json:"instance_ids"`
-	}](r)
+	}](r.body)
 	if !ok || len(body.IDs) != 1 {
 		return lambdaError(http.StatusBadRequest, "global/invalid-parameters")
 	}

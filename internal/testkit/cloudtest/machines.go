@@ -82,6 +82,7 @@ func (c *Cloud) run(m *machine, key string) {
 	defer host.Close()
 	c.mu.Lock()
 	m.Host = host
+	c.settleVolumes()
 	c.mu.Unlock()
 	select {
 	case <-m.stop:

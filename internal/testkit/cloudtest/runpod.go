@@ -6,6 +6,8 @@ import (
 	"strconv"
 )
 
+const runpodCenter = "EU-RO-1"
+
 type runpod struct {
 	*Cloud
 	registries []object
@@ -13,7 +15,7 @@ type runpod struct {
 
 func (p *runpod) route(r *request) (Op, func(*request) reply) {
 	switch {
-	case r.at("GET", "/catalog/gpus"):
+	case r.at("GET", "/catalog/gpus") && r.asks("include", "product", "count", "cloud"):
 		return Offers, p.catalog
 	case r.at("GET", "/registries"):
 		return Setup, func(*request) reply { return jsonReply(http.StatusOK, object{"registries": p.registries}) }
@@ -21,14 +23,14 @@ func (p *runpod) route(r *request) (Op, func(*request) reply) {
 		return Setup, p.addRegistry
 	case r.at("POST", "/pods"):
 		return Create, p.create
-	case r.at("GET", "/pods"):
+	case r.at("GET", "/pods") && r.asks("limit", "cursor"):
 		return List, p.list
 	case r.at("GET", "/pods/*"):
 		return Get, p.get
 	case r.at("DELETE", "/pods/*"):
 		return Delete, p.remove
 	}
-	return "", nil
+	return p.routeVolumes(r)
 }
 
 func (p *runpod) authorized(r *request) bool { return r.bearer() }
@@ -41,7 +43,7 @@ func (p *runpod) refuse(_ Op, fault Fault) reply {
 	switch fault {
 	case Throttle:
 		answer := problem(http.StatusTooManyRequests, "rate limit exceeded for the minute window")
-		answer.retryAfter = "1"
+		answer.header = map[string]string{"Retry-After": "1"}
 		return answer
 	case SoldOut:
 		return problem(http.StatusBadRequest, "There are no longer any instances available with the requested specifications.")
@@ -66,7 +68,7 @@ func (p *runpod) catalog(r *request) reply {
 		gpus = append(gpus, object{
 			"id": runpodGPU(o), "name": "H100 SXM", "manufacturer": "NVIDIA", "memory": 80, "secure": true, "community": false,
 			"price": object{"secure": o.Price / float64(o.GPUs), "community": 0}, "maxCount": object{"secure": 8, "community": 0},
-			"availability": "LOW", "dataCenters": []object{{"id": "EU-RO-1", "name": "Romania", "availability": "LOW"}},
+			"availability": "LOW", "dataCenters": []object{{"id": runpodCenter, "name": "Romania", "availability": "LOW"}},
 			"cudaVersions": []object{{"version": "12.8", "available": true}, {"version": "12.4", "available": true}, {"version": "13.0", "available": false}},
 		})
 	}
@@ -74,7 +76,7 @@ func (p *runpod) catalog(r *request) reply {
 }
 
 func (p *runpod) addRegistry(r *request) reply {
-	body, ok := decode[struct{ Name, Username, Password string }](r)
+	body, ok := decode[struct{ Name, Username, Password string }](r.body)
 	if !ok || body.Password == "" {
 		return problem(http.StatusUnprocessableEntity, "Request validation failed.")
 	}
@@ -94,21 +96,32 @@ func (p *runpod) create(r *request) reply {
 		Disk                                  int
 		StartSSH                              bool
 		Env                                   map[string]string
-	}](r)
+		Mounts                                struct{ Network []podMount }
+	}](r.body)
 	if !ok || body.Image == "" || !slices.Contains(body.Ports, "22/tcp") || len(r.body) > 102400 {
 		return problem(http.StatusUnprocessableEntity, "Request validation failed.")
 	}
+	if body.Image == MissingImage {
+		return jsonReply(http.StatusUnprocessableEntity, object{"status": 422, "detail": "Request validation failed.", "errors": []string{"image: " + missingManifest}})
+	}
+	mounted, refusal := p.toMount(body.Mounts.Network, body.Cloud, body.DataCenterIDs)
+	if refusal.status != 0 {
+		return refusal
+	}
 	offer, ok := p.offer(func(o Offer) bool { return runpodGPU(o) == body.GPU.ID && o.GPUs == body.GPU.Count })
-	if !ok || !slices.Equal(body.DataCenterIDs, []string{"EU-RO-1"}) {
+	if !ok || !slices.Equal(body.DataCenterIDs, []string{runpodCenter}) {
 		return p.refuse(Create, SoldOut)
 	}
 	m := p.add(body.Name, offer, false, r, body.Env["BERTH_PUBLIC_KEY"])
+	if mounted != nil {
+		mounted.holds = append(mounted.holds, &hold{machine: m, path: body.Mounts.Network[0].Path})
+	}
 	return jsonReply(http.StatusCreated, object{"id": m.ID, "name": m.Name, "status": "PROVISIONING", "ssh": object{"direct": nil}, "runtime": nil})
 }
 
 // describe gives each of the two forms of address to every other pod.
 func (p *runpod) describe(m *machine) object {
-	pod := object{"id": m.ID, "name": m.Name, "status": "RUNNING", "cost": m.price, "ssh": object{"direct": nil}, "runtime": object{}}
+	pod := object{"id": m.ID, "name": m.Name, "status": "RUNNING", "cost": m.price, "ssh": object{"direct": nil}, "runtime": object{}, "mounts": p.mountsOf(m)}
 	switch {
 	case m.reclaimed:
 		pod["status"] = "EXITED"

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"net/http/httptest"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -29,21 +31,31 @@ func (r *request) at(method, pattern string) bool {
 	return r.Method == method && hasBefore && hasAfter && id != "" && !strings.Contains(id, "/")
 }
 
+// asks reports whether the query has no parameter but these.
+func (r *request) asks(names ...string) bool {
+	for name := range r.URL.Query() {
+		if !slices.Contains(names, name) {
+			return false
+		}
+	}
+	return true
+}
+
 func (r *request) bearer() bool { return r.Header.Get("Authorization") == "Bearer "+Secret }
 
 // decode refuses unknown fields.
-func decode[T any](r *request) (T, bool) {
+func decode[T any](data []byte) (T, bool) {
 	var body T
-	decoder := json.NewDecoder(bytes.NewReader(r.body))
+	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.DisallowUnknownFields()
 	err := decoder.Decode(&body)
 	return body, err == nil
 }
 
 type reply struct {
-	status     int
-	body       string
-	retryAfter string
+	status int
+	body   string
+	header map[string]string
 }
 
 func jsonReply(status int, body object) reply {
@@ -88,16 +100,29 @@ func (c *Cloud) serve(w http.ResponseWriter, r *http.Request) {
 	case Drop, LoseReply:
 		panic(http.ErrAbortHandler)
 	}
-	if answer.retryAfter != "" {
-		w.Header().Set("Retry-After", answer.retryAfter)
+	for name, value := range answer.header {
+		w.Header().Set(name, value)
 	}
 	w.WriteHeader(answer.status)
 	_, _ = io.WriteString(w, answer.body)
 }
 
+type inProcess struct{ *Cloud }
+
+func (p inProcess) RoundTrip(r *http.Request) (*http.Response, error) {
+	r = r.Clone(r.Context())
+	if r.Body == nil {
+		r.Body = http.NoBody
+	}
+	recorder := httptest.NewRecorder()
+	p.serve(recorder, r)
+	return recorder.Result(), nil
+}
+
 func (c *Cloud) answer(r *request) (reply, Fault) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.settleVolumes()
 	op, handle := c.dialect.route(r)
 	if handle == nil {
 		c.t.Errorf("%s does not serve %s %s %.80s", c.Type, r.Method, r.URL.Path, r.body)

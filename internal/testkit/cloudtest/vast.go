@@ -9,7 +9,15 @@ import (
 	"strings"
 )
 
-type vast struct{ *Cloud }
+// MissingImage is in no registry. Vast.ai rents a machine for it all the same.
+const MissingImage = "registry.example/mistyped:1"
+
+const missingManifest = "manifest for " + MissingImage + " not found: manifest unknown"
+
+type vast struct {
+	*Cloud
+	searchable map[Offer]row
+}
 
 func (v *vast) route(r *request) (Op, func(*request) reply) {
 	switch {
@@ -19,7 +27,7 @@ func (v *vast) route(r *request) (Op, func(*request) reply) {
 		return Create, v.create
 	case r.at("GET", "/api/v0/instances/*/"):
 		return Get, v.get
-	case r.at("GET", "/api/v1/instances/"):
+	case r.at("GET", "/api/v1/instances/") && r.asks("limit", "select_filters", "after_token"):
 		return List, v.list
 	case r.at("DELETE", "/api/v0/instances/*/"):
 		return Delete, v.remove
@@ -52,24 +60,6 @@ func (v *vast) taken(offer Offer) bool {
 	return slices.ContainsFunc(v.billed(), func(m Machine) bool { return m.Offer == offer.Number })
 }
 
-// search ignores every filter, as Vast.ai sometimes does.
-func (v *vast) search(*request) reply {
-	asks := []object{}
-	for _, o := range v.options.Offers {
-		if v.taken(o) {
-			continue
-		}
-		asks = append(asks, object{
-			"id": o.Number, "machine_id": o.Number, "gpu_name": "H100 SXM", "num_gpus": o.GPUs, "gpu_ram": 81559, "compute_cap": 900,
-			"cpu_cores": nil, "cpu_cores_effective": 16.5, "cpu_ram": 65536, "cpu_arch": "amd64", "disk_space": 900.5, "storage_cost": 0,
-			"dph_base": o.Price, "dph_total": o.Price, "min_bid": o.Price / 2, "score": o.Score, "dlperf": nil,
-			"reliability2": cmp.Or(o.Reliability, 0.995), "inet_down": cmp.Or(o.DownloadMbps, 2000), "cuda_max_good": 12.8,
-			"duration": 9e6, "geolocation": "Oslo, NO", "rentable": true, "rented": false, "direct_port_count": 8,
-		})
-	}
-	return jsonReply(http.StatusOK, object{"offers": asks})
-}
-
 func (v *vast) create(r *request) reply {
 	body, ok := decode[struct {
 		ClientID                             string `json:"client_id"`
@@ -79,7 +69,7 @@ func (v *vast) create(r *request) reply {
 		Disk, Price                          float64
 		Args                                 []string
 		Env                                  map[string]string
-	}](r)
+	}](r.body)
 	args := strings.Join(body.Args, " ")
 	if !ok || body.Image == "" || body.Disk < 8 || len(args)+len(body.Onstart) > 4096 || body.Env["-p 22:22"] == "" {
 		return vastError(http.StatusBadRequest, "invalid_args", "invalid arguments")
@@ -105,6 +95,10 @@ func (v *vast) describe(m *machine) object {
 	switch {
 	case m.reclaimed:
 		instance["actual_status"], instance["cur_state"], instance["intended_status"] = "exited", "stopped", "stopped"
+	case strings.Contains(m.Request, MissingImage):
+		instance["actual_status"], instance["status_msg"] = "created", "Error response from daemon: "+missingManifest
+	case m.Name == "notebook": // the spec's form, which live instances are not known to have
+		instance["actual_status"], instance["public_ipaddr"], instance["ports"] = "running", m.address, []int{22}
 	case v.booted(m):
 		instance["actual_status"], instance["public_ipaddr"], instance["status_msg"] = "running", m.address+"\n", nil
 		instance["ports"] = object{"22/tcp": []object{{"HostIp": "0.0.0.0", "HostPort": strconv.Itoa(v.sshPort)}}}
@@ -120,8 +114,8 @@ func (v *vast) get(r *request) reply {
 }
 
 func (v *vast) list(r *request) reply {
-	var filters struct{ Label struct{ Eq string } }
-	if text := r.FormValue("select_filters"); text != "" && json.Unmarshal([]byte(text), &filters) != nil {
+	filters, ok := decode[struct{ Label struct{ Eq string } }]([]byte(cmp.Or(r.FormValue("select_filters"), "{}")))
+	if !ok {
 		return vastError(http.StatusBadRequest, "invalid_args", "invalid filters")
 	}
 	all := []object{}

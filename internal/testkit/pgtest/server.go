@@ -23,9 +23,9 @@ import (
 
 const startTimeout = 2 * time.Minute
 
-// supervisor runs its arguments and ends them when its stdin closes, so that a test binary
+// supervisor runs its arguments and sends them the signal in $0 when its stdin closes, so that a test binary
 // that panics or times out leaves no server behind.
-const supervisor = `exec 3<&0; "$@" & pid=$!; (read -r _ <&3; kill -QUIT $pid) 2>/dev/null & wait $pid`
+const supervisor = `exec 3<&0; "$@" & pid=$!; (read -r _ <&3; kill -s "$0" $pid) 2>/dev/null & wait $pid`
 
 // Options says how to start a server.
 type Options struct {
@@ -140,7 +140,7 @@ func (s *Server) Resume() error {
 		return err
 	}
 	defer func() { _ = log.Close() }()
-	cmd := s.command("sh", "-c", supervisor, "sh", s.Program("postgres"), "-D", "data", "-p", strconv.Itoa(s.port),
+	cmd := s.command("sh", "-c", supervisor, "QUIT", s.Program("postgres"), "-D", "data", "-p", strconv.Itoa(s.port),
 		"-c", "listen_addresses=127.0.0.1", "-c", "unix_socket_directories=", "-c", "max_connections=500",
 		"-c", "dynamic_shared_memory_type=mmap", "-c", "fsync="+strconv.FormatBool(s.opts.Durable))
 	cmd.Stdout, cmd.Stderr = log, log

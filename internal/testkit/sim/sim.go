@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/berth-run/berth/internal/placement"
@@ -49,10 +50,14 @@ type simulation struct {
 
 // Run plays a workload to its end. The error names the first invariant that was broken.
 func Run(c Config) (Result, error) {
-	s := &simulation{Config: c, now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), runs: map[placement.Key]*run{}, unfinished: c.Runs}
+	s := &simulation{Config: c, now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), runs: map[placement.Key]*run{}}
 	random := rand.New(rand.NewPCG(c.Seed, 0))
 	runs := workload(c, random, s.now)
-	s.tally = tally{from: s.now, until: runs[len(runs)-1].request.Submitted}
+	if c.Flood != (Flood{}) {
+		runs = floodWorkload(c.Flood, runs, random, s.now)
+	}
+	s.unfinished = len(runs)
+	s.tally = tally{byUser: map[string]int64{}, from: s.now, until: runs[len(runs)-1].request.Submitted}
 	s.build(random)
 	for _, r := range slices.Backward(runs) {
 		s.runs[r.request.Key] = r
@@ -70,6 +75,11 @@ func Run(c Config) (Result, error) {
 func (s *simulation) build(random *rand.Rand) {
 	s.Fleet.Name, s.Fleet.Cluster = "pool", true
 	s.state.PutFleet(s.Fleet)
+	if s.FairShare != nil {
+		rules := *s.FairShare
+		rules.Name = project
+		s.state.SetSharing(placement.Sharing{Projects: []placement.ProjectRules{rules}})
+	}
 	s.ledger = newLedger()
 	for i := range s.Hosts {
 		h := placement.Host{ID: fmt.Sprint("pool-", i), Fleet: s.Fleet.Name, Index: i, Status: placement.Ready, Blocks: gpusPerHost,
@@ -100,7 +110,7 @@ func (s *simulation) step() error {
 	if next.IsZero() {
 		return errors.New("runs are waiting, and nothing will ever wake them")
 	}
-	s.tally.elapse(s.now, next, s.ledger.busy)
+	s.tally.elapse(s.now, next, &s.ledger)
 	s.now = next
 	for n := len(s.events); n > 0 && !s.events[n-1].at.After(s.now); n = len(s.events) {
 		e := s.events[n-1]
@@ -178,7 +188,11 @@ func (s *simulation) start(l placement.Lease, holds []planner.Hold) error {
 	if !found {
 		return fmt.Errorf("run %s got a lease though it was not waiting", l.Request.Key.Run)
 	}
-	if err := s.checkGrant(&l, s.waiting[:i], holds); err != nil {
+	ahead := s.waiting[:i]
+	if s.FairShare != nil { // within a priority, age no longer gives the order
+		ahead = ahead[:sort.Search(i, func(j int) bool { return ahead[j].request.Priority == r.request.Priority })]
+	}
+	if err := s.checkGrant(&l, ahead, holds); err != nil {
 		return err
 	}
 	s.waiting = slices.Delete(s.waiting, i, i+1)

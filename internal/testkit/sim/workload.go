@@ -14,6 +14,8 @@ import (
 // gpusPerHost is also the number of blocks.
 const gpusPerHost = 8
 
+const project = "main"
+
 // Config describes one simulation. Equal configurations give equal results.
 type Config struct {
 	Seed        uint64
@@ -22,6 +24,10 @@ type Config struct {
 	LoadPercent int
 	// Fleet holds the policies.
 	Fleet placement.Fleet
+	// Flood, unless it is zero, replaces the mix of users and priorities: see floodWorkload.
+	Flood Flood
+	// FairShare is the project's rules, if it has fair share.
+	FairShare *placement.ProjectRules
 	// Poll replaces Berth's queue with a model of dstack's: a run that finds no room sleeps and tries again.
 	// Placement itself stays Berth's, so that only the waking differs.
 	Poll bool
@@ -75,15 +81,37 @@ func workload(c Config, random *rand.Rand, start time.Time) []*run {
 	return runs
 }
 
-func drawRun(random *rand.Rand, n int) *run {
-	r := &run{}
-	draw := random.IntN(100)
-	for _, m := range mix {
-		if draw -= m.percent; draw < 0 {
-			r.size = m.Size
-			break
-		}
+// Flood is a number of users who each have more runs of one GPU waiting than the cluster can finish, beside some who submit modestly.
+type Flood struct{ Flooders, Modest, RunsEach int }
+
+// floodWorkload gives the runs of a workload to the modest users, and puts the flooders' runs ahead of them. All have one priority.
+func floodWorkload(f Flood, runs []*run, random *rand.Rand, start time.Time) []*run {
+	var flood []*run
+	for i := range f.Flooders * f.RunsEach {
+		r, at := runOfSize(Size{1, 1}, random, len(runs)+i), start.Add(time.Duration(i)*time.Microsecond)
+		r.request.User, r.request.Submitted, r.request.Queued = fmt.Sprint("flooder-", i%f.Flooders), at, at
+		flood = append(flood, r)
 	}
+	for _, r := range runs {
+		r.request.User = fmt.Sprint("modest-", random.IntN(f.Modest))
+	}
+	runs = append(flood, runs...)
+	for _, r := range runs {
+		r.request.Priority = Low
+	}
+	return runs
+}
+
+func drawRun(random *rand.Rand, n int) *run {
+	draw, i := random.IntN(100), 0
+	for ; draw >= mix[i].percent; i++ {
+		draw -= mix[i].percent
+	}
+	return runOfSize(mix[i].Size, random, n)
+}
+
+func runOfSize(size Size, random *rand.Rand, n int) *run {
+	r := &run{size: size}
 	// From 5 minutes to 5 hours 20, each doubling as likely as the next.
 	shortest := int64(300) << random.IntN(6)
 	r.left = time.Duration(shortest+random.Int64N(shortest)) * time.Second
@@ -95,7 +123,7 @@ func drawRun(random *rand.Rand, n int) *run {
 		shape.Lifetime = time.Duration(2*shortest)*time.Second + 5*time.Minute
 	}
 	r.request = placement.Request{
-		Key: placement.Key{Run: fmt.Sprintf("%016x", n)}, User: fmt.Sprint("user-", random.IntN(6)), Wait: true, Shape: shape,
+		Key: placement.Key{Run: fmt.Sprintf("%016x", n)}, Project: project, User: fmt.Sprint("user-", random.IntN(6)), Wait: true, Shape: shape,
 		Priority: []int{Low, Low, Low, Low, Low, Low, Middle, Middle, Middle, High}[random.IntN(10)],
 	}
 	return r

@@ -9,7 +9,7 @@ import (
 // JSON has a reader of its own because YAML parsers refuse some of it: surrogate pairs, tabs
 // between tokens, and characters that YAML takes for line breaks.
 func looksLikeJSON(text string) bool {
-	return strings.HasPrefix(strings.TrimLeft(text, " \t\n"), "{") && json.Valid([]byte(text))
+	return strings.HasPrefix(strings.TrimLeft(text, "[ \t\n"), "{") && json.Valid([]byte(text))
 }
 
 type jsonReader struct {

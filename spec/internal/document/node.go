@@ -7,8 +7,8 @@ import "fmt"
 // The limits on a document. Aliases count as what they stand for.
 const (
 	MaxSize   = 1 << 20
-	MaxDepth  = 32
-	MaxValues = 100_000
+	maxDepth  = 32
+	maxValues = 100_000
 )
 
 // Kind is the shape of a Node.
@@ -67,6 +67,18 @@ func (e *Error) Error() string {
 
 // Read parses one document. An empty one is a Null node. The error is an *Error.
 func Read(file string, data []byte) (*Node, error) {
+	nodes, err := ReadAll(file, data)
+	if err != nil {
+		return nil, err
+	}
+	if len(nodes) > 1 {
+		return nil, &Error{nodes[1].Position, "the file holds a second document", "give one here; berth apply and the API's pipelines route take several runs"}
+	}
+	return nodes[0], nil
+}
+
+// ReadAll parses the documents of a YAML file that are not empty, or the maps of a JSON list. With none, it returns one Null node.
+func ReadAll(file string, data []byte) ([]*Node, error) {
 	start := Position{File: file, Line: 1, Column: 1}
 	if len(data) > MaxSize {
 		return nil, &Error{start, "the configuration is larger than 1 MiB", "move scripts and data into files or a repo"}
@@ -75,10 +87,14 @@ func Read(file string, data []byte) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	if looksLikeJSON(text) {
-		return readJSON(file, text)
+	if !looksLikeJSON(text) {
+		return readYAML(file, text)
 	}
-	return readYAML(file, text)
+	n, err := readJSON(file, text)
+	if err == nil && n.Kind == List {
+		return n.Items, nil
+	}
+	return []*Node{n}, err
 }
 
 // budget counts what a document has grown to.
@@ -88,10 +104,10 @@ func (b *budget) spend(at Position, depth, bytes int) error {
 	b.values++
 	b.bytes += bytes
 	switch {
-	case depth > MaxDepth:
+	case depth > maxDepth:
 		return tooDeep(at)
-	case b.values > MaxValues:
-		return &Error{at, fmt.Sprintf("the configuration has more than %d values, counting what its aliases expand to", MaxValues), "shorten it"}
+	case b.values > maxValues:
+		return &Error{at, fmt.Sprintf("the configuration has more than %d values, counting what its aliases expand to", maxValues), "shorten it"}
 	case b.bytes > MaxSize:
 		return &Error{at, "the configuration is larger than 1 MiB once its aliases are expanded", "repeat less through aliases"}
 	}
@@ -99,7 +115,7 @@ func (b *budget) spend(at Position, depth, bytes int) error {
 }
 
 func tooDeep(at Position) error {
-	return &Error{at, fmt.Sprintf("values are nested more than %d levels deep", MaxDepth), "look for stray brackets, or an alias that refers to itself"}
+	return &Error{at, fmt.Sprintf("values are nested more than %d levels deep", maxDepth), "look for stray brackets, or an alias that refers to itself"}
 }
 
 // checkKeys refuses a map that has a key twice, since either choice would drop a value unseen.

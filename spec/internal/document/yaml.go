@@ -15,27 +15,27 @@ type yamlReader struct {
 	budget budget
 }
 
-func readYAML(file, text string) (*Node, error) {
+func readYAML(file, text string) (nodes []*Node, err error) {
 	r := yamlReader{cursor: newCursor(file, text)}
-	root := &Node{Position: r.cursor.position}
+	empty := &Node{Position: r.cursor.position}
 	decoder := yaml.NewDecoder(strings.NewReader(text))
 	for {
 		var parsed yaml.Node
 		if err := decoder.Decode(&parsed); errors.Is(err, io.EOF) {
-			return root, nil
+			if len(nodes) == 0 {
+				nodes = append(nodes, empty)
+			}
+			return nodes, nil
 		} else if err != nil {
 			return nil, syntaxError(file, text, err)
 		}
 		for _, content := range parsed.Content {
 			n, err := r.value(content, 0)
-			switch {
-			case err != nil:
+			if err != nil {
 				return nil, err
-			case n.Kind == Null:
-			case root.Kind != Null:
-				return nil, &Error{n.Position, "the file holds a second document", "put each configuration in a file of its own"}
-			default:
-				root = n
+			}
+			if n.Kind != Null {
+				nodes = append(nodes, n)
 			}
 		}
 	}

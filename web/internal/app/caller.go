@@ -52,10 +52,10 @@ func (c *Caller) Admin() bool { return c.bearer.Admin }
 // TokenKind is the kind of token that the user showed.
 func (c *Caller) TokenKind() store.TokenKind { return c.bearer.Kind }
 
-// NeedAdmin refuses anybody but a server admin. The deed completes "only a server admin may …".
-func (c *Caller) NeedAdmin(deed string) error {
+// NeedAdmin refuses anybody but a server admin. The action completes "only a server admin may …".
+func (c *Caller) NeedAdmin(action string) error {
 	if !c.Admin() {
-		return refusal.New(refusal.Forbidden, "only a server admin may %s", deed)
+		return refusal.New(refusal.Forbidden, "only a server admin may %s", action)
 	}
 	return nil
 }
@@ -113,7 +113,7 @@ func (c *Caller) Record(ctx context.Context, action api.Action, target, detail s
 	c.record(ctx, store.AuditEntry{Action: action, Target: target, Detail: detail})
 }
 
-// record comes after the deed, which it cannot undo: if the entry cannot be stored, it goes to the log.
+// record comes after the action, which it cannot undo: if the entry cannot be stored, it goes to the log.
 func (c *Caller) record(ctx context.Context, entry store.AuditEntry) {
 	entry.User = c.Name()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)

@@ -6,17 +6,18 @@ import (
 	"fmt"
 
 	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/placement"
 	"github.com/berth-run/berth/internal/refusal"
 	"github.com/berth-run/berth/spec"
 	"github.com/berth-run/berth/web/internal/readmodel"
 )
 
-// Fleets lists fleets, with the holder of each block.
+// Fleets lists the project's fleets and those that its pool shares, with the holder of each block.
 func (p *Project) Fleets(ctx context.Context) ([]api.Fleet, error) {
 	return readmodel.Fleets(ctx, p.store, p.name, "")
 }
 
-// Fleet returns one fleet.
+// Fleet returns one fleet. A shared one is named as main/lab.
 func (p *Project) Fleet(ctx context.Context, name string) (api.Fleet, error) {
 	if err := checkText(name); err != nil {
 		return api.Fleet{}, err
@@ -25,7 +26,7 @@ func (p *Project) Fleet(ctx context.Context, name string) (api.Fleet, error) {
 	if err != nil {
 		return api.Fleet{}, err
 	}
-	if len(fleets) == 0 || fleets[0].Name != name {
+	if len(fleets) == 0 || name == "" {
 		return api.Fleet{}, refusal.New(refusal.NotFound, "project %s has no fleet %.64q", p.name, name)
 	}
 	return fleets[0], nil
@@ -36,10 +37,10 @@ func (p *Project) ApplyFleet(ctx context.Context, config spec.Config) (api.Fleet
 	if err := p.Need(api.RoleAdmin, "apply fleets"); err != nil {
 		return api.Fleet{}, err
 	}
-	if config.Fleet == nil {
+	if config.Run != nil {
 		return api.Fleet{}, refusal.New(refusal.Invalid, "this is the configuration of a %s, not of a fleet: submit it as a run", config.Type())
 	}
-	if err := config.CheckResolved(); err != nil {
+	if err := cmp.Or(checkType(config, spec.TypeFleet), config.CheckResolved()); err != nil {
 		return api.Fleet{}, err
 	}
 	err := p.control.ApplyFleet(ctx, p.name, config.Fleet)
@@ -49,9 +50,17 @@ func (p *Project) ApplyFleet(ctx context.Context, config spec.Config) (api.Fleet
 	return p.Fleet(ctx, config.Fleet.Name)
 }
 
+// needFleet refuses a change to a fleet by anybody but an admin of the project that owns it.
+func (p *Project) needFleet(fleet, action string) error {
+	if owner, _ := placement.SplitFleet(fleet); owner != "" && owner != p.name {
+		return refusal.New(refusal.Forbidden, "fleet %.64q is another project's: only that project's admins may change it, from within it", fleet)
+	}
+	return p.Need(api.RoleAdmin, action)
+}
+
 // DeleteFleet removes the instances with those numbers, or the whole fleet if there are none.
 func (p *Project) DeleteFleet(ctx context.Context, fleet string, instances []int) error {
-	if err := cmp.Or(p.Need(api.RoleAdmin, "delete fleets"), checkText(fleet)); err != nil {
+	if err := cmp.Or(p.needFleet(fleet, "delete fleets"), checkText(fleet)); err != nil {
 		return err
 	}
 	detail := ""
@@ -66,7 +75,7 @@ const maxReason = 200
 
 // Drain stops new placements on one GPU, on an instance, or on all of a fleet's for an empty name.
 func (p *Project) Drain(ctx context.Context, fleet string, request api.InstanceRequest) error {
-	if err := cmp.Or(p.Need(api.RoleAdmin, "drain fleets"), checkText(fleet, request.Instance, request.Reason)); err != nil {
+	if err := cmp.Or(p.needFleet(fleet, "drain fleets"), checkText(fleet, request.Instance, request.Reason)); err != nil {
 		return err
 	}
 	if len(request.Reason) > maxReason {
@@ -88,7 +97,7 @@ func subjectOf(request api.InstanceRequest) string {
 
 // Undrain undoes Drain, and overrules the findings that no check can clear.
 func (p *Project) Undrain(ctx context.Context, fleet string, request api.InstanceRequest) error {
-	if err := cmp.Or(p.Need(api.RoleAdmin, "undrain fleets"), checkText(fleet, request.Instance)); err != nil {
+	if err := cmp.Or(p.needFleet(fleet, "undrain fleets"), checkText(fleet, request.Instance)); err != nil {
 		return err
 	}
 	return p.recorded(ctx, p.control.Undrain(ctx, p.name, fleet, request), "fleet.undrain", fleet, subjectOf(request))
@@ -96,7 +105,7 @@ func (p *Project) Undrain(ctx context.Context, fleet string, request api.Instanc
 
 // Accept takes a host as it is now, even with less than it had.
 func (p *Project) Accept(ctx context.Context, fleet, instance string) error {
-	if err := cmp.Or(p.Need(api.RoleAdmin, "accept hosts"), checkText(fleet, instance)); err != nil {
+	if err := cmp.Or(p.needFleet(fleet, "accept hosts"), checkText(fleet, instance)); err != nil {
 		return err
 	}
 	return p.recorded(ctx, p.control.Accept(ctx, p.name, fleet, instance), "fleet.accept", fleet, instance)
@@ -104,7 +113,7 @@ func (p *Project) Accept(ctx context.Context, fleet, instance string) error {
 
 // Trust accepts a host's changed key.
 func (p *Project) Trust(ctx context.Context, fleet, instance string) error {
-	if err := cmp.Or(p.Need(api.RoleAdmin, "trust host keys"), checkText(fleet, instance)); err != nil {
+	if err := cmp.Or(p.needFleet(fleet, "trust host keys"), checkText(fleet, instance)); err != nil {
 		return err
 	}
 	return p.recorded(ctx, p.control.TrustHostKey(ctx, p.name, fleet, instance), "fleet.trust", fleet, instance)

@@ -3,13 +3,11 @@ package app
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"io"
 	"time"
 
 	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/refusal"
-	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/web/internal/readmodel"
 )
 
@@ -42,11 +40,11 @@ func (p *Project) Timeline(ctx context.Context, fleet string, period Period) (ap
 	return readmodel.Timeline(ctx, p.store, p.name, fleet, period.From, period.To)
 }
 
-// Cost reports what was spent, by default by run for the last 30 days.
+// Cost reports what was spent, by default by run for the last 30 days. By project, it covers the whole server.
 func (p *Project) Cost(ctx context.Context, by api.CostGroup, period Period) (api.Cost, error) {
 	by = cmp.Or(by, api.CostByRun)
-	if by != api.CostByRun && by != api.CostByUser && by != api.CostByFleet {
-		return api.Cost{}, refusal.New(refusal.Invalid, "costs are grouped by run, user or fleet, not by %.64q", by)
+	if err := p.checkGroup(by); err != nil {
+		return api.Cost{}, err
 	}
 	period, err := period.settle(30 * 24 * time.Hour)
 	if err != nil {
@@ -55,51 +53,18 @@ func (p *Project) Cost(ctx context.Context, by api.CostGroup, period Period) (ap
 	return readmodel.Cost(ctx, p.store, p.name, by, period.From, period.To)
 }
 
+func (p *Project) checkGroup(by api.CostGroup) error {
+	if key, isTag := by.Tag(); isTag {
+		return tagName.check(key)
+	}
+	switch by {
+	case api.CostByRun, api.CostByUser, api.CostByFleet:
+		return nil
+	case api.CostByProject:
+		return p.caller.NeedAdmin("read the costs of all projects")
+	}
+	return refusal.New(refusal.Invalid, "costs are grouped by run, user, project, fleet or tag:KEY, not by %.64q", by)
+}
+
 // WriteCostCSV writes a report as a spreadsheet in which no name is a formula.
 func WriteCostCSV(w io.Writer, cost api.Cost) error { return readmodel.WriteCostCSV(w, cost) }
-
-// AuditQuery selects entries of the audit trail.
-type AuditQuery struct {
-	// User keeps only what that user did.
-	User string
-	Paging
-}
-
-// Audit lists who did what in the project, newest first.
-func (p *Project) Audit(ctx context.Context, query AuditQuery) (api.Page[api.AuditEntry], error) {
-	if err := p.Need(api.RoleAdmin, "read the audit trail"); err != nil {
-		return api.Page[api.AuditEntry]{}, err
-	}
-	return auditPage(ctx, p.store, p.name, query)
-}
-
-// Audit lists who did what on the whole server, newest first.
-func (c *Caller) Audit(ctx context.Context, query AuditQuery) (api.Page[api.AuditEntry], error) {
-	if err := c.NeedAdmin("read the server's audit trail"); err != nil {
-		return api.Page[api.AuditEntry]{}, err
-	}
-	return auditPage(ctx, c.app.Store, "", query)
-}
-
-const auditCursor = "%d.%d"
-
-func auditPage(ctx context.Context, s *store.Store, project string, query AuditQuery) (page api.Page[api.AuditEntry], err error) {
-	filter := store.AuditFilter{Project: project, User: query.User}
-	if query.Cursor != "" {
-		if _, err := fmt.Sscanf(query.Cursor, auditCursor, &filter.Before.Entry, &filter.Before.Run); err != nil {
-			return page, query.badCursor()
-		}
-	}
-	filter.Limit, err = pageSize(query.Limit)
-	if err := cmp.Or(err, checkText(query.User)); err != nil {
-		return page, err
-	}
-	rows, next, err := s.AuditTrail(ctx, filter)
-	if next != nil {
-		page.NextCursor = fmt.Sprintf(auditCursor, next.Entry, next.Run)
-	}
-	page.Items = convert(rows, func(row store.AuditEntry) api.AuditEntry {
-		return api.AuditEntry{Time: row.HappenedAt.Time(), User: row.User, Project: row.Project, Action: row.Action, Target: row.Target, Detail: row.Detail}
-	})
-	return page, err
-}

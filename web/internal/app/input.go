@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/berth-run/berth/internal/refusal"
+	"github.com/berth-run/berth/spec"
 )
 
 // grammar is the form that one kind of name must have.
@@ -47,11 +48,11 @@ func checkText(texts ...string) error {
 
 // The sizes of a page.
 const (
-	DefaultLimit = 100
+	defaultLimit = 100
 	MaxLimit     = 1000
 )
 
-// Paging asks for one page of a list. The zero value is the first DefaultLimit items.
+// Paging asks for one page of a list. The zero value is the first defaultLimit items.
 type Paging struct {
 	Limit  int
 	Cursor string
@@ -59,7 +60,7 @@ type Paging struct {
 
 func pageSize(limit int) (int, error) {
 	if limit == 0 {
-		return DefaultLimit, nil
+		return defaultLimit, nil
 	}
 	return limit, checkRange("limit", limit, 1, MaxLimit)
 }
@@ -93,4 +94,11 @@ func convert[Row, Item any](rows []Row, item func(Row) Item) []Item {
 		items[i] = item(row)
 	}
 	return items
+}
+
+func checkType(config spec.Config, wanted spec.Type) error {
+	if config.Type() != wanted {
+		return refusal.New(refusal.Invalid, "this is the configuration of a %s, not of a %s", config.Type(), wanted)
+	}
+	return nil
 }

@@ -48,7 +48,7 @@ func (p *Project) OpenLog(ctx context.Context, run string, request LogRequest) (
 		return nil, err
 	}
 	log := &Log{Attempt: 1, Offset: request.Offset, Ended: row.Status.Final(), project: p, run: row}
-	log.query = control.LogQuery{JobQuery: control.JobQuery{Replica: request.Replica, Attempt: request.Attempt, Rank: request.Rank}, Follow: request.Follow, Exact: request.Exact}
+	log.query = control.LogQuery{JobQuery: store.JobQuery{Replica: request.Replica, Attempt: request.Attempt, Rank: request.Rank}, Follow: request.Follow, Exact: request.Exact}
 	job, err := p.control.FindJob(ctx, row, log.query.JobQuery)
 	switch {
 	case err == nil:

@@ -37,13 +37,16 @@ func (c *Caller) Project(ctx context.Context, name string) (*Project, error) {
 // Name is the project's name.
 func (p *Project) Name() string { return p.name }
 
+// UserName is the caller's name.
+func (p *Project) UserName() string { return p.caller.Name() }
+
 // Role is the caller's role in the project.
 func (p *Project) Role() api.Role { return p.role }
 
-// Need refuses a caller whose role is too low. The deed completes "needs the role … to …".
-func (p *Project) Need(role api.Role, deed string) error {
+// Need refuses a caller whose role is too low. The action completes "needs the role … to …".
+func (p *Project) Need(role api.Role, action string) error {
 	if !p.role.Covers(role) {
-		return refusal.New(refusal.Forbidden, "%s has the role %s in project %s, and needs the role %s to %s", p.caller.Name(), p.role, p.name, role, deed)
+		return refusal.New(refusal.Forbidden, "%s has the role %s in project %s, and needs the role %s to %s", p.caller.Name(), p.role, p.name, role, action)
 	}
 	return nil
 }
@@ -53,7 +56,7 @@ func (p *Project) Record(ctx context.Context, action api.Action, target, detail 
 	p.caller.record(ctx, store.AuditEntry{Project: p.name, Action: action, Target: target, Detail: detail})
 }
 
-// recorded passes on the result of a deed, and records the deed if it succeeded.
+// recorded passes on the result of an action, and records the action if it succeeded.
 func (p *Project) recorded(ctx context.Context, result error, action api.Action, target, detail string) error {
 	if result == nil {
 		p.Record(ctx, action, target, detail)

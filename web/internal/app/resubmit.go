@@ -1,12 +1,15 @@
 package app
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/refusal"
 	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/internal/submission"
 	"github.com/berth-run/berth/spec"
+	"github.com/berth-run/berth/web/internal/readmodel"
 )
 
 // Template is an earlier run from which a new one starts.
@@ -33,6 +36,35 @@ func (p *Project) Template(ctx context.Context, run string) (*Template, error) {
 	revision.Config.Priority = row.Priority
 	own, err := p.submitted(ctx, row)
 	return &Template{ID: row.ID, Name: row.Name, Owner: row.User, Own: own, config: revision.Config}, err
+}
+
+// Rerun submits a run's stored configuration again, private values included, so only its owner may. With failedOnly,
+// a sweep leaves out the points that ended done.
+func (p *Project) Rerun(ctx context.Context, run string, failedOnly bool, key string) (api.Run, error) {
+	if err := cmp.Or(p.Need(api.RoleUser, "submit runs"), idempotencyKey.check(key)); err != nil {
+		return api.Run{}, err
+	}
+	// In a repeat, the name already means the new run.
+	earlier, repeated, err := p.store.RunByIdempotencyKey(ctx, p.name, p.caller.Name(), key)
+	if err != nil {
+		return api.Run{}, err
+	}
+	if repeated {
+		return readmodel.Run(ctx, p.store, earlier)
+	}
+	row, err := p.FindRun(ctx, run)
+	if err != nil {
+		return api.Run{}, err
+	}
+	if own, err := p.submitted(ctx, row); err != nil || !own {
+		return api.Run{}, cmp.Or(err, refusal.New(refusal.Forbidden, "only %s, who submitted %s, may rerun it: submit its configuration with values of your own", row.User, row.Name))
+	}
+	config, err := p.control.Rerun(ctx, row, failedOnly)
+	if err != nil {
+		return api.Run{}, err
+	}
+	again, err := p.Submit(ctx, spec.Config{Run: config}, key)
+	return again, p.recorded(ctx, err, "run.rerun", row.Name, row.ID+", as "+again.ID)
 }
 
 // submitted tells the caller from a deleted user who had the same name.

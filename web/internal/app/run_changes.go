@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math"
 
 	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/control"
 	"github.com/berth-run/berth/internal/refusal"
 	"github.com/berth-run/berth/internal/store"
-	"github.com/berth-run/berth/internal/submission"
 	"github.com/berth-run/berth/spec"
 	"github.com/berth-run/berth/web/internal/readmodel"
 )
@@ -21,7 +19,7 @@ func (p *Project) actor() control.Actor {
 
 func checkRun(config spec.Config) error {
 	if config.Run == nil {
-		return refusal.New(refusal.Invalid, "this is the configuration of a fleet, not of a run: apply it as a fleet")
+		return refusal.New(refusal.Invalid, "this is the configuration of a %s, not of a run: apply it as a %[1]s", config.Type())
 	}
 	return nil
 }
@@ -34,9 +32,16 @@ func (p *Project) mayRun(config spec.Config) error {
 	return nil
 }
 
+func (p *Project) checkSubmission(config spec.Config, key string) error {
+	return cmp.Or(p.Need(api.RoleUser, "submit runs"), checkRun(config), p.mayRun(config), idempotencyKey.check(key), config.CheckResolved())
+}
+
 // Submit starts a run. The run's row is its entry in the audit trail.
 func (p *Project) Submit(ctx context.Context, config spec.Config, key string) (api.Run, error) {
-	if err := cmp.Or(p.Need(api.RoleUser, "submit runs"), checkRun(config), p.mayRun(config), idempotencyKey.check(key), config.CheckResolved()); err != nil {
+	if err := p.checkSubmission(config, key); err != nil {
+		return api.Run{}, err
+	}
+	if err := p.needInputs(ctx, config, nil); err != nil {
 		return api.Run{}, err
 	}
 	row, err := p.control.Submit(ctx, p.name, p.actor(), config.Run, key)
@@ -46,7 +51,7 @@ func (p *Project) Submit(ctx context.Context, config spec.Config, key string) (a
 	return readmodel.Run(ctx, p.store, row)
 }
 
-// MayChange reports whether the caller may stop, retry, reprioritise or delete the runs of that owner.
+// MayChange reports whether the caller may stop, retry, hold, reprioritise or delete the runs of that owner.
 func (p *Project) MayChange(owner string) bool {
 	return p.role.Covers(api.RoleAdmin) || p.role.Covers(api.RoleUser) && owner == p.caller.Name()
 }
@@ -56,10 +61,17 @@ func (p *Project) runToChange(ctx context.Context, run string) (store.Run, error
 		return store.Run{}, err
 	}
 	row, err := p.FindRun(ctx, run)
-	if err == nil && !p.MayChange(row.User) {
-		err = refusal.New(refusal.Forbidden, "run %s belongs to %s: only they or an admin of the project may change it", row.Name, row.User)
+	if err != nil {
+		return row, err
 	}
-	return row, err
+	return row, p.needToChange(row)
+}
+
+func (p *Project) needToChange(run store.Run) error {
+	if !p.MayChange(run.User) {
+		return refusal.New(refusal.Forbidden, "run %s belongs to %s: only they or an admin of the project may change it", run.Name, run.User)
+	}
+	return nil
 }
 
 // RunToEnter returns a run in which the caller may execute code, by a new configuration or by a shell.
@@ -68,6 +80,9 @@ func (p *Project) RunToEnter(ctx context.Context, run string) (store.Run, error)
 	row, err := p.runToChange(ctx, run)
 	if err == nil && row.ByAdmin {
 		err = p.caller.NeedAdmin("update or enter a run that a server admin submitted")
+	}
+	if err == nil {
+		err = p.needIfPrivate(ctx, row, "update or enter it")
 	}
 	return row, err
 }
@@ -81,6 +96,13 @@ func (p *Project) Update(ctx context.Context, run string, config spec.Config) (a
 	next := *config.Run
 	if next.Name = cmp.Or(next.Name, row.Name); next.Name != row.Name {
 		return api.Run{}, refusal.New(refusal.Invalid, "the configuration is named %s and the run %s: an update cannot rename a run", next.Name, row.Name)
+	}
+	own, err := p.submitted(ctx, row)
+	if err == nil {
+		err = p.store.BeforeUpdate(ctx, row, &next, own)
+	}
+	if err != nil {
+		return api.Run{}, err
 	}
 	if err := p.recorded(ctx, p.control.Update(ctx, row, p.actor(), &next), "run.update", row.Name, row.ID); err != nil {
 		return api.Run{}, err
@@ -96,6 +118,22 @@ func (p *Project) SetPriority(ctx context.Context, run string, priority int) (ap
 	}
 	detail := fmt.Sprintf("%s, from %d to %d", row.ID, row.Priority, priority)
 	if err := p.recorded(ctx, p.control.SetPriority(ctx, row, p.actor(), priority), "run.priority", row.Name, detail); err != nil {
+		return api.Run{}, err
+	}
+	return p.Run(ctx, row.ID)
+}
+
+// SetHeld keeps a waiting run from starting, or releases it.
+func (p *Project) SetHeld(ctx context.Context, run string, held bool) (api.Run, error) {
+	row, err := p.runToChange(ctx, run)
+	if err != nil {
+		return api.Run{}, err
+	}
+	action := api.Action("run.release")
+	if held {
+		action = "run.hold"
+	}
+	if err := p.recorded(ctx, p.control.SetHeld(ctx, row, p.actor(), held), action, row.Name, row.ID); err != nil {
 		return api.Run{}, err
 	}
 	return p.Run(ctx, row.ID)
@@ -130,50 +168,4 @@ func (p *Project) DeleteRun(ctx context.Context, run string) error {
 		return err
 	}
 	return p.recorded(ctx, p.control.DeleteRun(ctx, row), "run.delete", row.Name, row.ID)
-}
-
-// Plan says what applying a configuration would do. It needs the role that applying would.
-func (p *Project) Plan(ctx context.Context, config spec.Config, offers int) (api.Plan, error) {
-	allowed := p.Need(api.RoleUser, "plan runs")
-	if config.Fleet != nil {
-		allowed = p.Need(api.RoleAdmin, "plan fleets")
-	}
-	if err := cmp.Or(allowed, checkRange("max_offers", offers, 0, math.MaxInt32)); err != nil {
-		return api.Plan{}, err
-	}
-	plan, err := p.control.Plan(ctx, p.name, p.actor(), config, offers)
-	if err != nil || config.Run == nil {
-		return tidyPlan(plan, err)
-	}
-	refused := cmp.Or(p.mayRun(config), config.CheckResolved())
-	if plan.Owner != "" && !p.MayChange(plan.Owner) {
-		// Whether their run is the same would also tell whether its env values are.
-		plan.Action, plan.Changes = api.ActionConflict, nil
-		refused = refusal.New(refusal.Conflict, "%s is %s's run, and is still active: choose another name", config.Name(), plan.Owner)
-	}
-	if refused != nil {
-		plan.Refusal, plan.Instances, plan.Why = refused.Error(), nil, nil
-	}
-	return tidyPlan(plan, nil)
-}
-
-// CheckUploads is the one check of a submission that Plan leaves out, for a caller that will upload nothing.
-func (p *Project) CheckUploads(ctx context.Context, config *spec.Run) error {
-	return submission.CheckUploads(ctx, p.store, p.name, config)
-}
-
-// Offers lists the machines that could be rented for a run.
-func (p *Project) Offers(ctx context.Context, config spec.Config, offers int) (api.Plan, error) {
-	if err := cmp.Or(checkRun(config), checkRange("max_offers", offers, 0, math.MaxInt32)); err != nil {
-		return api.Plan{}, err
-	}
-	return tidyPlan(p.control.Offers(ctx, p.name, config.Run, offers))
-}
-
-func tidyPlan(plan api.Plan, err error) (api.Plan, error) {
-	plan.Offers = append([]api.Offer{}, plan.Offers...)
-	if plan.Why != nil {
-		plan.Why = new(withLists(*plan.Why))
-	}
-	return plan, err
 }

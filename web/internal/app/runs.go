@@ -24,13 +24,17 @@ type RunQuery struct {
 	Type   spec.Type
 	// Name matches any part of a name.
 	Name string
+	// Glob matches a whole name, with * and ?.
+	Glob string
+	// Sweep is a name or an ID. With it only that sweep's points are selected, and without it no point is.
+	Sweep string
 	// Tags are each NAME=VALUE, or NAME for any value. A run must have them all.
 	Tags []string
 	Paging
 }
 
 var (
-	activeStatuses   = []api.RunStatus{api.RunSubmitted, api.RunPending, api.RunProvisioning, api.RunRunning, api.RunTerminating}
+	activeStatuses   = api.ActiveStatuses()
 	finishedStatuses = []api.RunStatus{api.RunDone, api.RunFailed, api.RunTerminated}
 	runTypes         = []spec.Type{spec.TypeTask, spec.TypeService, spec.TypeDevEnvironment}
 )
@@ -54,7 +58,10 @@ func parseStatuses(list string) ([]api.RunStatus, error) {
 	return slices.Compact(statuses), nil
 }
 
-const maxTagFilters = 20
+const (
+	maxTagFilters = 20
+	maxGlob       = 100
+)
 
 var tagName = grammar{"a tag's name", regexp.MustCompile(`^[A-Za-z0-9_-]{1,60}$`), "1 to 60 letters, digits, underscores and hyphens"}
 
@@ -73,20 +80,35 @@ func parseTags(texts []string) (tags []store.TagFilter, err error) {
 	return tags, nil
 }
 
-// Runs lists runs, newest first.
-func (p *Project) Runs(ctx context.Context, query RunQuery) (api.Page[api.Run], error) {
+// filter checks a query.
+func (p *Project) filter(ctx context.Context, query RunQuery) (store.RunFilter, error) {
 	statuses, badStatus := parseStatuses(query.Status)
 	before, limit, badPaging := query.keyset()
 	tags, badTag := parseTags(query.Tags)
-	if err := cmp.Or(badStatus, badPaging, badTag, checkText(query.User, query.Name)); err != nil {
-		return api.Page[api.Run]{}, err
+	if err := cmp.Or(badStatus, badPaging, badTag, checkText(query.User, query.Name, query.Glob), checkRange("the length of glob", len(query.Glob), 0, maxGlob)); err != nil {
+		return store.RunFilter{}, err
 	}
 	if query.Type != "" && !slices.Contains(runTypes, query.Type) {
-		return api.Page[api.Run]{}, refusal.New(refusal.Invalid, "%.64q is not a type of run: use one of %s", query.Type, runTypes)
+		return store.RunFilter{}, refusal.New(refusal.Invalid, "%.64q is not a type of run: use one of %s", query.Type, runTypes)
 	}
-	return readmodel.Runs(ctx, p.store, store.RunFilter{
-		Project: p.name, Statuses: statuses, User: query.User, Type: query.Type, NamePart: query.Name, Tags: tags, Before: before, Limit: limit,
-	})
+	filter := store.RunFilter{
+		Project: p.name, Statuses: statuses, User: query.User, Type: query.Type, NamePart: query.Name, Glob: query.Glob, Tags: tags, Before: before, Limit: limit,
+	}
+	if query.Sweep == "" {
+		return filter, nil
+	}
+	sweep, err := p.findSweep(ctx, query.Sweep)
+	filter.SweepID = sweep.ID
+	return filter, err
+}
+
+// Runs lists runs, newest first.
+func (p *Project) Runs(ctx context.Context, query RunQuery) (api.Page[api.Run], error) {
+	filter, err := p.filter(ctx, query)
+	if err != nil {
+		return api.Page[api.Run]{}, err
+	}
+	return readmodel.Runs(ctx, p.store, filter)
 }
 
 // RunCounts counts the unfinished runs by status.
@@ -169,28 +191,4 @@ func (p *Project) Queue(ctx context.Context, offset, limit int) (api.Queue, erro
 	queue, err := p.control.Queue(ctx, p.name, offset, limit)
 	queue.Items, queue.Holds = append([]api.QueueEntry{}, queue.Items...), append([]api.Hold{}, queue.Holds...)
 	return queue, err
-}
-
-// EventQuery selects events. Empty fields select everything.
-type EventQuery struct {
-	Run, Fleet string
-	Since      time.Time
-	// After is the ID of the newest event that is not wanted.
-	After int64
-	Paging
-}
-
-// Events lists events, newest first.
-func (p *Project) Events(ctx context.Context, query EventQuery) (api.Page[api.Event], error) {
-	before, limit, err := query.keyset()
-	var run store.Run
-	if err == nil && query.Run != "" {
-		run, err = p.FindRun(ctx, query.Run)
-	}
-	if err := cmp.Or(err, checkText(query.Fleet)); err != nil {
-		return api.Page[api.Event]{}, err
-	}
-	return readmodel.Events(ctx, p.store, store.EventFilter{
-		Project: p.name, RunID: run.ID, Fleet: query.Fleet, Since: store.At(query.Since), After: query.After, Before: before, Limit: limit,
-	})
 }

@@ -74,3 +74,57 @@ func (p *Project) DeleteSecret(ctx context.Context, name string) error {
 	}
 	return p.store.DeleteSecret(ctx, p.caller.Name(), p.name, name)
 }
+
+func personalSecretOf(row store.Secret, value string) api.Secret {
+	described := secretOf(row, value)
+	described.Personal = true
+	return described
+}
+
+func (p *Project) needPersonal(name string) error {
+	return cmp.Or(p.Need(api.RoleUser, "keep personal secrets"), secretName.check(name))
+}
+
+// PersonalSecrets lists the caller's personal secrets in the project, without their values.
+func (p *Project) PersonalSecrets(ctx context.Context) ([]api.Secret, error) {
+	if err := p.Need(api.RoleUser, "keep personal secrets"); err != nil {
+		return nil, err
+	}
+	rows, err := p.store.PersonalSecretRows(ctx, p.name, p.caller.Name())
+	if err != nil {
+		return nil, err
+	}
+	values, err := p.store.PersonalSecrets(ctx, p.name, p.caller.Name())
+	return convert(rows, func(row store.Secret) api.Secret { return personalSecretOf(row, values[row.Name]) }), err
+}
+
+// PersonalSecret describes one of them.
+func (p *Project) PersonalSecret(ctx context.Context, name string) (api.Secret, error) {
+	if err := p.needPersonal(name); err != nil {
+		return api.Secret{}, err
+	}
+	row, err := p.store.PersonalSecretRow(ctx, p.name, p.caller.Name(), name)
+	if err != nil {
+		return api.Secret{}, err
+	}
+	values, err := p.store.PersonalSecrets(ctx, p.name, p.caller.Name())
+	return personalSecretOf(row, values[name]), err
+}
+
+// SetPersonalSecret keeps a secret that only the caller's runs read, ahead of the project's of that name.
+func (p *Project) SetPersonalSecret(ctx context.Context, name, value string) (api.Secret, error) {
+	value = secret.TrimLineEnds(value)
+	if err := cmp.Or(p.needPersonal(name), checkSecretValue(value)); err != nil {
+		return api.Secret{}, err
+	}
+	row, err := p.store.SetPersonalSecret(ctx, p.name, p.caller.Name(), name, value)
+	return personalSecretOf(row, value), err
+}
+
+// DeletePersonalSecret removes one. The runs that have had it stay private.
+func (p *Project) DeletePersonalSecret(ctx context.Context, name string) error {
+	if err := p.needPersonal(name); err != nil {
+		return err
+	}
+	return p.store.DeletePersonalSecret(ctx, p.name, p.caller.Name(), name)
+}

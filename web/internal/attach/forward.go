@@ -15,7 +15,7 @@ import (
 const dialTimeout = 30 * time.Second
 
 // forward joins a channel to a port on the job's localhost. Nothing else is reachable, so berthd is no way into a fleet's network.
-func (v *Visit) forward(ctx context.Context, opening ssh.NewChannel) {
+func (c *Connection) forward(ctx context.Context, opening ssh.NewChannel) {
 	var asked struct {
 		Host     string
 		Port     uint32
@@ -27,13 +27,13 @@ func (v *Visit) forward(ctx context.Context, opening ssh.NewChannel) {
 		return
 	}
 	port := int(asked.Port)
-	if port == v.config.Port {
-		port = launch.ServicePort(v.config)
+	if port == c.config.Port {
+		port = launch.ServicePort(c.config)
 	}
 	dialing, cancel := context.WithTimeout(ctx, dialTimeout)
-	conn, err := v.machine.Dial(dialing, v.Job.ID, port)
+	conn, err := c.machine.Dial(dialing, c.Job.ID, port)
 	if cancel(); err != nil {
-		_ = opening.Reject(ssh.ConnectionFailed, err.Error())
+		_ = opening.Reject(ssh.ConnectionFailed, c.redact(err).Error())
 		return
 	}
 	defer func() { _ = conn.Close() }()

@@ -57,17 +57,19 @@ func (s *Server) HostKey() string {
 	return strings.TrimSpace(string(ssh.MarshalAuthorizedKey(s.key.PublicKey())))
 }
 
-// Visit is one connection to a job.
-type Visit struct {
+// Connection is one client's SSH connection to a job.
+type Connection struct {
 	Job store.Job
 
 	server  *Server
 	machine *host.Host
 	config  *spec.Run
+	// redact removes from a machine's error what the run's project may not read.
+	redact func(error) error
 }
 
-// Open prepares a visit to a job, which must be running.
-func (s *Server) Open(ctx context.Context, run store.Run, query store.JobQuery) (*Visit, error) {
+// Open prepares a connection to a job, which must be running.
+func (s *Server) Open(ctx context.Context, run store.Run, query store.JobQuery) (*Connection, error) {
 	job, found, err := s.store.FindJob(ctx, run.ID, query)
 	switch {
 	case err != nil:
@@ -85,12 +87,17 @@ func (s *Server) Open(ctx context.Context, run store.Run, query store.JobQuery) 
 	if err != nil {
 		return nil, err
 	}
+	instance, err := s.store.Instance(ctx, job.InstanceID)
+	if err != nil {
+		return nil, err
+	}
 	machine, err := s.hosts.HostByID(ctx, job.InstanceID)
-	return &Visit{Job: job, server: s, machine: machine, config: revision.Config}, err
+	redact := func(err error) error { return instance.ErrorFor(run.Project, err) }
+	return &Connection{Job: job, server: s, machine: machine, config: revision.Config, redact: redact}, err
 }
 
 // Serve closes the connection and returns once the client has left, the job has ended or ctx is done.
-func (v *Visit) Serve(ctx context.Context, conn net.Conn) {
+func (c *Connection) Serve(ctx context.Context, conn net.Conn) {
 	ctx, leave := context.WithCancel(ctx)
 	var all sync.WaitGroup
 	defer all.Wait()
@@ -98,22 +105,22 @@ func (v *Visit) Serve(ctx context.Context, conn net.Conn) {
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
 
 	config := &ssh.ServerConfig{NoClientAuth: true, ServerVersion: "SSH-2.0-Berth"}
-	config.AddHostKey(v.server.key)
+	config.AddHostKey(c.server.key)
 	tooSlow := time.AfterFunc(handshakeTimeout, leave)
 	client, channels, requests, err := ssh.NewServerConn(conn, config)
 	if tooSlow.Stop(); err != nil {
 		return
 	}
 	go ssh.DiscardRequests(requests) // among them, those for remote forwarding
-	all.Go(func() { v.notePresence(ctx) })
-	all.Go(func() { v.awaitEnd(ctx); leave() })
+	all.Go(func() { c.notePresence(ctx) })
+	all.Go(func() { c.awaitEnd(ctx); leave() })
 	all.Go(func() { ping(ctx, client, leave) })
 	for opening := range channels {
 		switch opening.ChannelType() {
 		case "session":
-			all.Go(func() { v.serveSession(ctx, opening) })
+			all.Go(func() { c.serveSession(ctx, opening) })
 		case "direct-tcpip":
-			all.Go(func() { v.forward(ctx, opening) })
+			all.Go(func() { c.forward(ctx, opening) })
 		default:
 			_ = opening.Reject(ssh.UnknownChannelType, "Berth serves only sessions and TCP ports")
 		}
@@ -121,29 +128,29 @@ func (v *Visit) Serve(ctx context.Context, conn net.Conn) {
 }
 
 // notePresence keeps a dev environment's inactivity_duration from running out.
-func (v *Visit) notePresence(ctx context.Context) {
-	if v.config.Type != spec.TypeDevEnvironment {
+func (c *Connection) notePresence(ctx context.Context) {
+	if c.config.Type != spec.TypeDevEnvironment {
 		return
 	}
 	note := func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), store.AttachInterval)
 		defer cancel()
-		if err := v.server.store.SetAttached(ctx, v.Job.ID); err != nil {
-			slog.WarnContext(ctx, "a connection to a job was not noted", "job", v.Job.ID, "error", err)
+		if err := c.server.store.SetAttached(ctx, c.Job.ID); err != nil {
+			slog.WarnContext(ctx, "a connection to a job was not noted", "job", c.Job.ID, "error", err)
 		}
 	}
 	defer note()
-	// Twice a beat, so that a slow write does not pass for an absence.
+	// Twice an interval, so that a slow write does not pass for an absence.
 	for note(); sleep.For(ctx, store.AttachInterval/2) == nil; {
 		note()
 	}
 }
 
-func (v *Visit) awaitEnd(ctx context.Context) {
-	changed, unsubscribe := v.server.store.Subscribe(store.RunTopic(v.Job.RunID))
+func (c *Connection) awaitEnd(ctx context.Context) {
+	changed, unsubscribe := c.server.store.Subscribe(store.RunTopic(c.Job.RunID))
 	defer unsubscribe()
 	for {
-		if job, err := v.server.store.Job(ctx, v.Job.ID); err == nil && job.FinishedAt != 0 {
+		if job, err := c.server.store.Job(ctx, c.Job.ID); err == nil && job.FinishedAt != 0 {
 			_ = sleep.For(ctx, time.Second) // for the last output of its sessions
 			return
 		}

@@ -29,7 +29,7 @@ type session struct {
 	started bool
 }
 
-func (v *Visit) serveSession(ctx context.Context, opening ssh.NewChannel) {
+func (c *Connection) serveSession(ctx context.Context, opening ssh.NewChannel) {
 	channel, requests, err := opening.Accept()
 	if err != nil {
 		return
@@ -44,19 +44,19 @@ func (v *Visit) serveSession(ctx context.Context, opening ssh.NewChannel) {
 		waiting := !s.started
 		_ = request.Reply(s.handle(request), nil) // fails only once the client has gone
 		if waiting && s.started {
-			go v.run(ctx, channel, s.request)
+			go c.run(ctx, channel, s.request)
 		}
 	}
 }
 
-func (v *Visit) run(ctx context.Context, channel ssh.Channel, request host.ExecRequest) {
-	code, err := v.machine.Exec(ctx, v.Job.ID, request)
+func (c *Connection) run(ctx context.Context, channel ssh.Channel, request host.ExecRequest) {
+	code, err := c.machine.Exec(ctx, c.Job.ID, request)
 	if ctx.Err() != nil { // the channel or the whole connection is closing, and a last word would race with that
 		return
 	}
 	if err != nil {
 		code = exitBroken
-		_, _ = fmt.Fprintf(channel.Stderr(), "berth: %v\r\n", err)
+		_, _ = fmt.Fprintf(channel.Stderr(), "berth: %v\r\n", c.redact(err))
 	}
 	_ = channel.CloseWrite()
 	_, _ = channel.SendRequest("exit-status", false, ssh.Marshal(struct{ Status uint32 }{uint32(code)}))

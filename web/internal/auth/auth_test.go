@@ -11,7 +11,7 @@ import (
 )
 
 func exhaust(failures *throttle, remote string) (allowed int) {
-	for failures.fail(networkOf(remote)) {
+	for failures.fail(NetworkOf(remote)) {
 		allowed++
 	}
 	return allowed
@@ -33,13 +33,13 @@ func TestANetworkEarnsItsTriesBack(t *testing.T) {
 func TestARightGuessDoesNotCountWhileThrottled(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		failures, stranger, regular := newThrottle(), "192.0.2.1:1", "192.0.2.2:1"
-		assert.True(t, failures.admit(networkOf(regular)))
+		assert.True(t, failures.admit(NetworkOf(regular)))
 		exhaust(failures, stranger)
 		exhaust(failures, regular)
-		assert.False(t, failures.admit(networkOf(stranger)))
-		assert.True(t, failures.admit(networkOf(regular)))
+		assert.False(t, failures.admit(NetworkOf(stranger)))
+		assert.True(t, failures.admit(NetworkOf(regular)))
 		time.Sleep(failureInterval + time.Millisecond)
-		assert.True(t, failures.admit(networkOf(stranger)))
+		assert.True(t, failures.admit(NetworkOf(stranger)))
 	})
 }
 
@@ -47,14 +47,14 @@ func TestTheThrottleStaysBounded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		failures, allowed := newThrottle(), 0
 		for i := range 2 * maxNetworks {
-			if failures.fail(networkOf(fmt.Sprintf("[2001:db8:%x::1]:1", i))) {
+			if failures.fail(NetworkOf(fmt.Sprintf("[2001:db8:%x::1]:1", i))) {
 				allowed++
 			}
 		}
 		assert.Len(t, failures.budgets, maxNetworks)
 		assert.Equal(t, maxNetworks+failureBurst, allowed)
 		time.Sleep(2 * time.Minute)
-		failures.fail(networkOf("192.0.2.1:1"))
+		failures.fail(NetworkOf("192.0.2.1:1"))
 		assert.Len(t, failures.budgets, 1)
 	})
 }

@@ -19,10 +19,20 @@ import (
 type Gate struct {
 	app      *app.App
 	failures *throttle
+	// cookie is the name of the session's.
+	cookie string
 }
 
 // NewGate returns a gate to the app.
-func NewGate(a *app.App) *Gate { return &Gate{app: a, failures: newThrottle()} }
+func NewGate(a *app.App) *Gate {
+	return &Gate{app: a, failures: newThrottle(), cookie: api.SessionCookie}
+}
+
+// UseHostOnlyCookie keeps the pages of neighbouring hosts from planting a session in a browser. It needs HTTPS, and comes before any request.
+func (g *Gate) UseHostOnlyCookie() { g.cookie = api.HostOnlyPrefix + api.SessionCookie }
+
+// ErrAnonymous is the refusal of a request that has no credentials.
+var ErrAnonymous = refusal.New(refusal.Unauthenticated, "sign in, or send the header Authorization: Bearer TOKEN")
 
 const callerKey = "berth.caller"
 
@@ -53,11 +63,24 @@ func (g *Gate) identify(c echo.Context) (*app.Caller, error) {
 	if strings.EqualFold(scheme, "Bearer") {
 		return g.try(c, strings.TrimSpace(token), apiTokens...)
 	}
-	cookie, err := request.Cookie(api.SessionCookie)
-	if err != nil {
-		return nil, refusal.New(refusal.Unauthenticated, "sign in, or send the header Authorization: Bearer TOKEN")
+	session := g.Session(request)
+	if session == "" {
+		return nil, ErrAnonymous
 	}
-	caller, err := g.app.Authenticate(request.Context(), cookie.Value, store.TokenSession)
+	return g.BySession(request, session)
+}
+
+// Session returns the token in a request's session cookie, or nothing.
+func (g *Gate) Session(request *http.Request) string {
+	if cookie, err := request.Cookie(g.cookie); err == nil {
+		return cookie.Value
+	}
+	return ""
+}
+
+// BySession returns the holder of a session, for a request that is safe or that a page of its own origin has sent.
+func (g *Gate) BySession(request *http.Request, session string) (*app.Caller, error) {
+	caller, err := g.app.Authenticate(request.Context(), session, store.TokenSession)
 	if refusal.KindOf(err) == refusal.Unauthenticated {
 		return nil, refusal.New(refusal.Unauthenticated, "the session has ended: sign in again")
 	}
@@ -72,7 +95,7 @@ func (g *Gate) identify(c echo.Context) (*app.Caller, error) {
 
 // try checks a token that may be a guess.
 func (g *Gate) try(c echo.Context, token string, kinds ...store.TokenKind) (*app.Caller, error) {
-	from := networkOf(c.Request().RemoteAddr)
+	from := NetworkOf(c.Request().RemoteAddr)
 	caller, err := g.app.Authenticate(c.Request().Context(), token, kinds...)
 	switch {
 	case refusal.KindOf(err) == refusal.Unauthenticated:
@@ -104,7 +127,7 @@ func checkOrigin(request *http.Request) error {
 		}
 	}
 	if site != "same-origin" {
-		return refusal.New(refusal.Forbidden, "the request did not come from one of Berth's own pages; a program should send Authorization: Bearer TOKEN")
+		return refusal.New(refusal.Forbidden, "the request did not come from one of Berth's own pages, or on a service's origin from that service's; a program should send Authorization: Bearer TOKEN")
 	}
 	return nil
 }

@@ -23,7 +23,7 @@ func (g *Gate) SignIn(c echo.Context, token string) error {
 	if err != nil {
 		return err
 	}
-	return startSession(c, caller)
+	return g.startSession(c, caller)
 }
 
 // Switch is a sign-in by link that the person at the browser has yet to confirm.
@@ -59,15 +59,15 @@ func (g *Gate) SignInByLink(c echo.Context, code string) (*Switch, error) {
 			return pending, nil
 		}
 	}
-	return nil, startSession(c, caller)
+	return nil, g.startSession(c, caller)
 }
 
-func startSession(c echo.Context, caller *app.Caller) error {
+func (g *Gate) startSession(c echo.Context, caller *app.Caller) error {
 	session, err := caller.StartSession(c.Request().Context())
 	if err != nil {
 		return err
 	}
-	setCookie(c, session, int(app.SessionLifetime.Seconds()))
+	SetCookie(c, g.cookie, session, int(app.SessionLifetime.Seconds()))
 	return nil
 }
 
@@ -81,30 +81,27 @@ func (g *Gate) SignOut(c echo.Context) error {
 		err = checkOrigin(c.Request())
 	}
 	if err == nil {
-		setCookie(c, "", -1)
+		SetCookie(c, g.cookie, "", -1)
 	}
 	return err
 }
 
-func setCookie(c echo.Context, value string, maxAge int) {
+// SetCookie sets one that scripts cannot read, for all of the request's host. A negative maxAge removes it.
+func SetCookie(c echo.Context, name, value string, maxAge int) {
 	c.SetCookie(&http.Cookie{
-		Name: api.SessionCookie, Value: value, Path: "/", MaxAge: maxAge,
-		HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: c.Scheme() == "https",
+		Name: name, Value: value, Path: "/", MaxAge: maxAge,
+		HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: c.Scheme() == "https" || strings.HasPrefix(name, api.HostOnlyPrefix),
 	})
 }
 
 // StripCredentials removes Berth's token and cookies from a request that is about to be passed on.
+// Other cookies stay as they were written.
 func StripCredentials(header http.Header) {
 	header.Del(echo.HeaderAuthorization)
-	StripCookies(header)
-}
-
-// StripCookies removes the cookies whose names start with berth_, and leaves the others as they were written.
-func StripCookies(header http.Header) {
 	var kept []string
 	for _, line := range header.Values(echo.HeaderCookie) {
 		for pair := range strings.SplitSeq(line, ";") {
-			if pair = strings.TrimSpace(pair); pair != "" && !strings.HasPrefix(pair, "berth_") {
+			if pair = strings.TrimSpace(pair); pair != "" && !api.IsBerthCookie(pair) {
 				kept = append(kept, pair)
 			}
 		}

@@ -33,8 +33,8 @@ func newThrottle() *throttle {
 
 func newBudget() *rate.Limiter { return rate.NewLimiter(rate.Every(failureInterval), failureBurst) }
 
-// networkOf groups IPv6 addresses by /64, since one machine can have them all.
-func networkOf(remote string) netip.Prefix {
+// NetworkOf groups IPv6 addresses by /64, since one machine can have them all.
+func NetworkOf(remote string) netip.Prefix {
 	addrPort, _ := netip.ParseAddrPort(remote) // peers without an address share the zero prefix
 	address, bits := addrPort.Addr().Unmap(), 64
 	if address.Is4() {

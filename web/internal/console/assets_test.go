@@ -16,7 +16,9 @@ func TestTemplatesNeedNothingThatThePolicyForbids(t *testing.T) {
 	inline := regexp.MustCompile(`<style|<script>|\s(style|on[a-z]+)=|https?://`)
 	names, err := fs.Glob(templates, "templates/pages/*.html")
 	require.NoError(t, err)
-	for _, name := range append(names, "templates/layout.html", "templates/parts.html") {
+	shared, err := fs.Glob(templates, "templates/*.html")
+	require.NoError(t, err)
+	for _, name := range append(names, shared...) {
 		text, err := templates.ReadFile(name)
 		require.NoError(t, err)
 		require.Empty(t, inline.FindAllString(string(text), -1), name)

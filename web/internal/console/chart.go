@@ -93,10 +93,7 @@ func (m measure) chart(samples []api.UsageSample, series int) chart {
 			peak = max(peak, m.read(sample, i))
 		}
 	}
-	top := m.floor
-	for top < peak {
-		top *= 2
-	}
+	top := topOfScale(m.floor, peak)
 	c := chart{Title: m.title, Latest: m.format(latest), Peak: m.format(peak), Top: m.format(top), From: samples[0].Time, To: last.Time}
 	if series > 1 {
 		c.Latest += fmt.Sprintf(", mean of %d", series)
@@ -109,6 +106,15 @@ func (m measure) chart(samples []api.UsageSample, series int) chart {
 		c.Traces = append(c.Traces, trace{Label: label, Hue: 7 * i % hues, Points: m.points(samples, i, top)})
 	}
 	return c
+}
+
+// topOfScale doubles floor until it holds peak, so that a chart which refreshes seldom changes its scale.
+func topOfScale(floor, peak float64) float64 {
+	top := floor
+	for top < peak {
+		top *= 2
+	}
+	return top
 }
 
 func (m measure) points(samples []api.UsageSample, gpu int, top float64) string {

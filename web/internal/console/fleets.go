@@ -37,6 +37,8 @@ type fleetView struct {
 
 type hostView struct {
 	api.Instance
+	// Guest means that the host is another project's.
+	Guest bool
 	// Hold is zero unless the host is kept for a waiting run.
 	Hold api.Hold
 }
@@ -55,6 +57,11 @@ func (h hostView) Undrainable() bool { return h.Troubled() || !h.Maintenance.At.
 // Acceptable reports whether an admin could take the host as it now is.
 func (h hostView) Acceptable() bool { return h.Troubled() && h.Backend == "" && h.BusyBlocks() == 0 }
 
+// HasForeignRuns reports whether another project's run holds some of its blocks.
+func (h hostView) HasForeignRuns() bool {
+	return slices.ContainsFunc(h.Blocks, func(b api.Block) bool { return api.IsRunOf(b.Run) })
+}
+
 // Gist is the first clause of the host's message.
 func (h hostView) Gist() string {
 	gist, _, _ := strings.Cut(h.Message, ":")
@@ -64,7 +71,7 @@ func (h hostView) Gist() string {
 // Columns is how many blocks stand in one row.
 func (h hostView) Columns() int { return max(1, min(len(h.Blocks), maxBlocksInRow)) }
 
-// tile is one free block, or neighbouring blocks that one run holds.
+// tile is one free block, or neighbouring blocks that one run, or one other project, holds.
 type tile struct {
 	api.Block
 	Count int
@@ -83,7 +90,7 @@ func (h hostView) Rows() (rows [][]tile) {
 	for blocks := range slices.Chunk(h.Blocks, maxBlocksInRow) {
 		var row []tile
 		for i, block := range blocks {
-			if i > 0 && block.RunID != "" && block.RunID == blocks[i-1].RunID {
+			if i > 0 && block.Taken() && block.RunID == blocks[i-1].RunID && block.Run == blocks[i-1].Run {
 				row[len(row)-1].Count++
 			} else {
 				row = append(row, tile{block, 1})
@@ -120,7 +127,7 @@ func showFleets(v *visit) error {
 			return err
 		}
 	}
-	ctx, cancel := context.WithTimeout(v.ctx, brokerPatience)
+	ctx, cancel := context.WithTimeout(v.ctx, brokerTimeout)
 	defer cancel()
 	queue, err := v.project.Queue(ctx, 0, 1)
 	if err != nil {
@@ -137,9 +144,9 @@ func showFleets(v *visit) error {
 
 func (p *fleetsPage) draw(fleets []api.Fleet, holds []api.Hold) {
 	p.Hues = &palette{}
-	holdOn := map[string]api.Hold{}
+	holdOn := map[[2]string]api.Hold{}
 	for _, hold := range holds {
-		holdOn[hold.Instance] = hold
+		holdOn[[2]string{hold.Fleet, hold.Instance}] = hold
 	}
 	for _, fleet := range fleets {
 		view := fleetView{Fleet: fleet}
@@ -147,7 +154,7 @@ func (p *fleetsPage) draw(fleets []api.Fleet, holds []api.Hold) {
 			view.Total.add(instance)
 			p.Total.add(instance)
 			if len(view.Hosts) < maxHostsShown || p.Query.Get("fleet") == fleet.Name {
-				view.Hosts = append(view.Hosts, hostView{instance, holdOn[instance.Name]})
+				view.Hosts = append(view.Hosts, hostView{instance, fleet.Owner != "", holdOn[[2]string{fleet.Name, instance.Name}]})
 			}
 		}
 		view.LeftOut = len(fleet.Instances) - len(view.Hosts)
@@ -159,7 +166,12 @@ func (p *fleetsPage) draw(fleets []api.Fleet, holds []api.Hold) {
 
 // MayEvict reports whether the host has runs that the user could interrupt.
 func (p fleetsPage) MayEvict(h hostView) bool {
-	return p.MayAdminister() && h.Drained && !h.Evicting && h.BusyBlocks() > 0
+	return p.MayAdminister() && !h.Guest && h.Drained && !h.Evicting && h.BusyBlocks() > 0
+}
+
+// Own lists the fleets that are the project's to change.
+func (p fleetsPage) Own() []fleetView {
+	return slices.DeleteFunc(slices.Clone(p.Fleets), func(f fleetView) bool { return f.Owner != "" })
 }
 
 // Entered is what a control of the maintenance form held when either of its buttons was refused.

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/json"
@@ -17,7 +18,9 @@ import (
 )
 
 const (
-	starter = "type: task\ncommands:\n  - echo \"Hello from $BERTH_RUN_NAME\"\nretry: no-capacity\n"
+	starter = "type: task\ncommands:\n  - echo \"Hello from $BERTH_RUN_NAME\"\n"
+	// starterRetry is left out where it would hide the policy's default.
+	starterRetry = "retry: no-capacity\n"
 	// offersInPlan is as many as berth apply shows.
 	offersInPlan = 3
 )
@@ -40,7 +43,7 @@ func showForm(v *visit) error {
 	}
 	from := v.Query.Get("from")
 	if from == "" {
-		return renderForm(v, formPage{Draft: draft.Read(starter)})
+		return showFreshForm(v)
 	}
 	source, err := v.project.Template(v.ctx, from)
 	if err != nil {
@@ -51,6 +54,18 @@ func showForm(v *visit) error {
 		return err
 	}
 	return renderForm(v, formPage{Draft: draft.ReadCompleted(string(text), source.Complete), Source: source})
+}
+
+func showFreshForm(v *visit) error {
+	policy, err := v.project.Policy(v.ctx)
+	if err != nil {
+		return err
+	}
+	text := starter
+	if policy.Config.Defaults["retry"] == nil {
+		text += starterRetry
+	}
+	return renderForm(v, formPage{Draft: draft.Read(text)})
 }
 
 // postedSource returns the run that a form was copied from. It is nil if there is none or it has been
@@ -75,7 +90,11 @@ func renderForm(v *visit, page formPage) error {
 	if err != nil {
 		return err
 	}
-	page.frame, page.Sections, page.Shown = v.page("New run", "/"), draft.Sections, string(shown)
+	policy, err := v.project.Policy(v.ctx)
+	if err != nil {
+		return err
+	}
+	page.frame, page.Sections, page.Shown = v.page("New run", "/"), draft.SectionsWith(policy.Config.Defaults), string(shown)
 	if page.Key == "" {
 		page.Key = rand.Text()
 	}
@@ -112,9 +131,8 @@ func postedDraft(v *visit) (draft.Draft, error) {
 type checkedForm struct {
 	YAML   string                 `json:"yaml"`
 	Fields map[string]draft.State `json:"fields"`
-	// Problems is HTML, and Lines are those with errors.
+	// Problems is HTML.
 	Problems string `json:"problems"`
-	Lines    []int  `json:"lines"`
 }
 
 func checkForm(v *visit) error {
@@ -126,16 +144,14 @@ func checkForm(v *visit) error {
 	if err != nil {
 		return err
 	}
-	checked := checkedForm{YAML: d.YAML, Fields: d.Fields, Problems: string(problems)}
-	for _, fault := range d.Errors {
-		checked.Lines = append(checked.Lines, fault.Line)
-	}
-	return v.c.JSON(http.StatusOK, checked)
+	return v.c.JSON(http.StatusOK, checkedForm{YAML: d.YAML, Fields: d.Fields, Problems: string(problems)})
 }
 
+// planView is one run's plan. Heading is set for a sweep, and in a pipeline.
 type planView struct {
 	api.Plan
-	Reason *whyView
+	Heading string
+	Reason  *whyView
 	// Absent says why there is no plan.
 	Absent string
 }
@@ -145,21 +161,45 @@ func planForm(v *visit) error {
 	if err != nil {
 		return err
 	}
-	var view planView
-	if len(d.Errors) > 0 {
-		view.Absent = "The plan appears once the errors are mended."
-	} else if view.Plan, err = v.project.Plan(v.ctx, d.Config, offersInPlan); err != nil {
-		view.Absent = v.explain(err)
-	} else if err := v.project.CheckUploads(v.ctx, d.Config.Run); err != nil {
-		view.Refusal, view.Instances = v.explain(err), nil
-	} else if view.Why != nil {
-		view.Reason = &whyView{*view.Why, v.frame}
-	}
-	html, err := execute(parts, "plan", view)
+	html, err := execute(parts, "plans", planViews(v, d))
 	if err != nil {
 		return err
 	}
 	return v.c.HTMLBlob(http.StatusOK, html)
+}
+
+func planViews(v *visit, d draft.Draft) (views []planView) {
+	if len(d.Errors) > 0 {
+		return []planView{{Absent: "The plan appears once the errors are mended."}}
+	}
+	plans, err := plansOf(v, d.Configs)
+	if err != nil {
+		return []planView{{Absent: v.explain(err)}}
+	}
+	for i, config := range d.Configs {
+		view := planView{Plan: plans[i]}
+		if len(plans) > 1 {
+			view.Heading = cmp.Or(config.Name(), fmt.Sprint("Run ", i+1))
+		}
+		if config.Run.Sweep != nil {
+			view.Heading = strings.TrimPrefix(view.Heading+": ", ": ") + "A sweep of " + plural(config.Run.Sweep.Total(), "point")
+		}
+		if err := v.project.CheckUploads(v.ctx, config.Run); err != nil {
+			view.Refusal, view.Instances = v.explain(err), nil
+		} else if view.Why != nil {
+			view.Reason = &whyView{*view.Why, v.frame}
+		}
+		views = append(views, view)
+	}
+	return views
+}
+
+func plansOf(v *visit, configs []spec.Config) ([]api.Plan, error) {
+	if len(configs) > 1 {
+		return v.project.PlanAll(v.ctx, configs, offersInPlan)
+	}
+	plan, err := v.project.Plan(v.ctx, configs[0], offersInPlan)
+	return []api.Plan{plan}, err
 }
 
 func submitForm(v *visit) error {
@@ -179,7 +219,7 @@ func submitForm(v *visit) error {
 	if page.Key != "" { // a form that is edited and sent again is another run
 		key = fmt.Sprintf("form-%x", sha256.Sum256([]byte(page.Key+d.YAML)))
 	}
-	run, err := apply(v, d.Config, key)
+	run, err := apply(v, d.Configs, key)
 	if err != nil {
 		v.fail(err)
 		return renderForm(v, page)
@@ -188,8 +228,16 @@ func submitForm(v *visit) error {
 	return v.c.Redirect(http.StatusSeeOther, v.RunLink(run.ID)+"#submitted-"+url.PathEscape(page.Key))
 }
 
-// apply does what the plan said: it submits a run, or updates the active one of that name.
-func apply(v *visit, config spec.Config, key string) (api.Run, error) {
+// apply does what the plan said: it submits a run, or updates the active one of that name. Of a pipeline it returns the first run.
+func apply(v *visit, configs []spec.Config, key string) (api.Run, error) {
+	if len(configs) > 1 {
+		runs, err := v.project.SubmitAll(v.ctx, configs, key)
+		if err != nil {
+			return api.Run{}, err
+		}
+		return runs[0], nil
+	}
+	config := configs[0]
 	run, refused := v.project.Submit(v.ctx, config, key)
 	if refusal.KindOf(refused) != refusal.Conflict {
 		return run, refused

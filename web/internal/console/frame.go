@@ -6,9 +6,11 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/spec"
 )
 
 // frame is what every page has around its content.
@@ -23,13 +25,15 @@ type frame struct {
 	Query           url.Values
 	// Failure says why the form in Posted was refused.
 	Failure string
-	Posted  url.Values
+	// Faults places what is wrong with a configuration in that form.
+	Faults []spec.Problem
+	Posted url.Values
 	// Issued is a token that the posted form has made.
 	Issued *issuedToken
 
 	path string
-	// deed is the last part of the path that Posted was sent to.
-	deed      string
+	// action is the last part of the path that Posted was sent to.
+	action    string
 	status    int
 	namespace string
 }
@@ -39,9 +43,9 @@ type issuedToken struct {
 	ExpiresAt    time.Time
 }
 
-// Typed returns what a control held in a deed's form, if that form was refused.
-func (f *frame) Typed(deed, control string) string {
-	if deed != f.deed {
+// Typed returns what a control held in an action's form, if that form was refused.
+func (f *frame) Typed(action, control string) string {
+	if action != f.action {
 		return ""
 	}
 	return f.Posted.Get(control)
@@ -74,6 +78,11 @@ func (f *frame) Link(path string, pairs ...string) string {
 
 // RunLink leads to a run, by ID or by name.
 func (f *frame) RunLink(run string) string { return f.Link("/runs/" + run) }
+
+// runAPI leads to a download under a run's route in the API, which takes the session too.
+func (f *frame) runAPI(runID, rest string, pairs ...string) string {
+	return address("/api/v1/projects/"+f.Project.Name+"/runs/"+runID+"/"+rest, nil, pairs...)
+}
 
 // SwitchLink leads to the same section of another project.
 func (f *frame) SwitchLink(project string) string {
@@ -112,27 +121,10 @@ func (f *frame) pager(nextCursor string) (p pager) {
 	return p
 }
 
-type destination struct {
-	Path, Label string
-	// Icon is an SVG path in a box of 16.
-	Icon   string
-	Parted bool
-	needs  api.Role
-}
-
-var destinations = []destination{
-	{"/", "Runs", "M4.5 2.8v10.4L13 8z", false, api.RoleViewer},
-	{"/queue", "Queue", "M2.5 4h11M2.5 8h8M2.5 12h5", false, api.RoleViewer},
-	{"/fleets", "Fleets", "M2.5 2.5h11v4.2h-11zM2.5 9.3h11v4.2h-11zM5 4.6h.01M5 11.4h.01", false, api.RoleViewer},
-	{"/timeline", "Timeline", "M2.5 4h6M6 8h7.5M4 12h6", false, api.RoleViewer},
-	{"/offers", "Offers", "M2.5 2.5H8l6 6L8.5 14l-6-6zM5.5 5.5h.01", true, api.RoleViewer},
-	{"/costs", "Costs", "M8 1.5v13M11.5 4H6.5a2 2 0 0 0 0 4h3a2 2 0 0 1 0 4H4.5", false, api.RoleViewer},
-	{"/secrets", "Secrets", "M3.5 7h9v6.5h-9zM5.5 7V5a2.5 2.5 0 0 1 5 0v2", true, api.RoleUser},
-	{"/members", "Members", "M6 7.5a2.3 2.3 0 1 0 0-4.6 2.3 2.3 0 0 0 0 4.6zM1.8 13.5a4.2 3.7 0 0 1 8.4 0M10.8 3a2.3 2.3 0 0 1 0 4.4M12 10a4 4 0 0 1 2.3 3.5", false, api.RoleViewer},
-	{"/audit", "Audit trail", "M3.5 2h9v12h-9zM6 5.5h4M6 8h4M6 10.5h2", false, api.RoleAdmin},
-}
-
-// Destinations lists the pages that the user's role opens.
-func (f *frame) Destinations() []destination {
-	return slices.DeleteFunc(slices.Clone(destinations), func(d destination) bool { return !f.Project.Role.Covers(d.needs) })
+// offsetPager is pager for a list whose cursor is a number of rows to skip.
+func (f *frame) offsetPager(offset, total int) pager {
+	if offset+pageLength >= total {
+		return f.pager("")
+	}
+	return f.pager(strconv.Itoa(offset + pageLength))
 }

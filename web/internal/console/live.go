@@ -9,15 +9,15 @@ import (
 )
 
 const (
-	// streamRest lets a burst of changes share one event.
-	streamRest = 200 * time.Millisecond
-	// streamBeat refreshes what changes with time alone, such as costs and holds, and keeps proxies from closing the stream.
-	streamBeat = 10 * time.Second
+	// streamPause lets a burst of changes share one event.
+	streamPause = 200 * time.Millisecond
+	// streamRefresh updates what changes with time alone, such as costs and holds, and keeps proxies from closing the stream.
+	streamRefresh = 10 * time.Second
 )
 
 // streamChanges sends server-sent events without content: "page" when the page should fetch itself again,
 // and "log" when a job has more output. The parameter run narrows it to one run, job names the job,
-// and slow leaves only the beat, for pages that are costly to make.
+// and slow leaves only the timed refresh, for pages that are costly to make.
 func streamChanges(v *visit) error {
 	ctx, cancel := v.project.WhileAllowed(v.ctx)
 	defer cancel()
@@ -37,20 +37,20 @@ func streamChanges(v *visit) error {
 	reply := v.c.Response()
 	reply.Header().Set(echo.HeaderContentType, "text/event-stream")
 	reply.Header().Set("X-Accel-Buffering", "no")
-	beat := time.NewTicker(streamBeat)
-	defer beat.Stop()
+	refresh := time.NewTicker(streamRefresh)
+	defer refresh.Stop()
 	// The first event covers what changed between the page's making and this subscription.
 	for event := "page"; ; {
 		if _, err := fmt.Fprintf(reply, "event: %s\ndata:\n\n", event); err != nil || http.NewResponseController(reply).Flush() != nil {
 			return nil // the browser has left
 		}
-		time.Sleep(streamRest)
+		time.Sleep(streamPause)
 		event = "page"
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-changed:
-		case <-beat.C:
+		case <-refresh.C:
 		case <-logged:
 			event = "log"
 		}

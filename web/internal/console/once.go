@@ -10,10 +10,10 @@ import (
 	"time"
 )
 
-// repeatWindow is how long a form that is sent again gets its first outcome. It also bounds the deed.
+// repeatWindow is how long a form that is sent again gets its first outcome. It also bounds the action.
 const repeatWindow = time.Minute
 
-// outcome is all that a deed leaves for the reply.
+// outcome is all that an action leaves for the reply.
 type outcome struct {
 	err    error
 	issued *issuedToken
@@ -24,10 +24,10 @@ type outcome struct {
 // click's second request, so that one must tell what the first did.
 type outcomes struct{ recent sync.Map }
 
-// once does a deed, unless the same user has just sent the same form from the same page. A deed that failed is done anew.
-func (o *outcomes) once(v *visit, deed handler) error {
+// once does an action, unless the same user has just sent the same form from the same page. An action that failed is done anew.
+func (o *outcomes) once(v *visit, action handler) error {
 	if !v.Posted.Has("once") {
-		return deed(v)
+		return action(v)
 	}
 	key := sha256.Sum256(fmt.Appendf(nil, "%q %q %s", v.Me.User, v.c.Request().URL, v.Posted.Encode()))
 	first, _ := o.recent.LoadOrStore(key, sync.OnceValue(func() outcome {
@@ -35,7 +35,7 @@ func (o *outcomes) once(v *visit, deed handler) error {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(requestCtx), repeatWindow) // the second click cancels the first request
 		defer cancel()
 		v.ctx = ctx
-		err := deed(v)
+		err := action(v)
 		if v.ctx = requestCtx; err != nil && v.Issued == nil {
 			o.recent.Delete(key)
 		} else {

@@ -11,22 +11,26 @@ import (
 	"time"
 
 	"github.com/berth-run/berth/internal/api"
-	"github.com/berth-run/berth/internal/refusal"
+	"github.com/berth-run/berth/internal/placement/planner"
 	"github.com/berth-run/berth/spec"
 	"github.com/berth-run/berth/web/internal/app"
 )
 
 const (
 	maxJobsListed = 32
-	// brokerPatience bounds the wait for the broker on pages that have more to show than its answer.
-	brokerPatience = 5 * time.Second
+	// brokerTimeout bounds the wait for the broker on pages that have more to show than its answer.
+	brokerTimeout = 5 * time.Second
 )
 
 type runPage struct {
 	*frame
 	Run       api.Run
 	MayChange bool
-	Why       *whyView
+	// MayEnter is set while the user could open a shell in the run.
+	MayEnter bool
+	Why      *whyView
+	// Borrowing explains that the run has GPUs beyond a quota.
+	Borrowing string
 	Spend     api.Spend
 	// Asks sums up the resources of YAML.
 	Asks, YAML string
@@ -37,7 +41,14 @@ type runPage struct {
 	MoreJobs   bool
 	Tags       []string
 	jobChoice
-	Charts []chart
+	Charts  []chart
+	Traffic *trafficView
+	// Keeps says that the configuration has outputs, and that the user may download them.
+	Keeps bool
+	// Points is set for a sweep, Outputs for any other run that Keeps, and Graph for a run of a pipeline.
+	Points  *pointsView
+	Outputs *outputsView
+	Graph   *graph
 }
 
 // whyView is a Why with the page that it links from.
@@ -49,8 +60,10 @@ type whyView struct {
 // Heading is the title of the explanation.
 func (w whyView) Heading() string {
 	switch {
-	case w.Code == "never_fits":
+	case w.Code == api.WhyCode(planner.CodeNeverFits):
 		return "Does not fit any host"
+	case w.Code == api.WhyIdle:
+		return "Scaled to zero"
 	case w.Page.path == "/runs/new/plan":
 		return "Does not start at once"
 	}
@@ -65,12 +78,30 @@ func showRun(v *visit) error {
 	// From here on the page stays with this run, even if a newer one takes its name.
 	v.path = "/runs/" + run.ID
 	page := runPage{frame: v.frame, Run: run, MayChange: !run.Status.Final() && v.project.MayChange(run.User), Why: whyOf(v, run)}
+	if page.MayChange && run.Status == api.RunRunning {
+		_, refused := v.project.RunToEnter(v.ctx, run.ID)
+		page.MayEnter = refused == nil
+	}
 	page.ServiceURL = v.c.Scheme() + "://" + v.c.Request().Host + run.ServicePath
-	if err := page.readConfig(); err != nil {
+	if err := page.readConfig(v); err != nil {
 		return err
 	}
-	if err := page.readJobs(v); err != nil {
+	if run.Sweep != nil {
+		page.Points, err = readPoints(v, run)
+	} else if err = page.readJobs(v); err == nil && page.Keeps {
+		page.Outputs, err = readOutputs(v, run)
+	} else if err == nil && run.ServicePath != "" {
+		page.Traffic, err = readTraffic(v, run)
+	}
+	if err != nil {
 		return err
+	}
+	connected, err := v.project.Graph(v.ctx, run.ID)
+	if err != nil {
+		return err
+	}
+	if len(connected) > 1 {
+		page.Graph = graphOf(connected)
 	}
 	events, err := v.project.Events(v.ctx, app.EventQuery{Run: run.ID})
 	if err != nil {
@@ -81,9 +112,12 @@ func showRun(v *visit) error {
 	return render(v.c, "run", page)
 }
 
-// watched returns the parameters of the page's stream. Why a run waits depends on the whole project.
+// watched returns the parameters of the page's stream. Why a run waits, and its graph, depend on other runs.
 func (p runPage) watched() (pairs []string) {
-	if p.Why == nil {
+	if p.Points != nil && p.Points.Total > maxLivePoints {
+		return []string{"slow", "1"}
+	}
+	if p.Why == nil && !p.Graph.active() {
 		pairs = append(pairs, "run", p.Run.ID)
 	}
 	if p.Job != nil {
@@ -94,11 +128,12 @@ func (p runPage) watched() (pairs []string) {
 
 func whyOf(v *visit, run api.Run) *whyView {
 	waiting := run.Status == api.RunSubmitted || run.Status == api.RunPending
-	// One replica of a service can wait while the others run.
-	if !waiting && (run.Type != string(spec.TypeService) || run.Status != api.RunRunning) {
+	// Some of a service's replicas, or of a sweep's points, can wait while the others run.
+	inParts := run.Type == string(spec.TypeService) || run.Sweep != nil && run.Sweep.Waiting > 0
+	if !waiting && (!inParts || run.Status != api.RunRunning) {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(v.ctx, brokerPatience)
+	ctx, cancel := context.WithTimeout(v.ctx, brokerTimeout)
 	defer cancel()
 	why, err := v.project.Why(ctx, run.ID)
 	if err != nil && waiting {
@@ -118,15 +153,35 @@ func configOf(run api.Run) (config spec.Run, text string, err error) {
 	return config, string(written), err
 }
 
-func (p *runPage) readConfig() error {
+// borrowingOf asks the broker only about a run that could be borrowing. The page can do without its answer.
+func borrowingOf(v *visit, run api.Run, config spec.Run) (string, error) {
+	if run.Status != api.RunRunning || run.Sweep != nil || !config.PreemptibleOrDefault() {
+		return "", nil
+	}
+	if lends, err := v.project.Lends(v.ctx); err != nil || !lends {
+		return "", err
+	}
+	ctx, cancel := context.WithTimeout(v.ctx, brokerTimeout)
+	defer cancel()
+	if why, err := v.project.Why(ctx, run.ID); err == nil && why.Borrowing {
+		return why.Message, nil
+	}
+	return "", nil
+}
+
+func (p *runPage) readConfig(v *visit) error {
 	config, text, err := configOf(p.Run)
-	p.YAML, p.Asks = text, config.Resources.String()
+	if err != nil {
+		return err
+	}
+	p.YAML, p.Asks, p.Keeps = text, config.Resources.String(), len(config.Outputs) > 0 && p.MaySubmit()
 	for _, name := range slices.Sorted(maps.Keys(config.Tags)) {
 		p.Tags = append(p.Tags, strings.TrimSuffix(name+"="+config.Tags[name], "="))
 	}
 	if nodes := config.NodeCount(); nodes > 1 {
 		p.Asks = strings.TrimSuffix(fmt.Sprintf("%d nodes, each %s", nodes, p.Asks), ", each ")
 	}
+	p.Borrowing, err = borrowingOf(v, p.Run, config)
 	return err
 }
 
@@ -163,11 +218,27 @@ func (p *runPage) readJobs(v *visit) error {
 // MayRetry reports whether the run is in a backoff that can be cut short.
 func (p runPage) MayRetry() bool { return p.Why != nil && p.Why.Code == api.WhyBackoff }
 
+// MayHold reports whether the run has something yet to start that a hold would keep back.
+func (p runPage) MayHold() bool {
+	return !p.Run.Held && app.Waits(p.Run.Status, p.Run.Sweep != nil && p.Run.Sweep.Waiting > 0)
+}
+
+// Progressing reports whether the run is a sweep with running points, for which it is usual that others wait.
+func (p runPage) Progressing() bool { return p.Run.Sweep != nil && p.Run.Sweep.Running > 0 }
+
+// MayRerun reports whether the run is the user's own, and its name is free again.
+func (p runPage) MayRerun() bool {
+	return p.MaySubmit() && p.Run.User == p.Me.User && p.Run.Status.Final()
+}
+
+// TarLink gives all of the run's outputs.
+func (p runPage) TarLink() string { return p.runAPI(p.Run.ID, "outputs", "format", "tar") }
+
 // WorkflowLink leads to the run's history in Temporal UI.
 func (p runPage) WorkflowLink() string { return p.workflowLink(p.Run.WorkflowID) }
 
-// ActionLink is where a deed's form is posted.
-func (p runPage) ActionLink(deed string) string { return address(p.path+"/"+deed, p.Query) }
+// ActionLink is where an action's form is posted.
+func (p runPage) ActionLink(action string) string { return address(p.path+"/"+action, p.Query) }
 
 // JobLink leads to this page with another job's log and usage.
 func (p runPage) JobLink(job api.Job) string { return p.with(jobParameters(job)...) }
@@ -177,20 +248,3 @@ func (p runPage) DownloadLink() string { return p.Link(p.path+"/log", jobParamet
 
 // LogLink gives the end of that log.
 func (p runPage) LogLink() string { return p.DownloadLink() + "&tail=1" }
-
-func stopRun(v *visit) error {
-	return v.project.Stop(v.ctx, v.c.Param("run"), v.Posted.Get("abort") == "true")
-}
-
-func retryRun(v *visit) error { return v.project.Retry(v.ctx, v.c.Param("run")) }
-
-func setPriority(v *visit) error {
-	if v.Posted.Get("priority") == "" {
-		return refusal.New(refusal.Invalid, "give a priority from 0 to 100")
-	}
-	priority, err := number("priority", v.Posted.Get("priority"))
-	if err == nil {
-		_, err = v.project.SetPriority(v.ctx, v.c.Param("run"), priority)
-	}
-	return err
-}

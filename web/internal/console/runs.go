@@ -1,7 +1,6 @@
 package console
 
 import (
-	"strconv"
 	"strings"
 
 	"github.com/berth-run/berth/internal/api"
@@ -21,26 +20,50 @@ type runsPage struct {
 	// Problem says why the filters were refused.
 	Problem string
 	Members []api.Member
+	// Sweep is the one whose points are listed.
+	Sweep *api.Run
+	// BulkLink leads to the page that changes all that the filters select.
+	BulkLink string
 }
+
+const runningStatuses = "provisioning,running,terminating"
 
 var statusTabs = []struct{ label, statuses string }{
 	{"All", ""},
-	{"Running", "provisioning,running,terminating"},
+	{"Running", runningStatuses},
 	{"Waiting", "submitted,pending"},
 	{"Done", "done"},
 	{"Failed", "failed"},
 	{"Stopped", "terminated"},
 }
 
-func showRuns(v *visit) error {
+// runFilters returns the names and values of the filters that are set.
+func runFilters(v *visit) (pairs []string) {
+	for _, name := range []string{"sweep", "status", "name", "user", "tag"} {
+		if value := strings.TrimSpace(v.Query.Get(name)); value != "" {
+			pairs = append(pairs, name, value)
+		}
+	}
+	return pairs
+}
+
+func runQuery(v *visit) app.RunQuery {
 	query := app.RunQuery{
 		Status: v.Query.Get("status"), User: strings.ToLower(strings.TrimSpace(v.Query.Get("user"))), Name: strings.ToLower(strings.TrimSpace(v.Query.Get("name"))),
-		Paging: app.Paging{Limit: pageLength, Cursor: v.Query.Get("cursor")},
+		Sweep: v.Query.Get("sweep"), Paging: app.Paging{Limit: pageLength, Cursor: v.Query.Get("cursor")},
 	}
 	if tag := strings.TrimSpace(v.Query.Get("tag")); tag != "" {
 		query.Tags = []string{tag}
 	}
-	page := runsPage{frame: v.page("Runs", "/"), Filtered: query.Status+query.User+query.Name+query.Cursor != "" || query.Tags != nil}
+	return query
+}
+
+func showRuns(v *visit) error {
+	query, filters := runQuery(v), runFilters(v)
+	page := runsPage{frame: v.page("Runs", "/"), Filtered: filters != nil || query.Cursor != ""}
+	if filters != nil && v.MaySubmit() {
+		page.BulkLink = v.Link("/bulk", filters...)
+	}
 	runs, err := v.project.Runs(v.ctx, query)
 	if refusal.KindOf(err) == refusal.Invalid { // a filter that is half typed is no reason to leave the page
 		page.Problem = v.explain(err)
@@ -50,7 +73,13 @@ func showRuns(v *visit) error {
 	if page.Members, err = v.project.Members(v.ctx); err != nil {
 		return err
 	}
-	counts, err := v.project.RunCounts(v.ctx)
+	var counts map[api.RunStatus]int
+	if query.Sweep == "" {
+		counts, err = v.project.RunCounts(v.ctx)
+	} else {
+		page.Sweep = new(api.Run)
+		*page.Sweep, err = v.project.Run(v.ctx, query.Sweep)
+	}
 	if err != nil {
 		return err
 	}
@@ -63,27 +92,4 @@ func showRuns(v *visit) error {
 		page.Tabs = append(page.Tabs, t)
 	}
 	return render(v.c, "runs", page)
-}
-
-type queuePage struct {
-	*frame
-	api.Queue
-	Pager      pager
-	BrokerLink string
-}
-
-func showQueue(v *visit) error {
-	offset, err := number("cursor", v.Query.Get("cursor"))
-	if err != nil {
-		return err
-	}
-	queue, err := v.project.Queue(v.ctx, offset, pageLength)
-	if err != nil {
-		return err
-	}
-	next := ""
-	if offset+pageLength < queue.Total {
-		next = strconv.Itoa(offset + pageLength)
-	}
-	return render(v.c, "queue", queuePage{v.page("Queue", "/queue"), queue, v.pager(next), v.workflowLink("broker/" + v.Project.Name)})
 }

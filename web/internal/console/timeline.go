@@ -62,7 +62,7 @@ type band struct {
 
 type veil struct{ Y, Height float64 }
 
-// bar is a job's hold on blocks that are next to each other.
+// bar is a job's hold on blocks that are next to each other. That of another project's run has no RunID.
 type bar struct {
 	RunID, Run, Title   string
 	Hue                 int
@@ -150,7 +150,11 @@ func (s scale) lane(lane api.Lane, colours *palette) laneView {
 	view := laneView{Fleet: lane.Fleet, Instance: lane.Instance, Height: float64(min(maxLaneHeight, max(2, blocks)*blockHeight))}
 	row := view.Height / float64(blocks)
 	for _, span := range lane.Spans {
-		title := fmt.Sprintf("%s, of %s: %s, %s", span.Run, span.User, span.Status, elapsed(span.Start, cmp.Or(span.End, s.to)))
+		title := fmt.Sprintf("%s, of %s: %s, ", span.Run, span.User, span.Status)
+		if api.IsRunOf(span.Run) {
+			title = span.Run + ": "
+		}
+		title += elapsed(span.Start, cmp.Or(span.End, s.to))
 		b := bar{RunID: span.RunID, Run: span.Run, Title: title, Hue: colours.Hue(span.RunID)}
 		b.X, b.Width = s.extent(span.Start, span.End)
 		kind := &view.Bars

@@ -56,8 +56,8 @@ func showTokens(v *visit) error {
 	return render(v.c, "tokens", page)
 }
 
-// ActionLink is where a deed's form is posted.
-func (p tokensPage) ActionLink(deed string) string { return address("/tokens/"+deed, p.Query) }
+// ActionLink is where an action's form is posted.
+func (p tokensPage) ActionLink(action string) string { return address("/tokens/"+action, p.Query) }
 
 func createToken(v *visit) error {
 	seconds, err := number("expires_in", v.Posted.Get("expires_in"))

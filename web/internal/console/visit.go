@@ -13,6 +13,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/control"
 	"github.com/berth-run/berth/internal/refusal"
 	"github.com/berth-run/berth/web/internal/app"
 	"github.com/berth-run/berth/web/internal/auth"
@@ -35,6 +36,7 @@ type visit struct {
 	project *app.Project
 }
 
+// handler shows a page, or does an action: the change that a posted form asks for.
 type handler func(*visit) error
 
 // signedIn sends anybody else to the sign-in page.
@@ -92,7 +94,7 @@ func (v *visit) rememberedProject() string {
 }
 
 func (v *visit) chooseProject() {
-	for _, name := range []string{v.Query.Get("project"), v.rememberedProject(), "main"} {
+	for _, name := range []string{v.Query.Get("project"), v.rememberedProject(), control.MainProject} {
 		if at := slices.IndexFunc(v.Me.Projects, func(p api.Project) bool { return p.Name == name }); at >= 0 {
 			v.Project = v.Me.Projects[at]
 			return
@@ -112,20 +114,17 @@ func (v *visit) page(title, section string, pairs ...string) *frame {
 	v.Stream = v.Link("/live", pairs...)
 	// Another tab that refreshes itself must not change where this one starts next time.
 	if v.rememberedProject() != v.Project.Name && v.c.Request().Header.Get("Berth-Refresh") == "" {
-		v.c.SetCookie(&http.Cookie{
-			Name: projectCookie, Value: v.Project.Name, Path: "/", MaxAge: 365 * 24 * 3600,
-			HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: v.c.Scheme() == "https",
-		})
+		auth.SetCookie(v.c, projectCookie, v.Project.Name, 365*24*3600)
 	}
 	return v.frame
 }
 
 // act handles a form that is posted to a path under its page's. It leads back to the page, or shows it
 // at once if there is something to say that no later request could: a failure or a new token.
-func (s *console) act(deed, show handler) handler {
+func (s *console) act(action, show handler) handler {
 	return func(v *visit) error {
-		v.path, v.deed = path.Dir(v.path), path.Base(v.path)
-		err := s.outcomes.once(v, deed)
+		v.path, v.action = path.Dir(v.path), path.Base(v.path)
+		err := s.outcomes.once(v, action)
 		if err == nil && v.Issued == nil {
 			return v.c.Redirect(http.StatusSeeOther, v.with())
 		}
@@ -140,7 +139,7 @@ func (s *console) act(deed, show handler) handler {
 
 func (v *visit) fail(err error) {
 	failure := problem.From(v.c.Request(), err)
-	v.status, v.Failure = failure.Status, failure.Detail
+	v.status, v.Failure, v.Faults = failure.Status, failure.Detail, failure.Errors
 }
 
 // explain puts an error into words for a page that goes on without what failed.
@@ -156,27 +155,4 @@ func number(name, text string) (int, error) {
 		return 0, refusal.New(refusal.Invalid, "%s must be a whole number from 0 up, not %.64q", name, text)
 	}
 	return n, nil
-}
-
-type errorPage struct {
-	*frame
-	Detail string
-	// Recheck is the page's status, if it is to fetch itself until that changes.
-	Recheck int
-}
-
-// ShowError answers a request for a page with what the user may be told of an error.
-func ShowError(c echo.Context, err error) error {
-	f, ok := c.Get(frameKey).(*frame)
-	if !ok {
-		f = &frame{}
-	}
-	failure := problem.From(c.Request(), err)
-	f.status, f.Title, f.Failure, f.Address, f.Stream = failure.Status, failure.Title, "", auth.PageOf(c.Request()), ""
-	page := errorPage{frame: f, Detail: failure.Detail}
-	// A form's failure stays to be read, and an address that is wrong stays wrong.
-	if c.Request().Method == http.MethodGet && failure.Status != http.StatusBadRequest {
-		page.Recheck = failure.Status
-	}
-	return render(c, "error", page)
 }

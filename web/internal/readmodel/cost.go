@@ -9,69 +9,84 @@ import (
 
 	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/inventory"
+	"github.com/berth-run/berth/internal/placement"
 	"github.com/berth-run/berth/internal/store"
 )
 
-// Cost returns what a project spent between two times, of which the second must not be in the future.
-// A fleet's idle part is its machines' whole time less what runs held, so it includes booting and teardown.
+// Cost returns what a project spent between two times, of which the second must not be in the future. By project, it covers them all.
 func Cost(ctx context.Context, s *store.Store, project string, by api.CostGroup, from, to time.Time) (api.Cost, error) {
-	window := store.Window{Project: project, From: store.At(from), To: store.At(to)}
+	projects := []store.Project{{Name: project}}
+	if by == api.CostByProject {
+		var err error
+		if projects, err = s.ProjectRows(ctx); err != nil {
+			return api.Cost{}, err
+		}
+	}
+	r := &report{by: by, lines: map[string]*tally{}}
+	for _, project := range projects {
+		if err := r.addProject(ctx, s, store.Window{Project: project.Name, From: store.At(from), To: store.At(to)}); err != nil {
+			return api.Cost{}, err
+		}
+	}
+	total := r.total.line()
+	cost := api.Cost{
+		From: store.At(from).Time(), To: store.At(to).Time(), By: by, Items: r.dearestFirst(),
+		Used: total.Used, Idle: total.Idle, Total: total.Used.Plus(total.Idle), Busy: total.Busy, Wait: total.Wait,
+	}
+	err := addVolumes(ctx, s, &cost, projects)
+	return cost, err
+}
+
+// addProject counts as idle the whole time of a fleet's machines less what any project's runs held, so that includes booting and teardown.
+func (r *report) addProject(ctx context.Context, s *store.Store, window store.Window) error {
 	charges, err := s.ListCharges(ctx, window)
 	if err != nil {
-		return api.Cost{}, err
+		return err
 	}
+	guests, err := s.ListGuestCharges(ctx, window)
+	if err != nil {
+		return err
+	}
+	waits, err := s.ListWaits(ctx, window)
+	if err != nil {
+		return err
+	}
+	bills, err := billsByFleet(ctx, s, window)
+	if err != nil {
+		return err
+	}
+	held := map[string]api.Spend{}
+	for _, charge := range slices.Concat(charges, guests) {
+		fleet := placement.QualifyFleet(window.Project, charge.Fleet)
+		held[fleet] = held[fleet].Plus(spendOf(charge))
+	}
+	for _, charge := range charges {
+		r.addCharge(charge)
+	}
+	for _, wait := range waits {
+		r.addWait(wait)
+	}
+	for _, fleet := range slices.Sorted(maps.Keys(bills)) { // in one order, or the sums would differ in their last digits
+		bill, used := bills[fleet], held[placement.QualifyFleet(window.Project, fleet)]
+		r.addIdle(window.Project, fleet, api.Spend{Dollars: max(0, bill.Dollars-used.Dollars), GPUHours: max(0, bill.GPUHours-used.GPUHours)})
+	}
+	return nil
+}
+
+func billsByFleet(ctx context.Context, s *store.Store, window store.Window) (map[string]api.Spend, error) {
 	instances, err := s.ListInstances(ctx, window)
 	if err != nil {
-		return api.Cost{}, err
+		return nil, err
 	}
-	formerCounts, err := s.ListFormerGPUCounts(ctx, project, window.From)
-	if err != nil {
-		return api.Cost{}, err
-	}
-	lines := sumCharges(charges, api.CostByFleet)
-	addIdle(lines, instances, formerCounts, window)
-	cost := api.Cost{From: window.From.Time(), To: window.To.Time(), By: by, Items: dearestFirst(lines)}
-	for _, line := range cost.Items {
-		cost.Used, cost.Idle = cost.Used.Plus(line.Used), cost.Idle.Plus(line.Idle)
-	}
-	cost.Total = cost.Used.Plus(cost.Idle)
-	if by != api.CostByFleet {
-		cost.Items = dearestFirst(sumCharges(charges, by))
-	}
-	return cost, nil
-}
-
-func sumCharges(charges []store.Charge, by api.CostGroup) map[string]api.CostLine {
-	lines := map[string]api.CostLine{}
-	for _, charge := range charges {
-		key, line := charge.RunID, api.CostLine{Name: charge.Run, RunID: charge.RunID, User: charge.User}
-		switch by {
-		case api.CostByUser:
-			key, line = charge.User, api.CostLine{Name: charge.User}
-		case api.CostByFleet:
-			key, line = charge.Fleet, api.CostLine{Name: charge.Fleet}
-		}
-		line.Used = lines[key].Used.Plus(api.Spend{Dollars: charge.Dollars, GPUHours: charge.GPUHours})
-		lines[key] = line
-	}
-	return lines
-}
-
-func addIdle(fleets map[string]api.CostLine, instances []store.Instance, formerCounts []store.FormerGPUCount, window store.Window) {
-	former := map[string][]store.FormerGPUCount{}
-	for _, count := range formerCounts {
+	counts, err := s.ListFormerGPUCounts(ctx, window.Project, window.From)
+	former, bills := map[string][]store.FormerGPUCount{}, map[string]api.Spend{}
+	for _, count := range counts {
 		former[count.InstanceID] = append(former[count.InstanceID], count)
 	}
-	whole := map[string]api.Spend{}
 	for _, instance := range instances {
-		whole[instance.Fleet] = whole[instance.Fleet].Plus(billOf(instance, former[instance.ID], window))
+		bills[instance.Fleet] = bills[instance.Fleet].Plus(billOf(instance, former[instance.ID], window))
 	}
-	for name, bill := range whole {
-		line := fleets[name]
-		line.Name = name
-		line.Idle = api.Spend{Dollars: max(0, bill.Dollars-line.Used.Dollars), GPUHours: max(0, bill.GPUHours-line.Used.GPUHours)}
-		fleets[name] = line
-	}
+	return bills, err
 }
 
 // billOf is an instance's whole time in the window. The team's own machines cost no dollars, but their GPUs can idle.
@@ -93,13 +108,4 @@ func billOf(instance store.Instance, former []store.FormerGPUCount, window store
 		}
 	}
 	return bill
-}
-
-func dearestFirst(lines map[string]api.CostLine) []api.CostLine {
-	sorted := slices.AppendSeq([]api.CostLine{}, maps.Values(lines))
-	slices.SortFunc(sorted, func(a, b api.CostLine) int {
-		x, y := a.Used.Plus(a.Idle), b.Used.Plus(b.Idle)
-		return cmp.Or(cmp.Compare(y.Dollars, x.Dollars), cmp.Compare(y.GPUHours, x.GPUHours), cmp.Compare(a.Name, b.Name), cmp.Compare(a.RunID, b.RunID))
-	})
-	return sorted
 }

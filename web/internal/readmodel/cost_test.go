@@ -53,13 +53,13 @@ func TestCost(t *testing.T) {
 func TestCSVAddsUpAndHoldsNoFormula(t *testing.T) {
 	var out strings.Builder
 	require.NoError(t, WriteCostCSV(&out, api.Cost{By: api.CostByRun, Idle: spend(3, 4), Items: []api.CostLine{
-		{Name: "=1+1", RunID: "+1", User: " @user", Used: spend(1.5, 2)},
+		{Name: "=1+1", RunID: "+1", User: " @user", Used: spend(1.5, 2), Busy: api.Busy{MeasuredGPUHours: 2}, Wait: api.Wait{Starts: 3, MedianSeconds: 4, P95Seconds: 5}},
 		{Name: `a,"b"`, RunID: "-1", User: "a-b@c"},
 	}}))
-	assert.Equal(t, `name,run_id,user,used_dollars,used_gpu_hours,idle_dollars,idle_gpu_hours
-'=1+1,'+1,' @user,1.500000,2.000000,0.000000,0.000000
-"a,""b""",'-1,a-b@c,0.000000,0.000000,0.000000,0.000000
-(idle),,,0.000000,0.000000,3.000000,4.000000
+	assert.Equal(t, `name,run_id,user,used_dollars,used_gpu_hours,idle_dollars,idle_gpu_hours,busy_gpu_hours,measured_gpu_hours,starts,median_wait_seconds,p95_wait_seconds
+'=1+1,'+1,' @user,1.500000,2.000000,0.000000,0.000000,0.000000,2.000000,3,4.000000,5.000000
+"a,""b""",'-1,a-b@c,0.000000,0.000000,0.000000,0.000000,,0.000000,0,,
+(idle),,,0.000000,0.000000,3.000000,4.000000,,0.000000,0,,
 `, out.String())
 }
 

@@ -107,6 +107,7 @@ func TestGauges(t *testing.T) {
 	storetest.EachDatabase(t, func(t *testing.T, database storetest.Database) {
 		s, rows := database.Open(t), aDay()
 		rows.Instances = append(rows.Instances, store.Instance{ID: "lab-1", Fleet: "lab", Blocks: 2, Drained: true})
+		rows.Samples = append(rows.Samples, sample("c", store.Now(), 50))
 		database.Seed(t, rows)
 		state, err := Gauges(t.Context(), s, "main")
 		require.NoError(t, err)
@@ -118,6 +119,7 @@ func TestGauges(t *testing.T) {
 			`berth_blocks{fleet="lab",project="main",state="free"} 3`,
 			`berth_blocks{fleet="lab",project="main",state="unavailable"} 2`,
 			`berth_instances{fleet="lab",project="main",status="idle"} 1`,
+			`berth_gpu_utilization_ratio{fleet="lab",instance_name="lab-0",project="main"} 0.125`,
 			`berth_queue_depth{project="main"} 1`,
 		})
 	})

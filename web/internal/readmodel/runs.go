@@ -13,7 +13,7 @@ import (
 	"github.com/berth-run/berth/spec"
 )
 
-// Runs returns a page of runs with their jobs, in three queries.
+// Runs returns a page of runs with their jobs, in seven queries at most.
 func Runs(ctx context.Context, s *store.Store, filter store.RunFilter) (api.Page[api.Run], error) {
 	limit := filter.Limit
 	filter.Limit++
@@ -22,7 +22,7 @@ func Runs(ctx context.Context, s *store.Store, filter store.RunFilter) (api.Page
 		return api.Page[api.Run]{}, err
 	}
 	rows, cursor := cutPage(rows, limit, func(run store.Run) int64 { return run.Number })
-	runs, err := withJobs(ctx, s, rows)
+	runs, err := Describe(ctx, s, rows)
 	return api.Page[api.Run]{Items: runs, NextCursor: cursor}, err
 }
 
@@ -45,15 +45,15 @@ func convert[Row, Item any](rows []Row, item func(Row) Item) []Item {
 
 // Run returns one run with its jobs and configuration.
 func Run(ctx context.Context, s *store.Store, row store.Run) (api.Run, error) {
-	runs, err := withJobs(ctx, s, []store.Run{row})
+	runs, err := Describe(ctx, s, []store.Run{row})
 	if err != nil {
 		return api.Run{}, err
 	}
 	return runs[0], nil
 }
 
-// withJobs reads jobs after their runs, so a run that is final never shows a job that is not.
-func withJobs(ctx context.Context, s *store.Store, rows []store.Run) ([]api.Run, error) {
+// Describe completes rows of runs. It reads jobs and points after their runs, so a run that is final never shows one that is not.
+func Describe(ctx context.Context, s *store.Store, rows []store.Run) ([]api.Run, error) {
 	var ids []string
 	for _, row := range rows {
 		if row.Status != api.RunSubmitted {
@@ -73,9 +73,21 @@ func withJobs(ctx context.Context, s *store.Store, rows []store.Run) ([]api.Run,
 		return nil, err
 	}
 	durations := durationsOf(times)
+	related, err := readRelatives(ctx, s, rows)
+	if err != nil {
+		return nil, err
+	}
+	replicas, err := s.ReplicaCounts(ctx, rows)
+	if err != nil {
+		return nil, err
+	}
 	return convert(rows, func(row store.Run) api.Run {
-		run, duration := runOf(row, withoutReplaced(byRun[row.ID])), durations[row.ID]
+		run, duration := runOf(row, withoutSurplus(row, withoutReplaced(byRun[row.ID]))), durations[row.ID]
+		if count, counted := replicas[row.ID]; counted {
+			run.Replicas = &count
+		}
 		run.RanSeconds, run.RunningSince = duration.ran.Seconds(), duration.runningSince.Time()
+		related.addTo(&run, row)
 		return run
 	}), nil
 }
@@ -89,12 +101,22 @@ func withoutReplaced(jobs []store.ListedJob) []store.ListedJob {
 	return slices.DeleteFunc(jobs, func(job store.ListedJob) bool { return job.FinishedAt != 0 && job.Revision < newest })
 }
 
+// withoutSurplus drops the jobs that a service has stopped, while it runs with others.
+func withoutSurplus(row store.Run, jobs []store.ListedJob) []store.ListedJob {
+	live := slices.ContainsFunc(jobs, func(job store.ListedJob) bool { return job.FinishedAt == 0 })
+	if row.Type != spec.TypeService || row.Status != api.RunRunning || !live {
+		return jobs
+	}
+	return slices.DeleteFunc(jobs, func(job store.ListedJob) bool { return job.Status == api.JobTerminated })
+}
+
 func runOf(row store.Run, jobs []store.ListedJob) api.Run {
 	run := api.Run{
 		ID: row.ID, Project: row.Project, Name: row.Name, Type: string(row.Type), User: row.User, Priority: row.Priority,
 		Status: row.Status, Reason: row.Reason, Message: row.Message, Attempt: row.Attempt, Revision: row.Revision,
 		SubmittedAt: row.SubmittedAt.Time(), StartedAt: row.StartedAt.Time(), FinishedAt: row.FinishedAt.Time(),
 		WorkflowID: row.WorkflowID, Jobs: convert(jobs, jobOf), Config: json.RawMessage(row.Config),
+		Held: row.Held && !row.Status.Final(), Results: row.Results.V, OutputsError: row.OutputsError, GitCommit: row.GitCommit, GitDirty: row.GitDirty,
 	}
 	if row.Type == spec.TypeService {
 		run.ServicePath = "/proxy/services/" + row.Project + "/" + row.Name + "/"
@@ -109,7 +131,7 @@ func jobOf(row store.ListedJob) api.Job {
 		Fleet: row.Fleet, Instance: row.Instance, Backend: row.Backend, Region: row.Region,
 		Blocks: append([]int{}, row.Blocks.V...), GPUs: row.GPUs, Price: row.Price,
 		CreatedAt: row.CreatedAt.Time(), StartedAt: row.StartedAt.Time(), FinishedAt: row.FinishedAt.Time(),
-		KeptFrom: row.KeptFrom.Time(), KeptUntil: row.KeptUntil.Time(), LogDropped: row.LogDropped,
+		KeptFrom: row.KeptFrom.Time(), KeptUntil: row.KeptUntil.Time(), LogDropped: row.LogDropped, Phases: phasesOf(row.Job),
 	}
 }
 

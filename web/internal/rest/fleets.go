@@ -3,8 +3,6 @@ package rest
 import (
 	"net/http"
 
-	"github.com/labstack/echo/v4"
-
 	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/refusal"
 	"github.com/berth-run/berth/web/internal/app"
@@ -83,20 +81,15 @@ func getTimeline(c *call, p *app.Project) error {
 }
 
 func getCost(c *call, p *app.Project) error {
-	period, format := c.period(), c.QueryParam("format")
+	period, format := c.period(), c.choice("format", "json", "csv")
 	if c.bad != nil {
 		return c.bad
-	}
-	if format != "" && format != "json" && format != "csv" {
-		return refusal.New(refusal.Invalid, "format must be json or csv, not %.64q", format)
 	}
 	cost, err := p.Cost(c.ctx, api.CostGroup(c.QueryParam("by")), period)
 	if err != nil || format != "csv" {
 		return reply[api.Cost](c, http.StatusOK)(cost, err)
 	}
-	c.Response().Header().Set(echo.HeaderContentType, "text/csv; charset=utf-8")
-	c.Response().Header().Set(echo.HeaderContentDisposition, `attachment; filename="`+p.Name()+"-cost-by-"+string(cost.By)+`.csv"`)
-	return app.WriteCostCSV(c.Response(), cost)
+	return app.WriteCostCSV(c.attachment(p.Name()+"-cost-by-"+string(cost.By)+".csv", csvType), cost)
 }
 
 func listStrays(c *call, p *app.Project) error {

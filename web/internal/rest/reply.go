@@ -9,8 +9,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/labstack/echo/v4"
+
 	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/web/internal/app"
+	"github.com/berth-run/berth/web/internal/problem"
 )
 
 // reply returns a function that sends a result, or passes its error on.
@@ -101,4 +104,18 @@ func sendIfNew[T any](c *call, known string, load func() (T, error)) (sent bool,
 		return false, nil
 	}
 	return true, c.JSONBlob(http.StatusOK, append(body, '\n'))
+}
+
+// WriteError answers with a problem. If the reply has begun, it cuts the connection, so that a part cannot pass for the whole.
+func WriteError(err error, c echo.Context) {
+	found := problem.From(c.Request(), err)
+	if c.Response().Committed {
+		panic(http.ErrAbortHandler)
+	}
+	if found.Status == http.StatusUnauthorized {
+		c.Response().Header().Set(echo.HeaderWWWAuthenticate, `Bearer realm="berth"`)
+	}
+	c.Response().Header().Set(echo.HeaderContentType, api.ProblemType)
+	c.Response().WriteHeader(found.Status)
+	_ = json.NewEncoder(c.Response()).Encode(found) // the client may have gone
 }

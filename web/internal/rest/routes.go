@@ -3,15 +3,12 @@ package rest
 
 import (
 	"context"
-	"encoding/json"
 	"net/http"
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/web/internal/app"
 	"github.com/berth-run/berth/web/internal/auth"
-	"github.com/berth-run/berth/web/internal/problem"
 )
 
 const (
@@ -47,6 +44,8 @@ type call struct {
 	caller *app.Caller
 	// bad is the first fault that was found in the query.
 	bad error
+	// configText is the body that config has read.
+	configText []byte
 }
 
 type route struct {
@@ -75,6 +74,9 @@ func routes(a *app.App) []route {
 		{"DELETE", run, in(deleteRun)},
 		{"POST", run + "/stop", in(stopRun)},
 		{"POST", run + "/retry", in(retryRun)},
+		{"POST", run + "/hold", in(setHeld(true))},
+		{"POST", run + "/release", in(setHeld(false))},
+		{"POST", run + "/rerun", in(rerun)},
 		{"GET", run + "/logs", in(getLogs)},
 		{"GET", run + "/ssh", in(enterJob)},
 		{"GET", run + "/why", in(getWhy)},
@@ -84,6 +86,18 @@ func routes(a *app.App) []route {
 		{"GET", project + "/events", in(listEvents)},
 		{"POST", project + "/plan", in(getPlan)},
 		{"POST", project + "/offers", in(listOffers)},
+		{"POST", project + "/bulk", in(changeRuns)},
+
+		{"POST", run + "/scale", in(scaleRun)},
+		{"POST", run + "/restart", in(restartRun)},
+		{"GET", run + "/traffic", in(getTraffic)},
+
+		{"POST", project + "/pipelines", in(submitPipeline)},
+		{"POST", project + "/pipelines/plan", in(planPipeline)},
+		{"GET", run + "/graph", in(getGraph)},
+		{"GET", run + "/results", in(getResults)},
+		{"GET", run + "/outputs", in(listOutputs)},
+		{"GET", run + "/outputs/*", in(getOutput)},
 
 		{"POST", project + "/fleets", in(applyFleet)},
 		{"GET", project + "/fleets", in(listFleets)},
@@ -97,10 +111,27 @@ func routes(a *app.App) []route {
 		{"GET", project + "/cost", in(getCost)},
 		{"GET", project + "/strays", in(listStrays)},
 
+		{"GET", project + "/policy", in(getPolicy)},
+		{"PUT", project + "/policy", in(applyPolicy)},
+		{"GET", project + "/budgets", in(listBudgets)},
+		{"GET", project + "/share", in(getShare)},
+		{"GET", root + "/pools", listPools},
+		{"POST", root + "/pools", applyPool},
+		{"DELETE", root + "/pools/:pool", deletePool},
+
+		{"POST", project + "/volumes", in(applyVolume)},
+		{"GET", project + "/volumes", in(listVolumes)},
+		{"GET", project + "/volumes/:volume", in(getVolume)},
+		{"DELETE", project + "/volumes/:volume", in(deleteVolume)},
+
 		{"GET", project + "/secrets", in(listSecrets)},
 		{"GET", project + "/secrets/:secret", in(getSecret)},
 		{"PUT", project + "/secrets/:secret", in(setSecret)},
 		{"DELETE", project + "/secrets/:secret", in(deleteSecret)},
+		{"GET", project + "/personal-secrets", in(listPersonalSecrets)},
+		{"GET", project + "/personal-secrets/:secret", in(getPersonalSecret)},
+		{"PUT", project + "/personal-secrets/:secret", in(setPersonalSecret)},
+		{"DELETE", project + "/personal-secrets/:secret", in(deletePersonalSecret)},
 		{"HEAD", UploadRoute, in(findUpload)},
 		{"PUT", UploadRoute, in(putUpload(a.MaxUploadBytes))},
 
@@ -127,18 +158,4 @@ func routes(a *app.App) []route {
 		{"GET", root + "/berth.schema.json", getConfigurationSchema},
 		{"GET", "/metrics", getMetrics(a.Store)},
 	}
-}
-
-// WriteError answers with a problem. If the reply has begun, it cuts the connection, so that a part cannot pass for the whole.
-func WriteError(err error, c echo.Context) {
-	found := problem.From(c.Request(), err)
-	if c.Response().Committed {
-		panic(http.ErrAbortHandler)
-	}
-	if found.Status == http.StatusUnauthorized {
-		c.Response().Header().Set(echo.HeaderWWWAuthenticate, `Bearer realm="berth"`)
-	}
-	c.Response().Header().Set(echo.HeaderContentType, api.ProblemType)
-	c.Response().WriteHeader(found.Status)
-	_ = json.NewEncoder(c.Response()).Encode(found) // the client may have gone
 }

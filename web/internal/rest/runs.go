@@ -10,6 +10,7 @@ import (
 	"github.com/berth-run/berth/internal/refusal"
 	"github.com/berth-run/berth/spec"
 	"github.com/berth-run/berth/web/internal/app"
+	"github.com/berth-run/berth/web/internal/problem"
 )
 
 // configFrom is config for a route that takes the parameter from, which names a run to resubmit.
@@ -34,18 +35,30 @@ func submitRun(c *call, p *app.Project) error {
 	if err != nil {
 		return err
 	}
-	submitted, err := p.Submit(c.ctx, config, c.Request().Header.Get("Idempotency-Key"))
+	return c.created(p.Submit(c.ctx, config, c.idempotencyKey()))
+}
+
+func rerun(c *call, p *app.Project) error {
+	request, err := decode[api.RerunRequest](c)
 	if err != nil {
 		return err
 	}
-	c.Response().Header().Set(echo.HeaderLocation, root+"/projects/"+p.Name()+"/runs/"+submitted.ID)
-	return c.JSON(http.StatusCreated, submitted)
+	return c.created(p.Rerun(c.ctx, c.path("run"), request.Failed, c.idempotencyKey()))
+}
+
+// created sends a new run, or passes the error on.
+func (c *call) created(run api.Run, err error) error {
+	if err != nil {
+		return err
+	}
+	c.Response().Header().Set(echo.HeaderLocation, root+"/projects/"+run.Project+"/runs/"+run.ID)
+	return c.JSON(http.StatusCreated, run)
 }
 
 func listRuns(c *call, p *app.Project) error {
 	query := app.RunQuery{
 		Status: c.QueryParam("status"), User: c.QueryParam("user"), Type: spec.Type(c.QueryParam("type")), Name: c.QueryParam("name"),
-		Tags: c.QueryParams()["tag"], Paging: c.paging(),
+		Glob: c.QueryParam("glob"), Sweep: c.QueryParam("sweep"), Tags: c.QueryParams()["tag"], Paging: c.paging(),
 	}
 	return watch(c, p, projectChanges(p), func() (api.Page[api.Run], error) { return p.Runs(c.ctx, query) })
 }
@@ -112,6 +125,26 @@ func retryRun(c *call, p *app.Project) error {
 	return c.empty(http.StatusAccepted, p.Retry(c.ctx, c.path("run")))
 }
 
+func setHeld(held bool) func(*call, *app.Project) error {
+	return func(c *call, p *app.Project) error {
+		return reply[api.Run](c, http.StatusOK)(p.SetHeld(c.ctx, c.path("run"), held))
+	}
+}
+
+func changeRuns(c *call, p *app.Project) error {
+	request, err := decode[api.BulkRequest](c)
+	if err != nil {
+		return err
+	}
+	s := request.Select
+	outcomes, err := p.Bulk(c.ctx, app.Bulk{
+		Action: request.Action, Priority: request.Priority, DryRun: request.DryRun,
+		Select:  app.RunQuery{User: s.User, Tags: s.Tags, Status: s.Status, Glob: s.Glob, Sweep: s.Sweep},
+		Explain: func(err error) string { return problem.From(c.Request(), err).Detail },
+	})
+	return replyList(c, outcomes, err)
+}
+
 func getWhy(c *call, p *app.Project) error {
 	return reply[api.Why](c, http.StatusOK)(p.Why(c.ctx, c.path("run")))
 }
@@ -147,7 +180,7 @@ func getPlan(c *call, p *app.Project) error {
 	for _, warning := range warnings {
 		plan.Warnings = append(plan.Warnings, warning.String())
 	}
-	return reply[api.Plan](c, http.StatusOK)(plan, err)
+	return c.located(reply[api.Plan](c, http.StatusOK)(plan, err))
 }
 
 func listOffers(c *call, p *app.Project) error {

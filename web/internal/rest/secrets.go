@@ -27,3 +27,24 @@ func setSecret(c *call, p *app.Project) error {
 func deleteSecret(c *call, p *app.Project) error {
 	return c.empty(http.StatusNoContent, p.DeleteSecret(c.ctx, c.path("secret")))
 }
+
+func listPersonalSecrets(c *call, p *app.Project) error {
+	secrets, err := p.PersonalSecrets(c.ctx)
+	return replyList(c, secrets, err)
+}
+
+func getPersonalSecret(c *call, p *app.Project) error {
+	return reply[api.Secret](c, http.StatusOK)(p.PersonalSecret(c.ctx, c.path("secret")))
+}
+
+func setPersonalSecret(c *call, p *app.Project) error {
+	request, err := decode[api.SecretRequest](c)
+	if err != nil {
+		return err
+	}
+	return reply[api.Secret](c, http.StatusOK)(p.SetPersonalSecret(c.ctx, c.path("secret"), request.Value))
+}
+
+func deletePersonalSecret(c *call, p *app.Project) error {
+	return c.empty(http.StatusNoContent, p.DeletePersonalSecret(c.ctx, c.path("secret")))
+}

@@ -25,13 +25,13 @@ func enterJob(c *call, p *app.Project) error {
 	if !strings.EqualFold(c.Request().Header.Get(echo.HeaderUpgrade), "websocket") {
 		return echo.NewHTTPError(http.StatusUpgradeRequired, "this route is a WebSocket; a proxy in front of berthd must pass the Upgrade header on")
 	}
-	entrance, err := p.Enter(c.ctx, run, query)
+	access, err := p.Enter(c.ctx, run, query)
 	if err != nil {
 		return err
 	}
-	c.Response().Header().Set(api.HeaderHostKey, entrance.HostKey)
+	c.Response().Header().Set(api.HeaderHostKey, access.HostKey)
 	if socket, err := websocket.Accept(c.Response(), c.Request(), nil); err == nil { // otherwise it has answered
-		entrance.Serve(c.ctx, websocket.NetConn(c.ctx, socket, websocket.MessageBinary))
+		access.Serve(c.ctx, websocket.NetConn(c.ctx, socket, websocket.MessageBinary))
 	}
 	return nil
 }

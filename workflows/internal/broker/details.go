@@ -14,10 +14,13 @@ const detailRows = 20
 func (b *broker) details() string {
 	var text strings.Builder
 	text.WriteString("**Queue: " + strconv.Itoa(b.State.Waiting()) + " waiting**\n")
+	if b.State.Sharing().Fair() {
+		text.WriteString("\nThey are listed by priority and age. `berth queue` has the order of fair share.\n")
+	}
 	if head := b.State.Head(detailRows); len(head) > 0 {
 		text.WriteString("\n| Place | Run | User | Priority |\n|---|---|---|---|\n")
 		for i, request := range head {
-			writeRow(&text, strconv.Itoa(i+1), b.link(request.Key), request.User, strconv.Itoa(request.Priority))
+			writeRow(&text, strconv.Itoa(i+1), link(request), request.User, strconv.Itoa(request.Priority))
 		}
 	}
 	leases := b.State.OldestLeases(detailRows)
@@ -27,14 +30,14 @@ func (b *broker) details() string {
 	}
 	for _, lease := range leases {
 		request := lease.Request
-		writeRow(&text, b.link(request.Key), request.User, strconv.Itoa(request.Priority), b.hostNames(lease), strconv.Itoa(len(lease.Nodes[0].Blocks)))
+		writeRow(&text, link(request), request.User, strconv.Itoa(request.Priority), b.hostNames(lease), strconv.Itoa(len(lease.Nodes[0].Blocks)))
 	}
 	return text.String()
 }
 
 // link leads to a run's page. The broker keeps no names, which would halve the queue that it can hold.
-func (b *broker) link(key placement.Key) string {
-	return "[" + key.String() + "](/runs/" + key.Run + "?project=" + b.project + ")"
+func link(r placement.Request) string {
+	return "[" + r.Key.String() + "](/runs/" + r.Key.Run + "?project=" + r.Project + ")"
 }
 
 func writeRow(text *strings.Builder, cells ...string) {

@@ -24,13 +24,19 @@ func (b *broker) announceEviction(id int64) {
 		return
 	}
 	message := "It was preempted by a run of higher priority"
-	if lease.EvictedFor == (placement.Key{}) {
+	switch {
+	case lease.EvictedBecause == placement.Reclaimed:
+		message = "It was borrowing GPUs, which a run within its quota needs"
+	case lease.EvictedBecause == placement.OverBudget:
+		message = "A budget that it draws on is spent"
+	case lease.EvictedFor == placement.Key{}:
 		message = "Its host" + b.drainedHostOf(lease) + " was drained"
 	}
 	notice := noticeFor(lease.Request.Key, lease.Request.Seq, id, message)
+	notice.Cause = lease.EvictedBecause
 	for _, node := range lease.Nodes {
 		if host, _ := b.State.Host(node.Host); host.Health.Stops(node) {
-			notice.Message, notice.HostFault = "A GPU that it has on "+host.Name+" is out of service: "+host.Health.Message, true
+			notice.Message, notice.HostFault = "A GPU that it has on "+host.Name+" is out of service: "+host.FindingsFor(lease.Request.Project), true
 		}
 	}
 	b.Outbox = append(b.Outbox, wire.Action{Evict: &wire.Eviction{RunNotice: notice, For: lease.EvictedFor}})

@@ -149,6 +149,21 @@ func TestASlowOrFailingHostDelaysNobodyAndCostsNoPlace(t *testing.T) {
 	require.Equal(t, []string{"run-1", "run-2", "run-0"}, r.granted)
 }
 
+func TestOnlyLeasesOnOneHostShareAnActivity(t *testing.T) {
+	r := newRig(t, labHost("hung", 2), labHost("well", 10))
+	r.claimTakes, r.broken = map[string]time.Duration{"hung": 20 * time.Second}, map[string]bool{"hung": true}
+	runs := r.submit(tick, "run-", 12, 0) // before the recovery ends, so that one pass has them all
+	r.At(time.Second, func() {
+		require.Equal(t, runs[2:], r.granted)
+		require.ElementsMatch(t, [][]string{{"hung", "hung"}, slices.Repeat([]string{"well"}, 8), {"well", "well"}}, r.shared)
+		r.release(runs[0])
+	})
+	state := r.runUntil(25 * time.Second)
+	require.Len(t, state.Leases(), 10)
+	require.Len(t, state.Requests(), 1, "the run that left stays out, and the other keeps its place")
+	require.Equal(t, runs[1], state.Requests()[0].Key.Run)
+}
+
 func TestARestartRepeatsTheProvisionsThatItLost(t *testing.T) {
 	r := newRig(t, labHost("a", 2))
 	r.claimTakes = map[string]time.Duration{"a": 24 * time.Hour}

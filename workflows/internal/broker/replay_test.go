@@ -51,6 +51,9 @@ func (b liveBroker) serve(definition func(workflow.Context, wire.BrokerInput) er
 	w.RegisterActivityWithOptions(func(context.Context, wire.Provisioning) (wire.Provisioned, error) {
 		return wire.Provisioned{}, nil
 	}, activity.RegisterOptions{Name: string(wire.Provision)})
+	w.RegisterActivityWithOptions(func(_ context.Context, all []wire.Provisioning) ([]wire.Provisioned, error) {
+		return make([]wire.Provisioned, len(all)), nil
+	}, activity.RegisterOptions{Name: string(wire.ProvisionAll)})
 	require.NoError(b.t, w.Start())
 	return w.Stop
 }
@@ -80,7 +83,7 @@ func TestAHistoryReplaysToTheSameStateUnderAnotherPlanner(t *testing.T) {
 	temporal, err := connect.Dial(t.Context(), connect.Endpoint{Address: berthtest.StartTemporal(t), Namespace: "default"}, slog.New(slog.DiscardHandler))
 	require.NoError(t, err)
 	defer temporal.Close()
-	b := liveBroker{Client: &signals.Client{Temporal: temporal}, t: t}
+	b := liveBroker{Client: &signals.Client{Temporal: temporal, BrokerOf: func(_ context.Context, project string) (string, error) { return project, nil }}, t: t}
 
 	stop := b.serve(broker.Workflow)
 	for priority, run := range []string{"lowest", "low", "middle", "high", "higher", "highest"} {

@@ -34,14 +34,16 @@ type rig struct {
 	// cloudDownUntil is how long searches fail.
 	cloudDownUntil time.Duration
 
-	// provisions counts every call. granted has each run once, in the order of the leases.
+	// provisions counts every lease of every call. granted has each run once, in the order of the leases.
 	provisions int
-	granted    []string
-	leaseIDs   []int64
-	held       map[string]placement.Lease
-	released   map[string]bool
-	actions    []wire.Action
-	searches   []time.Duration
+	// shared has the hosts of the leases of each call that had several.
+	shared   [][]string
+	granted  []string
+	leaseIDs []int64
+	held     map[string]placement.Lease
+	released map[string]bool
+	actions  []wire.Action
+	searches []time.Duration
 	// carriedSizes has the length of what each execution took over.
 	carriedSizes []int
 	onAction     func(wire.Action)
@@ -70,6 +72,7 @@ func newRig(t testing.TB, hosts ...placement.Host) *rig {
 		r.After(100*tick, func() { reply(r.recovery) })
 	})
 	virtual.ServeSlowly(r.World, wire.Provision, r.provision)
+	virtual.ServeSlowly(r.World, wire.ProvisionAll, r.provisionAll)
 	virtual.Serve(r.World, wire.Dispatch, func(in wire.ActionBatch) (wire.None, error) {
 		for _, action := range in.Actions {
 			r.actions = append(r.actions, action)
@@ -97,6 +100,21 @@ func (r *rig) provision(in wire.Provisioning, reply func(wire.Provisioned)) {
 		r.grant(lease)
 		reply(wire.Provisioned{})
 	})
+}
+
+func (r *rig) provisionAll(all []wire.Provisioning, reply func([]wire.Provisioned)) {
+	results, pending := make([]wire.Provisioned, len(all)), len(all)
+	var hosts []string
+	for i, in := range all {
+		hosts = append(hosts, in.Lease.Nodes[0].Host)
+		r.provision(in, func(result wire.Provisioned) {
+			results[i] = result
+			if pending--; pending == 0 {
+				reply(results)
+			}
+		})
+	}
+	r.shared = append(r.shared, hosts)
 }
 
 // grant checks that no block gets a second owner, and no run a second lease.

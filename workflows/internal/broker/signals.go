@@ -17,6 +17,7 @@ func (b *broker) listen() {
 	call.On(b.Loop, wire.Restarted, b.onRestarted)
 	call.On(b.Loop, wire.Capacity, b.onCapacity)
 	call.On(b.Loop, wire.Reattach, b.onReattach)
+	call.On(b.Loop, wire.Reload, func(wire.None) { b.failure = cmp.Or(b.failure, errReload) })
 }
 
 // onReattach repeats the activities in flight, since the process that had them may have died.
@@ -45,13 +46,18 @@ func (b *broker) onDemand(demand wire.Demand) {
 		return
 	}
 	priority := b.priorityOf(key.Run) // before what knows it is removed
+	if request := demand.Request; request != nil && request.Sweep != nil {
+		if ofSweep := b.priorityOf(request.Sweep.ID); ofSweep.Version > priority.Version {
+			priority = ofSweep
+		}
+	}
 	if leased {
 		b.endProvision(lease.ID)
 		b.State.RemoveLease(lease.ID, b.Now())
 	}
 	b.State.Dequeue(key)
 	b.stale = true
-	if demand.Request == nil || demand.Request.Shape == nil {
+	if demand.Request == nil || demand.Request.Shape == nil || !b.serves(demand.Request.Project) {
 		b.Released.put(key.String(), int64(demand.Seq))
 		return
 	}
@@ -60,6 +66,9 @@ func (b *broker) onDemand(demand wire.Demand) {
 	}
 	request := *demand.Request
 	request.Project, request.PriorityVersion = cmp.Or(request.Project, b.project), demand.PriorityVersion
+	if b.pooled() {
+		request.Shape = request.Shape.InPool(request.Project)
+	}
 	if priority.Version > request.PriorityVersion {
 		request.Priority, request.PriorityVersion = priority.Value, priority.Version
 	} else if priority.Version < request.PriorityVersion {
@@ -97,6 +106,12 @@ func (b *broker) onRestarted(lease int64) {
 }
 
 func (b *broker) onCapacity(holdings wire.Holdings) {
+	if !b.serves(holdings.Project) {
+		return
+	}
+	if b.pooled() {
+		holdings = holdings.InPool()
+	}
 	for _, update := range holdings.Fleets {
 		b.updateFleet(update)
 	}
@@ -167,7 +182,7 @@ func (b *broker) evictFromBadGPUs(host placement.Host) {
 // evict interrupts a run because of its host.
 func (b *broker) evict(lease placement.Lease) {
 	if !lease.Evicting && !lease.Request.Shape.IgnoreDrain {
-		b.State.MarkEvicting(lease.ID, placement.Key{})
+		b.State.MarkEvicting(placement.Eviction{Lease: lease.ID})
 		b.announceEviction(lease.ID)
 	}
 }

@@ -1,4 +1,4 @@
-// Package broker is the workflow that owns a project's queue, leases and free blocks. It takes in all waiting signals,
+// Package broker is the workflow that owns a project's or a pool's queue, leases and free blocks. It takes in all waiting signals,
 // asks the planner once, records the decision, and hands its parts to activities, which Temporal starts only after the
 // decision is committed.
 //
@@ -69,23 +69,19 @@ type broker struct {
 	failure error
 }
 
-// Workflow serves one project for ever.
+// Workflow serves one project, or the projects of one pool.
 func Workflow(ctx workflow.Context, in wire.BrokerInput) error { return run(ctx, in, planner.Decide) }
 
 func run(ctx workflow.Context, in wire.BrokerInput, decide plannerFunc) error {
 	b := &broker{project: in.Project, planner: decide, stale: true, provisions: map[int64]workflow.CancelFunc{}}
 	b.Loop = call.NewLoop(ctx, func() { b.failure = ctx.Err() })
 	recovered := false
-	err := workflow.SetQueryHandler(ctx, wire.SnapshotQuery, func() (*state.State, error) {
-		if !recovered {
-			return nil, errors.New("the broker is recovering")
-		}
-		return &b.State, nil
-	})
-	if err != nil {
+	if err := b.answerQueries(ctx, &recovered); err != nil {
 		return err
 	}
-	if err := b.load(in.Carried); err != nil {
+	if err := b.load(in.Carried); failedAs(err, wire.NoProject) { // its project has joined a pool, or its pool is empty
+		return nil
+	} else if err != nil {
 		return err
 	}
 	recovered = true
@@ -111,10 +107,18 @@ func (b *broker) serve() error {
 		b.dispatch()
 		b.setAlarm()
 	}
-	if failure, ok := errors.AsType[*temporal.ApplicationError](b.failure); ok && failure.Type() == wire.Fenced {
+	if errors.Is(b.failure, errReload) || failedAs(b.failure, wire.Fenced) {
 		return workflow.NewContinueAsNewError(b.Ctx, wire.BrokerWorkflow, wire.BrokerInput{Project: b.project})
 	}
 	return b.failure
+}
+
+// errReload ends an execution, for one that recovers.
+var errReload = errors.New("the broker was asked to recover from SQL")
+
+func failedAs(err error, errorType string) bool {
+	failure, ok := errors.AsType[*temporal.ApplicationError](err)
+	return ok && failure.Type() == errorType
 }
 
 // load takes up the carried state, or else recovers one. Signals wait meanwhile, so nothing is granted early.
@@ -186,9 +190,12 @@ func (b *broker) decide() {
 func (b *broker) carryOut(d wire.Decision) {
 	b.State.Apply(d.Decision)
 	b.LastID, b.stale, b.nextCheck = max(b.LastID, d.LastID), d.More, d.NextCheck
+	b.provisionGrants(d.Grants)
 	for _, grant := range d.Grants {
 		b.Provisioning = append(b.Provisioning, grant.Lease)
-		b.provision(grant.Lease)
+		if lease, _ := b.State.Lease(grant.Lease); lease.SweepSeq > 0 { // a sweep's request leaves the queue with its last point
+			b.Released.put(grant.Key.String(), max(int64(lease.SweepSeq), b.Released.get(grant.Key.String())))
+		}
 	}
 	for _, denial := range d.Denials {
 		b.announceDenial(denial)

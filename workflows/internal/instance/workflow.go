@@ -16,6 +16,9 @@ const (
 	historyLimit = 500
 	// recheck is how often a host that failed its check is looked at again.
 	recheck = 10 * time.Minute
+	// monitorTimeout is the heartbeat timeout of a ready host's activity. Every host has one, and they all beat together
+	// after a restart, so with a short one a busy moment would have all of them repeated.
+	monitorTimeout = 2 * time.Minute
 )
 
 type step = wire.Activity[wire.InstanceInput, wire.Stage]
@@ -30,7 +33,7 @@ type instance struct {
 	failure error
 }
 
-// Workflow answers for a machine until it is terminated. If it is cancelled or terminated first, the sweep starts another.
+// Workflow answers for a machine until it is terminated. If it is cancelled or terminated first, the inspection starts another.
 func Workflow(ctx workflow.Context, in wire.InstanceInput) error {
 	i := &instance{in: in}
 	i.Loop = call.NewLoop(ctx, func() { i.failure = ctx.Err() })
@@ -85,6 +88,8 @@ func (i *instance) start(name step) {
 	switch name {
 	case wire.LoadInstance:
 		options = call.Brief("")
+	case wire.MonitorHost:
+		options.HeartbeatTimeout = monitorTimeout
 	case wire.Teardown: // a provider that refuses is asked again for ever, but gently
 		options.RetryPolicy.MaximumInterval = time.Minute
 	}

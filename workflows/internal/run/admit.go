@@ -113,6 +113,9 @@ func (r *run) adopt(a *admission) {
 	if a.Terms.Revision > 1 || a.Amended {
 		r.Unsent.Revision = a.Terms.Revision
 	}
+	if r.stopWatchingLoad(); r.Admitted && a.Terms.Autoscales() { // it keeps what it can of the replicas that it has
+		r.setWanted(min(max(r.wanted(), a.Terms.Replicas), a.Terms.MaxReplicas))
+	}
 	r.in.Terms, r.Admitted, r.Admission = a.Terms, true, nil
 	r.Spent, r.Result = 0, wire.RunResult{} // applying again gives failed replicas another chance
 	for _, rep := range r.Replicas {

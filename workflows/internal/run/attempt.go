@@ -22,6 +22,8 @@ const (
 	interrupted cause = "interruption"
 	lost        cause = "lost"
 	halted      cause = "halted"
+	// timedOut means that max_duration ran out, and that the run retries on time-limit.
+	timedOut cause = "time_limit"
 	// faulted means that a finding on a host explains a job's end.
 	faulted cause = "fault"
 )
@@ -36,6 +38,12 @@ type attempt struct {
 	// Once there is a Cause, the remaining jobs are stopped.
 	Cause   cause  `json:"cause,omitempty"`
 	Message string `json:"message,omitempty"`
+	// Over says that its jobs have ended, so that nothing changes its Cause any more.
+	Over bool `json:"over,omitempty"`
+	// Unhealthy says that its error is a probe's, which restarts it whatever its retry.
+	Unhealthy bool `json:"unhealthy,omitempty"`
+	// Together says that its ranks share an activity.
+	Together bool `json:"together,omitempty"`
 }
 
 type job struct {
@@ -43,7 +51,8 @@ type job struct {
 	Reached  wire.Milestone `json:"reached,omitempty"`
 	Outcome  wire.Outcome   `json:"outcome,omitzero"`
 	// Told is the grace of a stop that its host has accepted, which the next execution need not repeat.
-	Told *spec.Duration `json:"told,omitempty"`
+	Told  *spec.Duration `json:"told,omitempty"`
+	Drain *drain         `json:"drain,omitempty"`
 
 	abandonRun, abandonStop workflow.CancelFunc
 	// grace is that of the last stop sent.
@@ -57,6 +66,7 @@ func (j *job) detach() {
 			abandon()
 		}
 	}
+	j.Drain.detach()
 	j.abandonRun, j.abandonStop, j.Told = nil, nil, nil
 }
 
@@ -66,7 +76,7 @@ func (r *run) launch(rep *replica, env map[string]string) {
 	rep.Attempts++
 	r.Attempts = max(r.Attempts, rep.Attempts)
 	rep.Phase, rep.Note, rep.HookMissed, rep.Avoid = running, note{}, time.Time{}, ""
-	rep.Attempt = &attempt{Env: env, Launched: r.Now()}
+	rep.Attempt = &attempt{Env: env, Launched: r.Now(), Together: r.runsTogether(rep)}
 	for range rep.Lease.Nodes {
 		rep.Attempt.Jobs = append(rep.Attempt.Jobs, &job{})
 	}
@@ -75,13 +85,22 @@ func (r *run) launch(rep *replica, env map[string]string) {
 // drive starts, watches and stops the jobs of a running replica, and concludes when none is live.
 func (r *run) drive(rep *replica) {
 	a := rep.Attempt
-	if r.due(rep.timeLimit()) {
-		rep.Halt = &wire.RunResult{Reason: api.ReasonMaxDuration, Message: "It ran for its max_duration of " + rep.Terms.MaxDuration.String()}
+	if a.Over {
+		r.finishAttempt(rep)
+		return
+	}
+	tooLate := r.endedFirst(rep)
+	if !tooLate && r.due(rep.timeLimit()) {
+		if message := "It ran for its max_duration of " + rep.Terms.MaxDuration.String(); rep.Terms.Retry.Has(spec.RetryTimeLimit) {
+			a.blame(timedOut, message)
+		} else {
+			rep.Halt = &wire.RunResult{Reason: api.ReasonMaxDuration, Message: message}
+		}
 	}
 	switch {
 	case rep.Halt != nil:
 		a.blame(halted, "")
-	case rep.Evicted != "":
+	case rep.Evicted != "" && !tooLate:
 		a.blame(interrupted, rep.Evicted)
 	}
 	for rank, job := range a.Jobs {
@@ -89,16 +108,29 @@ func (r *run) drive(rep *replica) {
 		if !job.live() {
 			continue
 		}
-		if job.abandonRun == nil {
+		if job.abandonRun == nil && !a.Together {
 			r.runJob(rep, rank)
 		}
 		if a.Cause != "" {
 			r.stopJob(rep, rank)
 		}
 	}
-	if !slices.ContainsFunc(a.Jobs, (*job).live) {
-		r.conclude(rep)
+	if a.Together {
+		r.runGang(rep, wire.Started)
+		r.runGang(rep, wire.Ended)
 	}
+	if !slices.ContainsFunc(a.Jobs, (*job).live) {
+		r.finishAttempt(rep)
+	}
+}
+
+// endedFirst reports whether a time limit or an eviction comes too late, since every job has ended by itself. A workflow
+// task that was lost in a crash may have seen only those ends, and sent the last release, after which no request is heard.
+func (r *run) endedFirst(rep *replica) bool {
+	a := rep.Attempt
+	overrules := r.due(rep.timeLimit()) || rep.Evicted != "" && (a.Cause == "" || a.Cause == errored)
+	return overrules && !slices.ContainsFunc(a.Jobs, func(j *job) bool { return j.Reached != wire.Ended }) &&
+		workflow.GetVersion(r.Ctx, "ended-first", workflow.DefaultVersion, 1) == 1
 }
 
 // blame keeps the first cause, except that a lost node explains the errors of its peers, and a finding explains both.
@@ -149,11 +181,13 @@ func (r *run) jobRef(rep *replica, rank int) wire.JobRef {
 	return wire.JobRef{RunID: r.in.ID, Replica: rep.Number, Attempt: rep.Attempts, Rank: rank}
 }
 
+func (r *run) jobOrder(rep *replica, rank int, until wire.Milestone) wire.JobOrder {
+	return wire.JobOrder{JobRef: r.jobRef(rep, rank), Revision: rep.Terms.Revision, Lease: rep.Lease.Lease, Env: rep.Attempt.Env, Until: until}
+}
+
 func (r *run) runJob(rep *replica, rank int) {
 	job := rep.Attempt.Jobs[rank]
-	order := wire.JobOrder{
-		JobRef: r.jobRef(rep, rank), Revision: rep.Terms.Revision, Lease: rep.Lease.Lease, Env: rep.Attempt.Env, Until: rep.milestone(job),
-	}
+	order := r.jobOrder(rep, rank, rep.milestone(job))
 	if rep.alone() {
 		order.Nodes, order.ReleaseOnSuccess = rep.Lease.Nodes, true
 	}
@@ -170,6 +204,13 @@ func (r *run) runJob(rep *replica, rank int) {
 
 func (r *run) onMilestone(rep *replica, rank int, result wire.JobResult) {
 	a := rep.Attempt
+	if result.Reached == wire.Unhealthy {
+		if a.Cause == "" {
+			a.Cause, a.Message, a.Unhealthy = errored, result.Outcome.Message, true
+			r.replicaEvent(rep, "Restarting. "+a.Message)
+		}
+		return
+	}
 	job := a.Jobs[rank]
 	job.Reached, job.Outcome = result.Reached, result.Outcome
 	if result.Lasted >= steadyAfter {
@@ -226,12 +267,13 @@ func (rep *replica) explain(rank int) string {
 }
 
 func (r *run) stopJob(rep *replica, rank int) {
-	job, grace := rep.Attempt.Jobs[rank], rep.Terms.StopDuration
+	job, grace := rep.Attempt.Jobs[rank], rep.grace()
 	if rep.Halt != nil && rep.Halt.Reason == api.ReasonAbortedByUser {
 		grace = 0
 	}
+	grace, drained := r.drainJob(rep, rank, grace)
 	switch {
-	case job.abandonStop != nil && job.grace == grace, job.Told != nil && *job.Told == grace:
+	case !drained, job.abandonStop != nil && job.grace == grace, job.Told != nil && *job.Told == grace:
 		return
 	case job.abandonStop != nil:
 		job.abandonStop()
@@ -241,7 +283,8 @@ func (r *run) stopJob(rep *replica, rank int) {
 		return
 	}
 	order := wire.StopOrder{
-		JobRef: r.jobRef(rep, rank), InstanceID: rep.Lease.Nodes[rank].InstanceID, Grace: grace, Linger: rep.Retired && grace != 0,
+		JobRef: r.jobRef(rep, rank), InstanceID: rep.Lease.Nodes[rank].InstanceID, Grace: grace,
+		Linger: rep.Retired && grace != 0 && !rep.Terms.Drains,
 	}
 	done := count(&r.stopsInFlight, 1)
 	abandon := call.Start(r.Loop, r.stopOptions(fmt.Sprintf("rank %d, within %s", rank, grace)), wire.StopJob, order, func(_ wire.None, err error) {

@@ -73,3 +73,44 @@ func TestAReclaimedNodeExplainsItsPeersErrors(t *testing.T) {
 	require.Equal(t, api.ReasonAllJobsDone, r.run().Reason)
 	require.Len(t, r.jobs, 6)
 }
+
+// newLargeGang has 30 ranks, which share their activities. On the first attempt one follows a script of its own.
+func newLargeGang(t *testing.T, keys string, others script, rank int, own script) *rig {
+	r := newRig(t, "type: task\ncommands: [train]\nnodes: 30\n"+keys)
+	r.script = func(order wire.JobOrder) script {
+		switch {
+		case order.Attempt > 1:
+			return succeeds
+		case order.Rank == rank:
+			return own
+		}
+		return others
+	}
+	return r
+}
+
+func TestALargeGangNeedsOnlyAnActivityForEachStepOfItsLife(t *testing.T) {
+	for name, c := range map[string]struct {
+		keys             string
+		others, own      script
+		rank             int
+		reason           api.Reason
+		activities, jobs int
+	}{
+		"all succeed":          {"", succeeds, script{runs: time.Hour}, 7, api.ReasonAllJobsDone, 1, 30},
+		"with a time limit":    {"max_duration: 1h", runsOn, runsOn, 7, api.ReasonMaxDuration, 3, 30},
+		"one fails":            {"", runsOn, crashes, 7, api.ReasonJobFailed, 2, 30},
+		"one fails in a pull":  {"max_duration: 1h", script{pull: forever}, crashes, 7, api.ReasonJobFailed, 3, 30},
+		"one fails, and retry": {"retry: true", runsOn, crashes, 7, api.ReasonAllJobsDone, 3, 60},
+		"the master is done":   {"stop_criteria: master-done", runsOn, succeeds, 0, api.ReasonAllJobsDone, 2, 30},
+		"the master is first":  {"startup_order: master-first", succeeds, succeeds, 0, api.ReasonAllJobsDone, 4, 30},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newLargeGang(t, c.keys, c.others, c.rank, c.own)
+			require.Equal(t, c.reason, r.run().Reason)
+			require.Len(t, r.jobs, c.jobs)
+			require.LessOrEqual(t, len(r.gangs), c.activities)
+			require.Less(t, r.Now(), 2*time.Hour)
+		})
+	}
+}

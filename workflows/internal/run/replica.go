@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -20,6 +21,7 @@ const (
 	preparing  phase = "preparing"
 	running    phase = "running"
 	backingOff phase = "backing_off"
+	held       phase = "held"
 	over       phase = "over"
 )
 
@@ -33,11 +35,15 @@ type replica struct {
 	// Seq numbers its messages to the broker. Requests are odd and bare releases even, so that one
 	// sent by a discarded workflow task never ties with the other.
 	Seq int `json:"seq"`
+	// Since takes the place of the run's submission in the queue's order, once an attempt has reached its time limit,
+	// and for a replica that a rising load has added.
+	Since time.Time `json:"since,omitzero"`
 	// Queued is when it made its present request.
 	Queued time.Time     `json:"queued"`
 	Lease  *wire.Granted `json:"lease,omitempty"`
 	// Evicted says why the present request's lease must be given up.
-	Evicted string `json:"evicted,omitempty"`
+	Evicted        string                  `json:"evicted,omitempty"`
+	EvictedBecause placement.EvictionCause `json:"evicted_because,omitempty"`
 
 	// Patient says that it waits for room, until Deadline if that is set.
 	Patient  bool      `json:"patient,omitempty"`
@@ -45,6 +51,8 @@ type replica struct {
 	// Woken is when provisioning began, which pauses the deadline. Withdrawn is the last lease that failed.
 	Woken     time.Time `json:"woken,omitzero"`
 	Withdrawn int64     `json:"withdrawn,omitempty"`
+	// HeldAt is when a hold took it out of the queue, which also pauses the deadline.
+	HeldAt time.Time `json:"held_at,omitzero"`
 	// RetryAt is the retry timer: the end of a backoff, or the time to repeat a request.
 	RetryAt time.Time `json:"retry_at,omitzero"`
 	Repeats int       `json:"repeats,omitempty"`
@@ -78,12 +86,17 @@ type note struct {
 
 // addReplica puts a new replica in the queue. One that waits does so from the given time.
 func (r *run) addReplica(waits bool, since time.Time) {
-	rep := &replica{Number: r.NextReplica, Terms: r.in.Terms.OfReplica()}
-	if !rep.Terms.Service {
-		rep.Attempts = r.Attempts // a schedule's attempts are numbered through
-	}
+	rep := &replica{Terms: r.in.Terms}
 	if waits {
 		rep.waitFrom(since)
+	}
+	r.enqueue(rep)
+}
+
+func (r *run) enqueue(rep *replica) {
+	rep.Number, rep.Terms = r.NextReplica, r.in.Terms.OfReplica()
+	if !rep.Terms.Service {
+		rep.Attempts = r.Attempts // a schedule's attempts are numbered through
 	}
 	r.NextReplica++
 	r.Replicas = append(r.Replicas, rep)
@@ -116,12 +129,20 @@ func (r *run) step(rep *replica) {
 		r.drive(rep)
 	case rep.Halt != nil:
 		r.end(rep, *rep.Halt)
-	case rep.Phase != preparing && r.due(rep.deadline()):
+	case rep.Phase == held:
+		if !r.in.Hold.Held {
+			r.unpark(rep)
+		}
+	case r.in.Hold.Held:
+		r.park(rep)
+	case rep.Phase != preparing && !rep.Terms.Sweep && r.due(rep.deadline()):
 		r.end(rep, rep.gaveUp())
 	case rep.Evicted != "" && rep.Phase == backingOff:
 		r.release(rep)
 	case rep.Evicted != "": // nothing has started, so it only loses its turn
 		r.request(rep)
+	case rep.Phase == preparing && r.collecting():
+		rep.Note = note{api.WhyCollecting, "It has its blocks, and starts once the last attempt's files are saved"}
 	case rep.Phase == preparing:
 		r.prepare(rep)
 	case !r.due(rep.RetryAt):
@@ -147,7 +168,7 @@ func (r *run) request(rep *replica) {
 
 func (r *run) repeatRequest(rep *replica) {
 	request := placement.Request{
-		Key: r.key(rep), Seq: rep.Seq, Priority: r.in.Priority.Value, Submitted: r.Triggered, Queued: rep.Queued,
+		Key: r.key(rep), Seq: rep.Seq, Priority: r.in.Priority.Value, Submitted: cmp.Or(rep.Since, r.Triggered), Queued: rep.Queued,
 		User: r.in.User, Wait: rep.Patient,
 	}
 	if r.Unsent.Shapes == nil {
@@ -179,6 +200,7 @@ func (r *run) end(rep *replica, result wire.RunResult) {
 	}
 	rep.dropLease()
 	rep.Phase = over
+	r.Unsent.PointFailed = rep.Terms.Point && result.Reason.Status() == api.RunFailed
 	if rep.Retired {
 		return
 	}
@@ -202,32 +224,41 @@ func (rep *replica) dropLease() {
 		rep.abandonHooks()
 	}
 	rep.stopConsidering()
-	rep.Lease, rep.Evicted, rep.Woken, rep.abandonHooks = nil, "", time.Time{}, nil
+	rep.Lease, rep.Evicted, rep.EvictedBecause, rep.Woken, rep.abandonHooks = nil, "", "", time.Time{}, nil
+}
+
+// reclaimGrace bounds how long a run within its quota waits for a borrower to stop.
+const reclaimGrace = spec.Duration(5 * time.Minute)
+
+// grace is the time that its jobs get to stop.
+func (rep *replica) grace() spec.Duration {
+	grace := rep.Terms.StopDuration
+	if rep.EvictedBecause == placement.Reclaimed && (grace.IsOff() || grace > reclaimGrace) {
+		return reclaimGrace
+	}
+	return grace
+}
+
+// madeWay reports whether it was evicted for another run. Only a preemptible one is, which then queues again whatever its retry.
+func (rep *replica) madeWay() bool {
+	return rep.EvictedBecause == placement.Preempted || rep.EvictedBecause == placement.Reclaimed
 }
 
 // alone reports whether the replica's one job is all that its run has. Only then do a lease's blocks and
 // the hooks' env pass through the workflow. Other jobs read them from SQL, or the history would hold them once for each job.
 func (rep *replica) alone() bool { return !rep.Terms.Service && len(rep.Lease.Nodes) == 1 }
 
-// waitLimit is retry.duration. A replica with no retry waits only where Berth itself put it in the queue.
-func (rep *replica) waitLimit() spec.Duration {
-	if rep.Terms.Retry == nil {
-		return spec.Duration(time.Hour)
-	}
-	return rep.Terms.Retry.Duration
-}
-
 // waitFrom lets the replica wait for its next start, for retry.duration from the given time.
 func (rep *replica) waitFrom(since time.Time) {
 	rep.Patient, rep.Deadline = true, time.Time{}
-	if limit := rep.waitLimit(); !limit.IsOff() {
+	if limit := rep.Terms.WaitLimit(); !limit.IsOff() {
 		rep.Deadline = since.Add(limit.Std())
 	}
 }
 
 // deadline is zero while there is none, or while it is paused.
 func (rep *replica) deadline() time.Time {
-	if !rep.Woken.IsZero() {
+	if !rep.Woken.IsZero() || rep.Phase == held {
 		return time.Time{}
 	}
 	return rep.Deadline
@@ -241,7 +272,7 @@ func (rep *replica) resume(now time.Time) {
 }
 
 func (rep *replica) gaveUp() wire.RunResult {
-	message := "It did not start within " + rep.waitLimit().String() + "; raise retry.duration, or set it to off, to wait longer"
+	message := "It did not start within " + rep.Terms.WaitLimit().String() + "; raise retry.duration, or set it to off, to wait longer"
 	if rep.Note.Message != "" {
 		message = rep.Note.Message + ". " + message
 	}

@@ -89,7 +89,7 @@ func split(rest wire.RunReport) (parts []wire.RunReport) {
 				part.Avoid[d.Key.Replica] = avoid
 			}
 		}
-		rest.Priority, rest.Revision, rest.FirstReplica = nil, 0, 0
+		rest.Priority, rest.Wanted, rest.Revision, rest.FirstReplica = nil, nil, 0, 0
 		if more = len(rest.Demands)+len(rest.Restarted)+len(rest.Events) > 0; more && part.Standing.Status.Final() {
 			part.Standing = wire.Standing{Status: api.RunTerminating}
 		}
@@ -127,8 +127,16 @@ func (r *run) standing() wire.Standing {
 		return wire.Standing{Status: r.Result.Reason.Status(), Reason: r.Result.Reason, Message: r.Result.Message}
 	case !r.Admitted:
 		return wire.Standing{Status: api.RunSubmitted, WaitingOn: api.WhyHook, Message: waitingFor(r.admitHooks()[r.Admission.Passed])}
+	case r.awaitsDependencies():
+		return r.dependencyStanding()
+	case r.in.Terms.Sweep && len(r.Replicas) == 0:
+		return r.closedStanding()
 	case r.Triggered.IsZero():
 		return wire.Standing{Status: api.RunPending, WaitingOn: api.WhyScheduled, Message: "Next trigger on " + r.NextTrigger.Format(api.DateInMessage)}
+	case r.idle():
+		return r.idleStanding()
+	case len(r.Replicas) == 0 && r.collecting():
+		return wire.Standing{Status: api.RunTerminating, WaitingOn: api.WhyCollecting, Message: "Its files are being saved"}
 	}
 	best := wire.Standing{}
 	order := []api.RunStatus{"", api.RunTerminating, api.RunPending, api.RunProvisioning}
@@ -150,7 +158,7 @@ func (rep *replica) standing() wire.Standing {
 		s.Status = api.RunTerminating
 	case rep.Phase == backingOff:
 		s.Status, s.Message = api.RunPending, s.Message+". Next try at "+rep.RetryAt.Format(api.ClockInMessage)
-	case rep.Phase == queued && rep.Woken.IsZero():
+	case rep.Phase == queued && rep.Woken.IsZero(), rep.Phase == held:
 		s.Status = api.RunPending
 	}
 	return s

@@ -45,11 +45,13 @@ func (r *run) conclude(rep *replica) {
 	case rep.Halt != nil:
 		r.end(rep, *rep.Halt)
 	case a.Cause == errored:
-		r.afterError(rep, a.Message)
+		r.afterError(rep, a)
+	case a.Cause == timedOut:
+		r.afterTimeLimit(rep, a.Message)
 	case unbegun:
 		r.replicaEvent(rep, fmt.Sprintf("Attempt %d could not begin, and the run has its place in the queue again. %s", rep.Attempts, a.Message))
 		r.request(rep)
-	case retry.Has(spec.RetryInterruption), (a.Cause == lost || a.Cause == faulted) && retry.Has(spec.RetryError):
+	case retry.Has(spec.RetryInterruption), rep.madeWay(), (a.Cause == lost || a.Cause == faulted) && retry.Has(spec.RetryError):
 		r.replicaEvent(rep, fmt.Sprintf("Attempt %d was interrupted, and the run is queued again. %s", rep.Attempts, a.Message))
 		r.request(rep)
 	default:
@@ -57,16 +59,14 @@ func (r *run) conclude(rep *replica) {
 	}
 }
 
-func (r *run) afterError(rep *replica, message string) {
-	retry := rep.Terms.Retry
+func (r *run) afterError(rep *replica, a *attempt) {
+	retry, message := rep.Terms.Retry, a.Message
 	rep.Errors++
 	switch {
-	case !retry.Has(spec.RetryError):
+	case !retry.Has(spec.RetryError) && !a.Unhealthy:
 		r.end(rep, wire.RunResult{Reason: api.ReasonJobFailed, Message: message})
-	case retry.MaxAttempts > 0 && rep.Errors >= retry.MaxAttempts:
-		r.end(rep, wire.RunResult{
-			Reason: api.ReasonRetryLimit, Message: fmt.Sprintf("%s. That was the last of its %d attempts", message, retry.MaxAttempts),
-		})
+	case rep.outOfAttempts():
+		r.endOutOfAttempts(rep, message)
 	default:
 		delay := r.jitter(rep, doubled(firstBackoff, rep.Streak, lastBackoff))
 		rep.Streak++
@@ -76,6 +76,27 @@ func (r *run) afterError(rep *replica, message string) {
 			r.release(rep)
 		}
 	}
+}
+
+// afterTimeLimit sends the run to the back of its priority, so that runs which take turns at a limit really do.
+func (r *run) afterTimeLimit(rep *replica, message string) {
+	if rep.Errors++; rep.outOfAttempts() {
+		r.endOutOfAttempts(rep, message)
+		return
+	}
+	rep.Since = r.Now()
+	r.replicaEvent(rep, fmt.Sprintf("Attempt %d reached its time limit, and the run is queued again. %s", rep.Attempts, message))
+	r.request(rep)
+}
+
+func (rep *replica) outOfAttempts() bool {
+	return rep.Terms.Retry != nil && rep.Terms.Retry.MaxAttempts > 0 && rep.Errors >= rep.Terms.Retry.MaxAttempts
+}
+
+func (r *run) endOutOfAttempts(rep *replica, message string) {
+	r.end(rep, wire.RunResult{
+		Reason: api.ReasonRetryLimit, Message: fmt.Sprintf("%s. That was the last of its %d attempts", message, rep.Terms.Retry.MaxAttempts),
+	})
 }
 
 func (r *run) backOff(rep *replica, delay time.Duration, why note) {

@@ -39,6 +39,7 @@ type job struct {
 	script
 	over    bool
 	stops   []wire.StopOrder
+	drains  []wire.DrainOrder
 	waiting []func(wire.JobResult)
 }
 
@@ -57,12 +58,15 @@ type rig struct {
 	// stopTakes is how long a job needs to end after a stop, with the exit code 0.
 	stopTakes time.Duration
 	script    func(wire.JobOrder) script
+	// drainTakes is how long a service's requests need to finish.
+	drainTakes time.Duration
 
 	demands []timedDemand
 	latest  map[int]wire.Demand
 	granted map[int]wire.LeaseRef
 	leases  int64
 	jobs    []*job
+	gangs   []wire.GangOrder
 	reports []wire.RunReport
 }
 
@@ -85,7 +89,9 @@ func newRig(t *testing.T, yaml string) *rig {
 	r.in = wire.RunInput{ID: "0123456789abcdef", Project: "main", User: "user-1", Submitted: virtual.Epoch, Terms: terms(t, yaml, 1, 1)}
 	virtual.Serve(r.World, wire.Report, r.report)
 	virtual.ServeSlowly(r.World, wire.RunJob, r.runJob)
+	virtual.ServeSlowly(r.World, wire.RunGang, r.runGang)
 	virtual.Serve(r.World, wire.StopJob, r.stopJob)
+	virtual.ServeSlowly(r.World, wire.DrainJob, r.drainJob)
 	return r
 }
 
@@ -175,12 +181,36 @@ func (r *rig) runJob(order wire.JobOrder, reply func(wire.JobResult)) {
 	}
 }
 
+func (r *rig) runGang(gang wire.GangOrder, reply func([]wire.RankResult)) {
+	r.gangs = append(r.gangs, gang)
+	var results []wire.RankResult
+	reached, replied := map[int]bool{}, false
+	var follow func(wire.JobOrder)
+	follow = func(order wire.JobOrder) {
+		r.runJob(order, func(result wire.JobResult) {
+			if replied {
+				return
+			}
+			news := wire.RankResult{Rank: order.Rank, JobResult: result}
+			results, reached[order.Rank] = append(results, news), true
+			if replied = gang.Decisive(news) || len(reached) == len(gang.Ranks); replied {
+				reply(results)
+			} else if order.Until = wire.Ended; result.Reached != wire.Ended {
+				follow(order)
+			}
+		})
+	}
+	for _, rank := range gang.Ranks {
+		follow(gang.OfRank(rank))
+	}
+}
+
 func (r *rig) end(j *job, outcome wire.Outcome) {
 	if j.over {
 		return
 	}
 	j.over, j.ended, j.outcome = true, r.Now(), outcome
-	result := wire.JobResult{Reached: wire.Ended, Outcome: outcome, Released: j.ReleaseOnSuccess && outcome.Succeeded()}
+	result := wire.JobResult{Reached: wire.Ended, Outcome: outcome, Released: j.ReleaseOnSuccess && outcome.AllowsRelease()}
 	result.Lasted = max(j.ended-j.began-j.pull, 0)
 	if result.Released {
 		r.demand(wire.Demand{Key: r.latest[j.Replica].Key, Seq: wire.LastSeq})
@@ -190,9 +220,15 @@ func (r *rig) end(j *job, outcome wire.Outcome) {
 	}
 }
 
+func (r *rig) drainJob(order wire.DrainOrder, reply func(wire.None)) {
+	r.After(tick, func() { r.find(order.JobRef).drains = append(r.find(order.JobRef).drains, order) })
+	r.After(min(r.drainTakes, order.Until.Sub(virtual.Epoch)-r.Now())+tick, func() { reply(wire.None{}) })
+}
+
 func (r *rig) stopJob(order wire.StopOrder) (wire.None, error) {
 	r.After(tick, func() {
 		j, stopped := r.find(order.JobRef), exit(0)
+		stopped.Uncollected, stopped.HoldsBlocks = j.outcome.Uncollected, j.outcome.HoldsBlocks
 		j.stops, stopped.Ending = append(j.stops, order), wire.Stopped
 		r.After(min(r.stopTakes, order.Grace.Std()), func() { r.end(j, stopped) })
 	})

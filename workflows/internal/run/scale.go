@@ -6,7 +6,6 @@ import (
 
 	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/wire"
-	"github.com/berth-run/berth/spec"
 )
 
 // census sorts a run's replicas for a rolling update.
@@ -40,7 +39,7 @@ func (r *run) scale() {
 	if r.Stop != nil {
 		return
 	}
-	want := r.in.Terms.Replicas
+	want := r.wanted()
 	for _, rep := range r.census().outdated {
 		if !rep.WasReady {
 			r.retire(rep)
@@ -50,23 +49,42 @@ func (r *run) scale() {
 		r.retire(leastUseful(c.outdated))
 	}
 	for c := r.census(); len(c.current) > want; c = r.census() {
-		r.retire(leastUseful(c.current))
+		r.retire(r.surplus(c.current))
 	}
 	for c := r.census(); r.wantsAnother(c); c = r.census() {
+		if r.in.Terms.Autoscales() && len(c.current) >= r.in.Terms.Replicas {
+			// It takes its turn from now, and waits for as long as the load calls for it.
+			r.enqueue(&replica{Since: r.Now(), Patient: true})
+			continue
+		}
 		since, updating := r.Triggered, r.in.Terms.Revision > 1
-		if updating {
+		if updating || r.in.Terms.AlwaysQueues() {
 			since = r.Now()
 		}
-		r.addReplica(updating || r.in.Terms.Retry.Has(spec.RetryNoCapacity), since)
+		r.addReplica(updating || r.in.Terms.Waits(), since)
 	}
 }
 
 func (r *run) wantsAnother(c census) bool {
-	want, others := r.in.Terms.Replicas, len(c.outdated)+c.leaving
+	want, others := r.wanted(), len(c.outdated)+c.leaving
 	if len(c.outdated) > 0 && r.Spent > 0 {
 		return false // the update has failed, and the old replicas stay
 	}
-	return len(c.current)+r.Spent < want && len(c.current)+others < want+min(others, 1)
+	room := want
+	if r.in.Terms.Autoscales() && len(c.outdated) == 0 { // those that are finishing their requests must not hold up a rise
+		room = r.in.Terms.MaxReplicas
+	}
+	return len(c.current)+r.Spent < want && len(c.current)+others < room+min(others, 1)
+}
+
+// surplus picks the replica to give up. A falling load first gives up those that still wait for room, from the newest.
+func (r *run) surplus(replicas []*replica) *replica {
+	for i := len(replicas) - 1; i >= 0 && r.in.Terms.Autoscales(); i-- {
+		if replicas[i].Attempt == nil {
+			return replicas[i]
+		}
+	}
+	return leastUseful(replicas)
 }
 
 // leastUseful prefers a replica that serves nothing, then the oldest.
@@ -89,9 +107,9 @@ func (r *run) rolloutMessage() string {
 	case len(c.outdated) > 0 && r.Spent > 0:
 		return "Revision " + revision + " failed, so the old replicas stay: " + describe(r.Result)
 	case len(c.outdated) > 0:
-		return "Updating to revision " + revision + ": " + strconv.Itoa(c.ready) + " of " + strconv.Itoa(r.in.Terms.Replicas) + " replicas are ready"
+		return "Updating to revision " + revision + ": " + strconv.Itoa(c.ready) + " of " + strconv.Itoa(r.wanted()) + " replicas are ready"
 	case r.Spent > 0:
-		return strconv.Itoa(r.Spent) + " of " + strconv.Itoa(r.in.Terms.Replicas) + " replicas ended for good: " + describe(r.Result)
+		return strconv.Itoa(r.Spent) + " of " + strconv.Itoa(r.wanted()) + " replicas ended for good: " + describe(r.Result)
 	default:
 		return ""
 	}

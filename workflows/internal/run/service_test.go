@@ -51,7 +51,7 @@ func TestARollingUpdateKeepsEveryReplicaServedWithOneExtra(t *testing.T) {
 	}
 	_, serving := r.census(2 * time.Hour)
 	require.Equal(t, []int{2, 2, 2}, serving)
-	require.True(t, r.jobs[0].stops[0].Linger)
+	require.True(t, r.jobs[0].drains[0].Retired)
 }
 
 func TestTheOldReplicasStayUntilARevisionWorks(t *testing.T) {

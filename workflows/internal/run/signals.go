@@ -23,6 +23,8 @@ func (r *run) listen() {
 	call.On(r.Loop, wire.Reprioritise, r.onReprioritise)
 	call.On(r.Loop, wire.Update, r.onUpdate)
 	call.On(r.Loop, wire.Reattach, r.onReattach)
+	call.On(r.Loop, wire.SetHold, r.onHold)
+	call.On(r.Loop, wire.Recheck, func(wire.None) { r.lookout.current = false })
 }
 
 // addressee returns the replica whose present request a message answers. A message about an earlier
@@ -39,7 +41,7 @@ func (r *run) addressee(ref wire.LeaseRef) *replica {
 // waiter is addressee for a replica that is still in the queue. One past its deadline takes nothing:
 // a discarded workflow task may already have sent its last release.
 func (r *run) waiter(ref wire.LeaseRef) *replica {
-	if rep := r.addressee(ref); rep != nil && rep.Phase == queued && !r.due(rep.deadline()) {
+	if rep := r.addressee(ref); rep != nil && rep.Phase == queued && (rep.Terms.Sweep || !r.due(rep.deadline())) {
 		return rep
 	}
 	return nil
@@ -83,7 +85,7 @@ func (r *run) onDenied(notice wire.Notice) {
 
 func (r *run) onEvict(notice wire.Notice) {
 	if rep := r.addressee(notice.LeaseRef); rep != nil {
-		rep.Evicted = notice.Message
+		rep.Evicted, rep.EvictedBecause = notice.Message, notice.Cause
 		if notice.HostFault && !rep.Patient {
 			rep.excuse(r.Now())
 		}
@@ -149,6 +151,9 @@ func (r *run) onReattach(wire.None) {
 		r.renew = true
 		return
 	}
+	r.reattachCollections()
+	r.lookout.reset()
+	r.stopWatchingLoad()
 	for _, rep := range r.Replicas {
 		rep.stopConsidering()
 		if rep.Attempt != nil {

@@ -20,6 +20,10 @@ type state struct {
 	// Refused is the last revision that an admit hook turned away.
 	Refused int `json:"refused,omitempty"`
 
+	// Dependencies is nil until they have been looked at.
+	Dependencies *wire.DependencyState `json:"dependencies,omitempty"`
+	Sweep        sweepState            `json:"sweep,omitzero"`
+
 	// Triggered is when the present round began: the submission, or a schedule's trigger. It is zero between rounds.
 	Triggered   time.Time `json:"triggered,omitzero"`
 	NextTrigger time.Time `json:"next_trigger,omitzero"`
@@ -27,9 +31,13 @@ type state struct {
 	Replicas    []*replica `json:"replicas,omitempty"`
 	NextReplica int        `json:"next_replica,omitempty"`
 	Attempts    int        `json:"attempts,omitempty"`
+	// Wanted is the number of replicas that a service's load last called for.
+	Wanted int `json:"wanted,omitempty"`
 	// Spent counts the replicas of this generation that have ended for good. Result is the worst of their ends.
 	Spent  int            `json:"spent,omitempty"`
 	Result wire.RunResult `json:"result,omitzero"`
+	// Collections are the files of ended attempts that are still being saved.
+	Collections []*collection `json:"collections,omitempty"`
 	// Stop ends the round, and the run too if it is the user's.
 	Stop *wire.StopRun `json:"stop,omitempty"`
 
@@ -46,11 +54,15 @@ type run struct {
 	state
 	in       wire.RunInput
 	finished bool
+	lookout  lookout
+	// abandonLoad is set while the load is watched, and trend is what the last watch left for the next.
+	abandonLoad workflow.CancelFunc
+	trend       wire.Trend
 	// These count what is in flight against maxStopsInFlight and maxHookBytes.
 	stopsInFlight, hookBytesInFlight int
 	// renew asks for a new execution, however short the history is.
 	renew bool
-	// failure is an error that no retry will mend. The sweep clears up after the failed workflow.
+	// failure is an error that no retry will mend. The reconciler clears up after the failed workflow.
 	failure error
 }
 
@@ -65,13 +77,18 @@ func Workflow(ctx workflow.Context, in wire.RunInput) (wire.RunResult, error) {
 	}
 	r.Loop = call.NewLoop(ctx, func() { r.onStop(wire.StopRun{Reason: api.ReasonStoppedByUser, Message: "Its workflow was cancelled"}) })
 	r.listen()
+	if in.Carried == nil && in.Terms.Point {
+		r.beginPoint()
+	}
 
 	for r.failure == nil {
 		r.advance()
 		if err := r.report(); err != nil {
 			return wire.RunResult{}, err
 		}
-		if r.finished {
+		if r.finished && r.in.Terms.Sweep { // after_finish hooks have seen each point
+			return r.Result, nil
+		} else if r.finished {
 			return r.Result, afterFinish(r.Ctx, r.in.Hooks, r.revision(), r.Result, r.Attempts)
 		}
 		// A large run may have news after every report, so it does not wait for a lull to continue as new.
@@ -97,6 +114,10 @@ func (r *run) advance() {
 	if !r.Admitted {
 		return
 	}
+	if r.awaitsDependencies() {
+		r.followDependencies()
+		return
+	}
 	if r.Triggered.IsZero() && !r.trigger() {
 		return
 	}
@@ -106,8 +127,17 @@ func (r *run) advance() {
 			break
 		}
 	}
-	if len(r.Replicas) == 0 {
+	r.collect()
+	switch ended := len(r.Replicas) == 0 && !r.collecting(); {
+	case r.in.Terms.Sweep && ended && r.Sweep.over():
+		r.finish(r.sweepResult())
+	case r.in.Terms.Sweep:
+		r.superviseSweep()
+	case ended && !r.idle():
+		r.stopWatchingLoad()
 		r.endRound()
+	default:
+		r.watchLoad()
 	}
 }
 
@@ -156,13 +186,16 @@ func (r *run) finish(result wire.RunResult) {
 }
 
 func (r *run) stoppedByUser() bool {
-	return r.Stop != nil && (r.Stop.Reason == api.ReasonStoppedByUser || r.Stop.Reason == api.ReasonAbortedByUser)
+	return r.Stop != nil && r.Stop.Reason.ByUser()
 }
 
 // nextAlarm is the earliest time at which advance would do something unprompted.
 func (r *run) nextAlarm() (time.Time, string) {
-	next := alarm{r.NextTrigger, "next trigger of the schedule"}
+	next := alarm{r.NextTrigger, "next trigger of the schedule"}.orSooner(alarm{r.lookout.until, "another look at the runs that it waits for"})
 	for _, rep := range r.Replicas {
+		if rep.Terms.Sweep && r.lookout.abandon != nil { // its deadline may have passed, and waits for this look
+			continue
+		}
 		next = next.orSooner(rep.alarm())
 	}
 	return next.at, next.summary

@@ -100,6 +100,11 @@ func Signal[T any](w *World, name wire.Signal[T], payload T) {
 	w.env.SignalWorkflow(string(name), payload)
 }
 
+// SignalWithNext sends a signal that the workflow sees only together with its next event, as after a crash.
+func SignalWithNext[T any](w *World, name wire.Signal[T], payload T) {
+	w.env.SignalWorkflowSkippingWorkflowTask(string(name), payload)
+}
+
 // Serve answers an activity at once.
 func Serve[In, Out any](w *World, name wire.Activity[In, Out], answer func(In) (Out, error)) {
 	w.handlers[string(name)] = handlerOf(w.t, func(in In, reply func(Out, error)) {

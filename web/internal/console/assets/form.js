@@ -1,6 +1,7 @@
 // The run form. After each edit the server merges the changed fields into the YAML, reads the fields
 // back from it and checks it, so that the configuration language has one parser.
 import { discardDraft, keepDraft, keptDraft } from "./drafts.js";
+import { numberLines } from "./editor.js";
 import { dismissFailure, mayPass, patch } from "./live.js";
 import { paced } from "./pace.js";
 import { showTimes } from "./time.js";
@@ -11,10 +12,9 @@ const typingPause = 1000;
 export function keepInStep(form) {
   const { yaml, shown } = form.elements;
   const plan = document.getElementById("plan");
-  const gutter = form.querySelector(".gutter");
+  const showGutter = numberLines(form);
   const controls = [...form.querySelectorAll("[data-field] [name]")];
   let edits = 0;
-  let faultyLines = [];
   let typing;
 
   const values = (some) => Object.fromEntries(some.map((control) => [control.name, control.value]));
@@ -25,17 +25,6 @@ export function keepInStep(form) {
     if (mayPass(reply)) throw new Error(reply.statusText);
     return reply.ok && !reply.redirected ? reply : undefined;
   };
-
-  function showGutter() {
-    const numbers = yaml.value.split("\n", 2000).map((_, index) => {
-      const number = document.createElement("div");
-      number.textContent = index + 1;
-      number.classList.toggle("faulty", faultyLines.includes(index + 1));
-      return number;
-    });
-    gutter.replaceChildren(...numbers);
-    gutter.scrollTop = yaml.scrollTop;
-  }
 
   function setValue(control, value) {
     if (control.options && ![...control.options].some((option) => option.value === value)) {
@@ -83,7 +72,6 @@ export function keepInStep(form) {
     shown.value = JSON.stringify(values(controls));
     if (edits) keep();
     document.getElementById("problems").innerHTML = draft.problems;
-    faultyLines = draft.lines ?? [];
     showGutter();
     form.removeAttribute("aria-busy");
     replan();
@@ -93,11 +81,8 @@ export function keepInStep(form) {
     edits++;
     form.setAttribute("aria-busy", "true");
     plan.setAttribute("aria-busy", "true");
-    if (target === yaml) {
-      // The last edit wins: a field that has yet to reach the YAML must not be written over what was typed there since.
-      shown.value = JSON.stringify(values(controls));
-      showGutter();
-    }
+    // The last edit wins: a field that has yet to reach the YAML must not be written over what was typed there since.
+    if (target === yaml) shown.value = JSON.stringify(values(controls));
     keep();
     clearTimeout(typing);
     typing = setTimeout(() => {
@@ -110,14 +95,6 @@ export function keepInStep(form) {
   form.addEventListener("keydown", (event) => {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
   });
-  form.addEventListener("click", ({ target }) => {
-    const line = target.closest("[data-line]")?.dataset.line;
-    if (!line) return;
-    const start = yaml.value.split("\n", line - 1).reduce((sum, text) => sum + text.length + 1, 0);
-    yaml.focus();
-    yaml.setSelectionRange(start, (yaml.value + "\n").indexOf("\n", start));
-  });
-  yaml.addEventListener("scroll", () => (gutter.scrollTop = yaml.scrollTop));
   document.addEventListener("berth:refreshed", replan);
   document.querySelector("#restored button").addEventListener("click", () => {
     discardDraft();

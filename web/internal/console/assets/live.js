@@ -16,7 +16,9 @@ const keepUserState = {
 
 // patch makes an element, or with "innerHTML" its content, like the fresh one, changing as little as it can.
 export function patch(element, fresh, morphStyle = "outerHTML") {
-  window.Idiomorph.morph(element, fresh, { morphStyle, ignoreActiveValue: true, callbacks: keepUserState });
+  // Idiomorph would also keep the text of a link that has the focus, while its address changes.
+  const ignoreActiveValue = document.activeElement?.matches("input, textarea, select");
+  window.Idiomorph.morph(element, fresh, { morphStyle, ignoreActiveValue, callbacks: keepUserState });
 }
 
 // mayPass reports whether a reply's failure is one that asking again can end.

@@ -1,4 +1,5 @@
 import { discardAllDrafts, tidyDrafts } from "./drafts.js";
+import { numberLines } from "./editor.js";
 import { keepInStep } from "./form.js";
 import { dismissFailure, goLive, recover, refresh } from "./live.js";
 import { showTimes } from "./time.js";
@@ -105,7 +106,14 @@ showTimes(document);
 setInterval(() => document.hidden || showTimes(document), 1000);
 const current = document.querySelector(".pages [aria-current]");
 current?.parentElement.scrollTo(current.offsetLeft - (innerWidth - current.offsetWidth) / 2, 0);
+const stage = document.querySelector(".graph [aria-current]");
+if (stage) {
+  const graph = stage.closest(".graph");
+  const [box, view] = [stage, graph].map((element) => element.getBoundingClientRect());
+  graph.scrollTo(box.left - view.left - (view.width - box.width) / 2, box.top - view.top - (view.height - box.height) / 2);
+}
 document.querySelectorAll("#run-form").forEach(keepInStep);
+document.querySelectorAll("[data-editor]").forEach(numberLines);
 document.querySelectorAll("#log").forEach(async (panel) => (await import("./log.js")).showLog(panel));
 document.querySelectorAll("[data-recheck]").forEach(recover);
 document.querySelectorAll("#time-zone").forEach((note) => (note.textContent = `Times are in ${new Intl.DateTimeFormat().resolvedOptions().timeZone}`));

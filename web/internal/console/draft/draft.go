@@ -18,8 +18,8 @@ type Draft struct {
 	Fields   map[string]State
 	Errors   []spec.Problem
 	Warnings []spec.Problem
-	// Config is set when there are no errors.
-	Config spec.Config
+	// Configs is set when there are no errors. It has several for a pipeline, whose fields are all locked.
+	Configs []spec.Config
 }
 
 // State is what one field shows.
@@ -56,7 +56,7 @@ func Edit(text string, changed map[string]string) (Draft, error) {
 // Read checks a configuration and fills the fields from it.
 func Read(text string) Draft { return ReadCompleted(text, func(spec.Config) error { return nil }) }
 
-// ReadCompleted is Read for a text that leaves out private values. complete adds them to Config alone, or says why it cannot.
+// ReadCompleted is Read for a text that leaves out private values. complete adds them to Configs alone, or says why it cannot.
 func ReadCompleted(text string, complete func(spec.Config) error) Draft {
 	d := Draft{YAML: text, Fields: map[string]State{}}
 	d.check(complete)
@@ -88,19 +88,15 @@ func (d *document) state(field Field) State {
 }
 
 func (d *Draft) check(complete func(spec.Config) error) {
-	config, warnings, err := spec.Parse("", []byte(d.YAML))
+	configs, warnings, err := spec.ParseAll("", []byte(d.YAML))
 	d.Warnings = warnings
-	if err == nil && config.Run == nil {
-		err = spec.Problems{{Path: "type", Message: "this form submits runs", Fix: "apply a fleet with berth apply, which reads its SSH keys"}}
+	for _, config := range configs {
+		if err = checkRun(config, complete); err != nil {
+			break
+		}
 	}
 	if err == nil {
-		err = complete(config)
-	}
-	if err == nil {
-		err = config.CheckResolved()
-	}
-	if err == nil {
-		d.Config = config
+		d.Configs = configs
 		return
 	}
 	problems, ok := errors.AsType[spec.Problems](err)
@@ -108,6 +104,23 @@ func (d *Draft) check(complete func(spec.Config) error) {
 		problems = spec.Problems{{Message: err.Error()}}
 	}
 	d.Errors = problems
+}
+
+func checkRun(config spec.Config, complete func(spec.Config) error) error {
+	switch {
+	case config.Policy != nil:
+		return spec.Problems{{Path: "type", Message: "this form submits runs", Fix: "an admin applies a policy under Sharing"}}
+	case config.Pool != nil:
+		return spec.Problems{{Path: "type", Message: "this form submits runs", Fix: "a server admin applies a pool under Pools"}}
+	case config.Volume != nil:
+		return spec.Problems{{Path: "type", Message: "this form submits runs", Fix: "an admin applies a volume with berth apply"}}
+	case config.Run == nil:
+		return spec.Problems{{Path: "type", Message: "this form submits runs", Fix: "apply a fleet with berth apply, which reads its SSH keys"}}
+	}
+	if err := complete(config); err != nil {
+		return err
+	}
+	return config.CheckResolved()
 }
 
 // errorAt returns the first few errors at or under a key.

@@ -6,6 +6,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
+
+	"github.com/berth-run/berth/spec"
 )
 
 func TestEditChangesOnlyItsKey(t *testing.T) {
@@ -135,10 +137,11 @@ func TestErrorsStandBesideTheirFields(t *testing.T) {
 	}
 	require.ElementsMatch(t, []string{"priority", "resources.gpu"}, faulty)
 	require.Len(t, d.Errors, 3, "the key without a field is reported too")
-	require.Nil(t, d.Config.Run)
+	require.Nil(t, d.Configs)
 
 	require.Contains(t, Read("type: task\ncommands: [make]\nenv: [TOKEN]\n").Fields["env"].Error, "TOKEN has no value")
 	require.Contains(t, Read("type: fleet\nnodes: 1\n").Fields["type"].Error, "berth apply")
+	require.Contains(t, Read("type: volume\nname: data\nbackend: aws\nregion: us-east-1\nsize: 100GB\n").Fields["type"].Error, "applies a volume")
 }
 
 func TestFieldsOfOtherTypesAreHiddenUnlessSet(t *testing.T) {
@@ -156,10 +159,36 @@ func TestEveryChoiceIsValidAndReadsBack(t *testing.T) {
 			if field.Path == "type" {
 				base = bases[choice.Value]
 			}
-			d, err := Edit(base, map[string]string{field.Path: choice.Value})
+			changed := map[string]string{field.Path: choice.Value}
+			if field.Path == "scaling.metric" && choice.Value != "" {
+				base, changed["replicas"], changed["scaling.target"] = "type: service\n"+bases["service"], "0..4", "0.5"
+			}
+			d, err := Edit(base, changed)
 			require.NoError(t, err)
 			require.Empty(t, d.Errors, d.YAML)
 			require.Equal(t, choice.Value, d.Fields[field.Path].Value)
 		}
+	}
+}
+
+func TestEveryChoiceOfRetryWorksBesideADefault(t *testing.T) {
+	defaults := spec.Defaults{"retry": []byte(`{"on_events": ["error"]}`)}
+	byPolicy := map[string]bool{}
+	for _, section := range SectionsWith(defaults) {
+		for _, field := range section.Fields {
+			for i := 0; field.Path == "retry" && i < len(field.Choices); i++ {
+				d, err := Edit("type: task\ncommands: [ls]\n", map[string]string{"retry": field.Choices[i].Value})
+				require.NoError(t, err)
+				require.Empty(t, d.Errors)
+				_, filled, err := defaults.Fill(*d.Configs[0].Run)
+				require.NoError(t, err)
+				byPolicy[field.Choices[i].Label] = len(filled) > 0
+			}
+		}
+	}
+	require.Contains(t, byPolicy, "Fail if there is no room")
+	require.Contains(t, byPolicy, "The project's default")
+	for label, filled := range byPolicy {
+		require.Equal(t, label == "The project's default", filled, label)
 	}
 }

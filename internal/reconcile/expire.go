@@ -7,8 +7,8 @@ import (
 	"github.com/berth-run/berth/internal/store"
 )
 
-// uploadGrace is how long an upload that no run refers to is kept.
-const uploadGrace = 24 * time.Hour
+// unusedGrace is how long an upload or a log's file that nothing refers to is kept.
+const unusedGrace = 24 * time.Hour
 
 func (r *Reconciler) expire(ctx context.Context) error {
 	if r.Retention > 0 {
@@ -26,9 +26,13 @@ func (r *Reconciler) expire(ctx context.Context) error {
 			return err
 		}
 	}
+	unusedSince := store.At(time.Now().Add(-unusedGrace))
+	if err := r.Store.PruneLogFiles(ctx, unusedSince); err != nil {
+		return err
+	}
 	inUse, err := r.Store.UploadsInUse(ctx)
 	if err != nil {
 		return err
 	}
-	return r.Store.PruneUploads(ctx, store.At(time.Now().Add(-uploadGrace)), inUse)
+	return r.Store.PruneUploads(ctx, unusedSince, inUse)
 }

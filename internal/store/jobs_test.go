@@ -175,6 +175,56 @@ func TestASecondWatcherLeavesNoFileThatNoRowRefersTo(t *testing.T) {
 	})
 }
 
+func TestOnlyFilesOfEndedJobsWithoutALogArePruned(t *testing.T) {
+	inEachProject(t, func(t *testing.T, y *project) {
+		require.NoError(t, y.PruneLogFiles(t.Context(), store.Now()), "there is no folder yet")
+		if y.database.Config.PostgresURL != "" {
+			return
+		}
+		logs, output := filepath.Join(filepath.Dir(y.database.Config.SQLitePath), "logs"), noise(100_000)
+		_, logged := y.beginJob(1)
+		_, failed := y.beginJob(2)
+		_, running := y.beginJob(3)
+		_, recent := y.beginJob(4)
+		require.NoError(t, y.AppendLog(t.Context(), logged.ID, store.LogChunk{Data: output}, 1<<30))
+		for _, job := range []store.Job{failed, running, recent} { // the file is written, and the gap then fails the transaction
+			require.Error(t, y.AppendLog(t.Context(), job.ID, store.LogChunk{Offset: 1, Data: output}, 1<<30))
+		}
+		require.NoError(t, os.Mkdir(filepath.Join(logs, "unknown"), 0o700))
+		before := store.At(time.Now().Add(time.Hour))
+		recent.FinishedAt = before
+		for _, job := range []store.Job{logged, failed, recent} {
+			y.endJob(job, wire.Outcome{Ending: wire.Lost})
+		}
+
+		require.NoError(t, y.PruneLogFiles(t.Context(), before))
+		require.NoDirExists(t, filepath.Join(logs, failed.ID))
+		for _, kept := range []string{running.ID, recent.ID, "unknown"} {
+			require.DirExists(t, filepath.Join(logs, kept))
+		}
+		require.True(t, string(output) == string(y.logOf(logged)))
+	})
+}
+
+func TestAnExpiringLogNeverHasRowsWithoutTheirFiles(t *testing.T) {
+	inEachProject(t, func(t *testing.T, y *project) {
+		const size = 70_000
+		_, job := y.beginJob(1)
+		for at := int64(0); at < 100*size; at += size {
+			require.NoError(t, y.AppendLog(t.Context(), job.ID, store.LogChunk{Offset: at, Data: make([]byte, size)}, 1<<30))
+		}
+		y.endJob(job, wire.Outcome{Ending: wire.Lost})
+		var expiry sync.WaitGroup
+		defer expiry.Wait()
+		expiry.Go(func() { assert.NoError(t, y.ExpireHistory(t.Context(), store.Now()+1)) })
+		for more := true; more && !t.Failed(); {
+			chunks, err := y.chunksOf(job, 99*size)
+			require.NoError(t, err)
+			more = len(chunks) > 0
+		}
+	})
+}
+
 func TestACappedLogKeepsItsBeginningAndItsEnd(t *testing.T) {
 	inEachProject(t, func(t *testing.T, y *project) {
 		const limit, size = 4000, 100

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -81,4 +82,27 @@ func (s *Store) useLogFile(ctx context.Context, jobID string, row chunkRow, use 
 		return err
 	}
 	return fmt.Errorf("read the log of job %s: %w", jobID, unread)
+}
+
+// PruneLogFiles removes the files of jobs that ended before a time and have no log in SQL. A crash or a failed
+// transaction leaves such files. A folder of a job that this database does not know is left alone.
+func (s *Store) PruneLogFiles(ctx context.Context, before Micros) error {
+	folders, err := os.ReadDir(string(s.logFiles))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	for _, folder := range folders {
+		var unused bool
+		err := s.get(ctx, &unused, `SELECT COUNT(*) > 0 FROM jobs j WHERE id = ? AND finished_at > 0 AND finished_at < ?
+			AND NOT EXISTS (SELECT 1 FROM log_chunks WHERE job_id = j.id)`, folder.Name(), before)
+		if err == nil && unused {
+			err = s.logFiles.removeAll(folder.Name())
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -79,12 +79,11 @@ func (s *Store) deleteOwned(ctx context.Context, b bulk, column, owners string, 
 		return err
 	}
 	for _, id := range ids {
-		if b == logRows { // the files go first, since only the rows lead to them
-			if err := s.logFiles.removeAll(id); err != nil {
-				return err
-			}
+		err := s.deleteRows(ctx, b, column+" = ?", id)
+		if err == nil && b == logRows { // the files go last, so that no reader finds a row without its file
+			err = s.logFiles.removeAll(id)
 		}
-		if err := s.deleteRows(ctx, b, column+" = ?", id); err != nil {
+		if err != nil {
 			return err
 		}
 	}

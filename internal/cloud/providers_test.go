@@ -110,6 +110,12 @@ func TestLambdaMayBeUnhealthyWhileItBoots(t *testing.T) {
 	}
 }
 
+func TestALambdaMachineThatIsFoundByNameMayBeUnhealthyToo(t *testing.T) {
+	r := newRig(t, cloud.Lambda, cloudtest.Options{BootsUnhealthy: true, BootTime: time.Hour})
+	r.Fail(cloudtest.Create, cloudtest.LoseReply)
+	assert.Equal(t, backend.Booting, r.mustAcquire().State)
+}
+
 func (r *rig) subnet() string {
 	r.mustAcquire()
 	form, err := url.ParseQuery(r.Machines()[0].Request)

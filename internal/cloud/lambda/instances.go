@@ -149,34 +149,46 @@ func (b *Backend) Get(ctx context.Context, ref backend.Ref) (backend.Machine, er
 	if err != nil {
 		return backend.Machine{}, err
 	}
+	return b.describe(found), nil
+}
+
+// describe counts a machine as booting until it has been unhealthy for the whole grace.
+func (b *Backend) describe(found instance) backend.Machine {
 	machine := found.machine()
 	if found.Status != "unhealthy" {
 		b.unhealthySince.Delete(found.ID)
 	} else if since, _ := b.unhealthySince.LoadOrStore(found.ID, time.Now()); time.Since(since.(time.Time)) < b.grace {
 		machine.State = backend.Booting
 	}
-	return machine, nil
+	return machine
 }
 
 // List returns the account's instances. Lambda pages only when asked to.
 func (b *Backend) List(ctx context.Context, filter backend.Filter) ([]backend.Machine, error) {
 	instances, err := call[[]instance](ctx, b, rest.Call{Method: http.MethodGet, Path: "/instances"})
+	if err != nil {
+		return nil, err
+	}
 	var machines []backend.Machine
 	for _, found := range instances {
-		if machine := found.machine(); filter.Matches(machine.Name) && machine.State != backend.Gone {
+		if machine := b.describe(found); filter.Matches(machine.Name) && machine.State != backend.Gone {
 			machines = append(machines, machine)
 		}
 	}
-	return machines, err
+	for id := range b.unhealthySince.Range { // however a machine ends, a listing follows
+		if !slices.ContainsFunc(instances, func(i instance) bool { return i.ID == id }) {
+			b.unhealthySince.Delete(id)
+		}
+	}
+	return machines, nil
 }
 
 // Delete terminates an instance.
 func (b *Backend) Delete(ctx context.Context, ref backend.Ref) error {
 	_, err := call[struct{}](ctx, b,
 		rest.Call{Method: http.MethodPost, Path: "/instance-operations/terminate", Body: instanceIDs{IDs: []string{ref.ID}}})
-	if err != nil && !notFound(err) {
-		return err
+	if notFound(err) {
+		return nil
 	}
-	b.unhealthySince.Delete(ref.ID)
-	return nil
+	return err
 }

@@ -81,8 +81,9 @@ func Learn(starts []Start, now time.Time) Experience {
 		if s.Outcome == Ready && len(times[s.Place]) < startsCounted {
 			times[s.Place] = append(times[s.Place], s.Took)
 		}
-		// An image that has started nowhere may itself be at fault.
-		if limit, works := limits[s.Image]; works && len(weights[s.Place]) < startsCounted {
+		// An image that has started nowhere may itself be at fault, and a start that was given up early says nothing.
+		limit, works := limits[s.Image]
+		if works && (s.Outcome != Abandoned || s.Took > limit) && len(weights[s.Place]) < startsCounted {
 			weights[s.Place] = append(weights[s.Place], s.weight(limit)*math.Exp2(-float64(now.Sub(s.EndedAt))/float64(halfLife)))
 		}
 	}

@@ -32,8 +32,9 @@ func rankedAfter(order spec.OfferOrder, starts ...Start) List {
 func TestWhatBerthHasSeenOverridesWhatTheProviderSays(t *testing.T) {
 	const unchanged, demoted, promoted = "good old best slow shaky", "old best slow shaky good", "shaky good old best slow"
 	elsewhere := started("elsewhere", Ready, 2, time.Hour)
-	var longRecord, largeImage []Start
+	var longRecord, largeImage, abandoned []Start
 	for i := range 50 {
+		abandoned = append(abandoned, started("good", Abandoned, 1, time.Duration(i)*time.Minute))
 		longRecord = append(longRecord, started("good", Ready, 1, time.Duration(i+1)*time.Hour))
 		largeImage = append(largeImage, started(strconv.Itoa(i), Ready, 11, day))
 	}
@@ -46,6 +47,7 @@ func TestWhatBerthHasSeenOverridesWhatTheProviderSays(t *testing.T) {
 		"failed":                         {[]Start{started("good", Failed, 1, 0), elsewhere}, demoted},
 		"given up on":                    {[]Start{started("good", Abandoned, 12, 0), elsewhere}, demoted},
 		"given up on at once":            {[]Start{started("shaky", Abandoned, 1, 0), started("good", Abandoned, 1, 0), elsewhere}, unchanged},
+		"slow, then given up on at once": {append(abandoned, started("good", Ready, 12, day)), demoted},
 		"quick":                          {[]Start{started("shaky", Ready, 2, 0)}, promoted},
 		"neither quick nor slow":         {[]Start{started("shaky", Ready, 4, 0), started("good", Ready, 4, 0)}, unchanged},
 		"an image that never starts":     {[]Start{started("good", Failed, 1, 0), started("old", Failed, 30, 0)}, unchanged},

@@ -33,8 +33,10 @@ type VolumeRequest struct {
 	Name   string `json:"name"`
 	Region string `json:"region"`
 	// Zone is empty to let the backend choose, and where it has no zones.
-	Zone   string `json:"zone,omitempty"`
-	SizeGB int    `json:"size_gb"`
+	Zone string `json:"zone,omitempty"`
+	// Zones, unless empty, are the only ones that the backend may choose from.
+	Zones  []string `json:"zones,omitempty"`
+	SizeGB int      `json:"size_gb"`
 	// Tags label the volume where the provider has labels.
 	Tags map[string]string `json:"tags,omitempty"`
 }

@@ -101,6 +101,26 @@ func TestADiskIsMadeWhereMostGPUsAreSold(t *testing.T) {
 	assert.Equal(t, "us-east-1b", r.volume.Zone)
 }
 
+func TestADiskIsMadeOnlyWhereItsBackendMayRent(t *testing.T) {
+	r := newVolumeRig(t, cloud.AWS, cloudtest.Options{})
+	confine := func(zones ...string) {
+		config := r.Config()
+		config.AvailabilityZones = zones
+		r.market = marketOf(t, config)
+	}
+	validate := func(zone string) error {
+		return r.market.ValidateVolume(project, "aws", backend.VolumeRequest{Region: r.Region(), Zone: zone, SizeGB: 1})
+	}
+	confine("eu-west-1a")
+	assert.ErrorContains(t, validate(""), "none of the backend's availability_zones is in us-east-1")
+	confine("eu-west-1a", "us-east-1b")
+	assert.ErrorContains(t, validate("us-east-1a"), `zone "us-east-1a" is not among the backend's: eu-west-1a, us-east-1b`)
+	require.NoError(t, validate("us-east-1b"))
+	require.NoError(t, validate(""))
+	require.NoError(t, r.create())
+	assert.Equal(t, "us-east-1b", r.volume.Zone)
+}
+
 func TestADiskWorksWithoutThePriceList(t *testing.T) {
 	r := newVolumeRig(t, cloud.AWS, cloudtest.Options{})
 	r.volume = backend.Volume{ID: r.PlantVolume(cloudtest.Volume{}), Region: r.Region()}

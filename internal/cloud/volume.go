@@ -3,6 +3,7 @@ package cloud
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/berth-run/berth/activities/backend"
@@ -55,6 +56,14 @@ func (m *Market) ValidateVolume(project, name string, request backend.VolumeRequ
 	if regions := p.config.Regions; !fit.Allows(regions, request.Region) {
 		return backend.Errorf(backend.Invalid, "%s: region %q is not among the backend's: %s", name, request.Region, strings.Join(regions, ", "))
 	}
+	inRegion := func(zone string) bool { return strings.HasPrefix(strings.ToLower(zone), request.Region) }
+	switch zones := p.config.AvailabilityZones; {
+	case len(zones) == 0, p.volumeKind() != Disk:
+	case request.Zone != "" && !fit.Allows(zones, request.Zone):
+		return backend.Errorf(backend.Invalid, "%s: zone %q is not among the backend's: %s", name, request.Zone, strings.Join(zones, ", "))
+	case !slices.ContainsFunc(zones, inRegion):
+		return backend.Errorf(backend.Invalid, "%s: none of the backend's availability_zones is in %s, so no machine could use a volume there", name, request.Region)
+	}
 	if validator, ok := client.(volumeValidator); ok {
 		if err := validator.ValidateVolume(request); err != nil {
 			return fmt.Errorf("%s: %w", name, err)
@@ -76,7 +85,7 @@ func (m *Market) volumes(project, name string) (*provider, backend.Volumes, erro
 }
 
 // AcquireVolume returns the rental's volume once it is ready, creating it if it does not exist. It makes the
-// promises of Acquire, and the rental must end with ReleaseVolume. The request's Name and Region are taken from the rental.
+// promises of Acquire, and the rental must end with ReleaseVolume. The request's Name and Region are taken from the rental, and its Zones from the backend.
 func (m *Market) AcquireVolume(ctx context.Context, rental Rental, request backend.VolumeRequest) (backend.Volume, error) {
 	p, client, err := m.volumes(rental.Project, rental.Backend)
 	if err != nil {
@@ -86,7 +95,7 @@ func (m *Market) AcquireVolume(ctx context.Context, rental Rental, request backe
 	if err != nil {
 		return backend.Volume{}, err
 	}
-	request.Name, request.Region = rental.Name, rental.Region
+	request.Name, request.Region, request.Zones = rental.Name, rental.Region, p.config.AvailabilityZones
 	steps := p.volumeSteps(volumesAsMachines{client: client, request: request, only: state.onlyID()})
 	create := Request{CreateRequest: backend.CreateRequest{Name: rental.Name, Offer: backend.Offer{Region: rental.Region}, Tags: request.Tags}}
 	for round := 0; ; round++ {

@@ -1,7 +1,6 @@
 package reconcile
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,7 +32,7 @@ func (r *Reconciler) auditVolume(ctx context.Context, v store.Volume) error {
 	return r.Workflows.StartVolume(ctx, v)
 }
 
-// describeVolumes says beside each idle volume whether its provider still has it, and fills in a price that was not known.
+// describeVolumes says beside each idle volume whether its provider still has it, and keeps every volume's size and price up to date.
 func (r *Reconciler) describeVolumes(ctx context.Context) error {
 	volumes, err := r.Store.AllVolumes(ctx)
 	for _, v := range volumes {
@@ -55,15 +54,7 @@ func (r *Reconciler) describeVolume(ctx context.Context, read store.Volume) erro
 	case found.State != backend.VolumeReady:
 		message = config.Backend + " reports it as " + string(found.State)
 	}
-	_, err = r.Store.EditVolume(ctx, read.ID, func(v *store.Volume, _ []store.VolumeUser) (string, error) {
-		price, size := cmp.Or(v.Price, found.Price), cmp.Or(found.SizeGB, v.SizeGB)
-		if v.Status != api.VolumeActive || v.Attachment != "" || v.Message == message && v.Price == price && v.SizeGB == size {
-			return "", store.ErrUnchanged
-		}
-		v.Message, v.Price, v.SizeGB = message, price, size
-		return "", nil
-	})
-	return err
+	return r.Store.DescribeVolume(ctx, read.ID, message, found.SizeGB, found.Price)
 }
 
 // sweepVolumes deletes the recorded volumes that should be gone, and reports any other that bears the installation's name.

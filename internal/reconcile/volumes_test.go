@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -52,4 +53,38 @@ func TestVolumesThatDifferFromTheRecordsAreReported(t *testing.T) {
 	provider.DestroyVolume(own)
 	require.Equal(t, "runpod reports it as gone", described().Message)
 	require.Len(t, provider.VolumeHistory(), 2, "no empty one takes its place")
+}
+
+func TestAVolumeThatGrowsAtItsProviderCostsMoreFromThenOn(t *testing.T) {
+	ctx, database, provider := t.Context(), storetest.SQLite(t), cloudtest.Start(t, cloud.AWS, cloudtest.Options{})
+	market, err := cloud.NewMarket(map[string][]cloud.Config{storetest.Project: {provider.Config()}}, cloud.Options{})
+	require.NoError(t, err)
+	r := &Reconciler{Plant: &plant.Plant{Store: database.Open(t), Market: market}}
+	row := store.Volume{ID: "data", Project: storetest.Project, Name: "data", ProviderName: "berth-data"}
+	row.Config.V = spec.VolumeConfig{Backend: "aws", Region: provider.Region()}
+	require.NoError(t, r.Store.CreateVolume(ctx, row))
+	id, now := provider.PlantVolume(cloudtest.Volume{SizeGB: 100}), time.Now()
+	_, err = r.Store.EditVolume(ctx, row.ID, func(v *store.Volume, _ []store.VolumeUser) (string, error) {
+		v.SetAttachment(api.Attached, "cloud-0")
+		v.Status, v.ProviderID, v.Message, v.BilledAt = api.VolumeActive, id, "a step's own words", store.At(now.Add(-100*time.Hour))
+		return "", nil
+	})
+	require.NoError(t, err)
+	costUntil := func(end time.Time) float64 {
+		require.NoError(t, r.describeVolumes(ctx))
+		costs, err := r.Store.VolumeCosts(ctx, store.Window{Project: storetest.Project, From: 1, To: store.At(end)})
+		require.NoError(t, err)
+		require.Len(t, costs, 1)
+		return costs[0].Dollars
+	}
+	require.InDelta(t, 1, costUntil(now), 0.01, "a price that comes late counts from the start, even while the disk is in use")
+
+	provider.ResizeVolume(id, 300)
+	require.InDelta(t, 1, costUntil(now), 0.01)
+	require.InDelta(t, 1+3, costUntil(now.Add(100*time.Hour)), 0.01)
+	volumes, err := r.Store.AllVolumes(ctx)
+	require.NoError(t, err)
+	require.Len(t, volumes, 1)
+	require.Equal(t, 300, volumes[0].SizeGB)
+	require.Equal(t, "a step's own words", volumes[0].Message)
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -171,6 +172,30 @@ func (s *Store) editVolume(ctx context.Context, id string, edit func(*tx, *Volum
 		err = ErrVolumeKnown
 	}
 	return v, err
+}
+
+// DescribeVolume records what its provider says of an active volume. A size or price of 0 is unknown.
+// The first price that is known counts from the volume's creation, and a later one from now.
+func (s *Store) DescribeVolume(ctx context.Context, id, message string, sizeGB int, price float64) error {
+	_, err := s.editVolume(ctx, id, func(t *tx, v *Volume) (string, error) {
+		was := *v
+		v.SizeGB, v.Price = cmp.Or(sizeGB, v.SizeGB), cmp.Or(price, v.Price)
+		if v.Attachment == "" { // or else the message is that of a step
+			v.Message = message
+		}
+		switch {
+		case v.Status != api.VolumeActive, v.Message == was.Message && v.SizeGB == was.SizeGB && v.Price == was.Price:
+			return "", ErrUnchanged
+		case v.Price == was.Price, was.Price == 0, was.BilledAt == 0:
+			return "", nil
+		}
+		// A deleted row of the same name keeps the time at the old price on the bill.
+		v.BilledAt = Now()
+		return "", t.exec(`INSERT INTO volumes (id, project, name, config, kind, status, size_gb, price, content, created_by, created_at, applied_at, billed_at, deleted_at)
+			VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, NewID(), v.Project, v.Name, v.Config, v.Kind, api.VolumeDeleted, was.SizeGB, was.Price,
+			v.Content, v.CreatedBy, v.CreatedAt, v.AppliedAt, was.BilledAt, v.BilledAt)
+	})
+	return err
 }
 
 // DeleteVolume begins a volume's deletion. It is refused while an active run names it.

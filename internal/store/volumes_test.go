@@ -71,6 +71,20 @@ func TestAVolumeHasOneRowAndIsBilledForItsLife(t *testing.T) {
 	})
 }
 
+func TestANewPriceLeavesAVolumesPastAlone(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, s *store.Store) {
+		now := time.Now()
+		v, err := activeVolume(t, s, "data", func(v *store.Volume) { v.Price, v.BilledAt = 1, store.At(now.Add(-100*time.Hour)) })
+		require.NoError(t, err)
+		for _, price := range []float64{3, 3, 0} {
+			require.NoError(t, s.DescribeVolume(t.Context(), v.ID, "", 0, price))
+		}
+		dollars, err := s.RentBetween(t.Context(), storetest.Project, 1, store.At(now.Add(100*time.Hour)))
+		require.NoError(t, err)
+		require.InDelta(t, 100+300, dollars, 1)
+	})
+}
+
 func TestAJobNeedsItsVolumeUntilItsFilesAreCollected(t *testing.T) {
 	storetest.EachDatabase(t, func(t *testing.T, d storetest.Database) {
 		s, ctx := d.Open(t), t.Context()

@@ -70,6 +70,8 @@ type volumeWork struct {
 	Activities
 	volume store.Volume
 	step   volumeStep
+	// forceAt is set when a detach first asks the provider, and lasts over the step's tries.
+	forceAt time.Time
 }
 
 func (a Activities) loadVolumeWork(ctx context.Context, id string) (w volumeWork, err error) {
@@ -95,7 +97,7 @@ func (a Activities) ManageVolume(ctx context.Context, in wire.VolumeInput) (wire
 }
 
 // retry tries the step until it succeeds or is no longer called for. What goes wrong meanwhile is shown beside the volume.
-func (w volumeWork) retry(ctx context.Context) error {
+func (w *volumeWork) retry(ctx context.Context) error {
 	stepping, leave := context.WithCancelCause(ctx)
 	defer leave(nil)
 	go func() { leave(w.awaitChange(stepping)) }()
@@ -119,7 +121,7 @@ func (w volumeWork) retry(ctx context.Context) error {
 	}
 }
 
-func (w volumeWork) awaitChange(ctx context.Context) error {
+func (w *volumeWork) awaitChange(ctx context.Context) error {
 	changed, unsubscribe := w.Store.Subscribe(store.FleetsTopic(w.volume.Project)) // which a job's end touches too
 	defer unsubscribe()
 	for {
@@ -141,7 +143,7 @@ func (w volumeWork) awaitChange(ctx context.Context) error {
 	}
 }
 
-func (w volumeWork) try(ctx context.Context) error {
+func (w *volumeWork) try(ctx context.Context) error {
 	switch w.step {
 	case stepCreate:
 		return w.create(ctx)
@@ -163,7 +165,7 @@ func (w volumeWork) try(ctx context.Context) error {
 }
 
 // advance changes the row if it still calls for the step. It outlasts the step, which ends as soon as the row has changed.
-func (w volumeWork) advance(ctx context.Context, change func(*store.Volume, []store.VolumeUser) (event string)) error {
+func (w *volumeWork) advance(ctx context.Context, change func(*store.Volume, []store.VolumeUser) (event string)) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
 	defer cancel()
 	_, err := w.Store.EditVolume(ctx, w.volume.ID, func(v *store.Volume, users []store.VolumeUser) (string, error) {
@@ -175,7 +177,7 @@ func (w volumeWork) advance(ctx context.Context, change func(*store.Volume, []st
 	return err
 }
 
-func (w volumeWork) report(ctx context.Context, cause error) error {
+func (w *volumeWork) report(ctx context.Context, cause error) error {
 	message := "Berth keeps trying: " + cause.Error()
 	if w.step == stepDelete || w.step == stepAbandon {
 		message = "It may still be billed, and Berth keeps trying to delete it: " + cause.Error()
@@ -186,7 +188,7 @@ func (w volumeWork) report(ctx context.Context, cause error) error {
 	})
 }
 
-func (w volumeWork) volumeRental() cloud.Rental {
+func (w *volumeWork) volumeRental() cloud.Rental {
 	v := w.volume
 	return cloud.Rental{
 		Project: v.Project, Backend: v.Config.V.Backend, Region: v.Config.V.Region, Name: v.ProviderName,
@@ -194,7 +196,7 @@ func (w volumeWork) volumeRental() cloud.Rental {
 	}
 }
 
-func (w volumeWork) ref(providerID string) cloud.VolumeRef {
+func (w *volumeWork) ref(providerID string) cloud.VolumeRef {
 	config := w.volume.Config.V
 	return cloud.VolumeRef{Project: w.volume.Project, Backend: config.Backend, Ref: backend.Ref{ID: providerID, Region: config.Region}}
 }

@@ -23,7 +23,7 @@ const (
 	forceDetachAfter = 5 * time.Minute
 )
 
-func (w volumeWork) beginAttach(ctx context.Context) error {
+func (w *volumeWork) beginAttach(ctx context.Context) error {
 	return w.advance(ctx, func(v *store.Volume, users []store.VolumeUser) string {
 		v.SetAttachment(api.Attaching, users[slices.IndexFunc(users, store.VolumeUser.Awaits)].InstanceID)
 		return ""
@@ -31,7 +31,7 @@ func (w volumeWork) beginAttach(ctx context.Context) error {
 }
 
 // machine returns the instance of the volume's attachment, and its ID at the provider.
-func (w volumeWork) machine(ctx context.Context) (store.Instance, string, error) {
+func (w *volumeWork) machine(ctx context.Context) (store.Instance, string, error) {
 	instance, err := w.Store.Instance(ctx, w.volume.InstanceID)
 	if err != nil {
 		return instance, "", err
@@ -40,7 +40,7 @@ func (w volumeWork) machine(ctx context.Context) (store.Instance, string, error)
 	return instance, id, err
 }
 
-func (w volumeWork) attach(ctx context.Context) error {
+func (w *volumeWork) attach(ctx context.Context) error {
 	instance, machineID, err := w.machine(ctx)
 	if err != nil {
 		return err
@@ -63,7 +63,7 @@ func (w volumeWork) attach(ctx context.Context) error {
 
 // takeBack detaches a disk from another of the project's machines, where an attach that had been given up took effect
 // late. It never takes one from a machine that is not Berth's.
-func (w volumeWork) takeBack(ctx context.Context, found backend.Volume, inUse error) error {
+func (w *volumeWork) takeBack(ctx context.Context, found backend.Volume, inUse error) error {
 	instances, err := w.Store.Instances(ctx, w.volume.Project)
 	if err != nil {
 		return err
@@ -83,7 +83,7 @@ func (w volumeWork) takeBack(ctx context.Context, found backend.Volume, inUse er
 	return inUse
 }
 
-func (w volumeWork) beginDetach(ctx context.Context) error {
+func (w *volumeWork) beginDetach(ctx context.Context) error {
 	return w.advance(ctx, func(v *store.Volume, _ []store.VolumeUser) string {
 		v.SetAttachment(api.Detaching, v.InstanceID)
 		return ""
@@ -91,7 +91,7 @@ func (w volumeWork) beginDetach(ctx context.Context) error {
 }
 
 // detach asks the provider only once the disk is unmounted or its machine is gone. So not even a forced detachment loses a write.
-func (w volumeWork) detach(ctx context.Context) error {
+func (w *volumeWork) detach(ctx context.Context) error {
 	instance, machineID, err := w.machine(ctx)
 	if err != nil {
 		return err
@@ -101,7 +101,10 @@ func (w volumeWork) detach(ctx context.Context) error {
 			return fmt.Errorf("%s has yet to unmount it: %w", instance.Name, err)
 		}
 	}
-	if err := w.Market.DetachVolume(ctx, w.ref(w.volume.ProviderID), machineID, w.volume.AttachmentAt.Time().Add(forceDetachAfter)); err != nil {
+	if w.forceAt.IsZero() {
+		w.forceAt = time.Now().Add(forceDetachAfter)
+	}
+	if err := w.Market.DetachVolume(ctx, w.ref(w.volume.ProviderID), machineID, w.forceAt); err != nil {
 		return err
 	}
 	return w.advance(ctx, func(v *store.Volume, _ []store.VolumeUser) string {

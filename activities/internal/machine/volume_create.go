@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,7 +13,7 @@ import (
 	"github.com/berth-run/berth/internal/store"
 )
 
-func (w volumeWork) create(ctx context.Context) error {
+func (w *volumeWork) create(ctx context.Context) error {
 	found, billedSince, err := w.obtain(ctx)
 	if err == nil {
 		err = w.advance(ctx, func(v *store.Volume, _ []store.VolumeUser) string {
@@ -31,7 +32,7 @@ func (w volumeWork) create(ctx context.Context) error {
 }
 
 // obtain makes the volume or finds the existing one, which is not Berth's to put on the bill.
-func (w volumeWork) obtain(ctx context.Context) (found backend.Volume, billedSince time.Time, err error) {
+func (w *volumeWork) obtain(ctx context.Context) (found backend.Volume, billedSince time.Time, err error) {
 	config := w.volume.Config.V
 	if !w.volume.External() {
 		request := backend.VolumeRequest{Zone: config.AvailabilityZone, SizeGB: config.NewSizeGB(), Tags: config.Tags}
@@ -52,13 +53,14 @@ func (w volumeWork) obtain(ctx context.Context) (found backend.Volume, billedSin
 	case config.AvailabilityZone != "" && !strings.EqualFold(config.AvailabilityZone, found.Zone):
 		err = backend.Errorf(backend.Invalid, "%s is not in %s: remove availability_zone", config.VolumeID, config.AvailabilityZone)
 	default:
-		err = w.refuseOwn(ctx, found)
+		place := backend.VolumeRequest{Region: config.Region, Zone: found.Zone}
+		err = cmp.Or(w.Market.ValidateVolume(w.volume.Project, config.Backend, place), w.refuseOwn(ctx, found))
 	}
 	return found, billedSince, err
 }
 
 // refuseOwn keeps a volume that Berth made from being registered as well, even once it is being deleted.
-func (w volumeWork) refuseOwn(ctx context.Context, found backend.Volume) error {
+func (w *volumeWork) refuseOwn(ctx context.Context, found backend.Volume) error {
 	all, err := w.Store.AllVolumes(ctx)
 	for _, v := range all {
 		if !v.External() && v.ProviderName == found.Name && (v.ProviderID == "" || v.ProviderID == found.ID) {

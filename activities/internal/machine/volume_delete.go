@@ -11,7 +11,7 @@ import (
 )
 
 // destroy is the only way by which a volume's data is deleted.
-func (w volumeWork) destroy(ctx context.Context) error {
+func (w *volumeWork) destroy(ctx context.Context) error {
 	if w.volume.External() {
 		return nil
 	}
@@ -19,7 +19,7 @@ func (w volumeWork) destroy(ctx context.Context) error {
 }
 
 // abandon deletes whatever a create that failed has left. No job has had it.
-func (w volumeWork) abandon(ctx context.Context) error {
+func (w *volumeWork) abandon(ctx context.Context) error {
 	if err := w.destroy(ctx); err != nil {
 		return fmt.Errorf("%w, after: %s", err, w.volume.Failure)
 	}
@@ -29,7 +29,7 @@ func (w volumeWork) abandon(ctx context.Context) error {
 	})
 }
 
-func (w volumeWork) delete(ctx context.Context) error {
+func (w *volumeWork) delete(ctx context.Context) error {
 	if err := w.returnContainers(ctx); err != nil {
 		return err
 	}
@@ -46,7 +46,7 @@ func (w volumeWork) delete(ctx context.Context) error {
 
 // returnContainers gives back the machines that were rented with the volume, and waits until they are gone.
 // Only runs that mount it can use them, and none of those is active.
-func (w volumeWork) returnContainers(ctx context.Context) error {
+func (w *volumeWork) returnContainers(ctx context.Context) error {
 	instances, err := w.Store.Instances(ctx, w.volume.Project)
 	if err != nil {
 		return err

@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/berth-run/berth/activities/backend"
+	"github.com/berth-run/berth/internal/placement/fit"
 )
 
 const (
@@ -39,7 +40,7 @@ func (b *Backend) CreateVolume(ctx context.Context, request backend.VolumeReques
 		return backend.Volume{}, err
 	}
 	r := b.region(request.Region)
-	zone, err := r.volumeZone(ctx, b.options.Settings, request.Zone)
+	zone, err := r.volumeZone(ctx, b.options.Settings, request.Zone, request.Zones)
 	if err = b.classify(err); backend.KindOf(err) == backend.Transient { // nothing has been made
 		err = backend.Errorf(backend.Unavailable, "choose a zone: %w", err)
 	}
@@ -62,20 +63,21 @@ func (b *Backend) CreateVolume(ctx context.Context, request backend.VolumeReques
 	})
 }
 
-// volumeZone is a zone in which Berth can launch: the wanted one, or else the one that sells the most types with GPUs.
-func (r *region) volumeZone(ctx context.Context, settings Settings, wanted string) (string, error) {
+// volumeZone is a zone in which Berth can launch: the wanted one, or else the allowed one that sells the most types with GPUs.
+func (r *region) volumeZone(ctx context.Context, settings Settings, wanted string, allowed []string) (string, error) {
 	vpc, err := r.vpc(ctx, settings)
 	if err != nil {
 		return "", err
 	}
 	subnets, err := r.subnets(ctx, vpc, settings)
+	maps.DeleteFunc(subnets, func(zone, _ string) bool { return !fit.Allows(allowed, zone) })
 	switch {
 	case err != nil:
 		return "", err
 	case subnets[wanted] != "":
 		return wanted, nil
 	case wanted != "", len(subnets) == 0:
-		return "", backend.Errorf(backend.Invalid, "the VPC has no subnet that Berth can reach in %s, so no machine could use a volume there", cmp.Or(wanted, r.name))
+		return "", backend.Errorf(backend.Invalid, "the VPC has no subnet that Berth can reach in %s, so no machine could use a volume there", cmp.Or(wanted, strings.Join(allowed, ", "), r.name))
 	}
 	gpuTypes := map[string]int{}
 	err = r.eachOffering(ctx, func(instanceType, zone string) {

@@ -38,6 +38,31 @@ func TestFromCatalogueToRequest(t *testing.T) {
 	assert.Empty(t, body.DataCenters)
 }
 
+func TestAPodAsksForItsVolumeInThatDataCentre(t *testing.T) {
+	_, key := sshtest.NewKey()
+	mountsIn := func(region string, volumes ...backend.Mount) (string, error) {
+		offer := backend.Offer{Region: region, InstanceType: "1x NVIDIA L40S", GPUCount: 1}
+		body, err := podRequest(backend.CreateRequest{Offer: offer, Image: "train", SSHPublicKey: key, Volumes: volumes})
+		text, _ := json.Marshal(body)
+		var sent map[string]json.RawMessage
+		require.NoError(t, json.Unmarshal(text, &sent))
+		return string(sent["mounts"]), err
+	}
+	data := backend.Mount{VolumeID: "nv1", Path: "/data"}
+	sent, err := mountsIn("EU-RO-1", data)
+	require.NoError(t, err)
+	assert.JSONEq(t, `{"network": [{"volumeId": "nv1", "path": "/data"}]}`, sent)
+	sent, err = mountsIn("EU-RO-1")
+	require.NoError(t, err)
+	assert.Empty(t, sent)
+
+	for _, region := range []string{communityRegion, anyRegion} {
+		_, err = mountsIn(region, data)
+		require.ErrorContains(t, err, "must be in its data centre")
+		assert.Equal(t, backend.Invalid, backend.KindOf(err))
+	}
+}
+
 func TestCounts(t *testing.T) {
 	assert.Equal(t, []int{1, 2, 4, 8}, counts(backend.Query{}))
 	assert.Equal(t, []int{3, 4}, counts(backend.Query{MinGPUs: 3, MaxGPUs: 6}))

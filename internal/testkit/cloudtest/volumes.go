@@ -154,6 +154,13 @@ func (c *Cloud) DestroyVolume(id string) {
 	c.findVolume(id).deleted = time.Now().Add(-c.options.VolumeTime)
 }
 
+// ResizeVolume changes a volume's size behind Berth's back.
+func (c *Cloud) ResizeVolume(id string, sizeGB int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.findVolume(id).SizeGB = sizeGB
+}
+
 // SetBusy says whether a disk's machine holds up every detach that is not forced, as it does while the disk is mounted.
 func (c *Cloud) SetBusy(id string, busy bool) {
 	c.mu.Lock()

@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// KillByEnv kills the processes whose environment has exactly this "NAME=value" entry, and waits for
+// KillByEnv kills the processes whose environment has exactly this "NAME=value" entry, with their descendants, and waits for
 // their end. The value must be unique to the caller, such as a temporary folder's path.
 func KillByEnv(entry string) {
 	needle := []byte("\x00" + entry + "\x00")
@@ -23,6 +23,7 @@ func KillByEnv(entry string) {
 				found = append(found, pid)
 			}
 		}
+		found = withDescendants(found)
 		// Freeze all first, so that no supervisor lives to record the death of its job.
 		for _, signal := range []syscall.Signal{syscall.SIGSTOP, syscall.SIGKILL} {
 			for _, pid := range found {
@@ -36,14 +37,40 @@ func KillByEnv(entry string) {
 	}
 }
 
+// withDescendants finds those that show no environment, such as a gang's sshd, which writes its title over it.
+func withDescendants(pids []int) []int {
+	if len(pids) == 0 {
+		return nil
+	}
+	children := map[int][]int{}
+	for _, pid := range processes() {
+		_, parent := nameAndParent(pid)
+		children[parent] = append(children[parent], pid)
+	}
+	for i := 0; i < len(pids); i++ {
+		parent := pids[i]
+		pids = append(pids, children[parent]...)
+		delete(children, parent)
+	}
+	return pids
+}
+
+// nameAndParent is empty and 0 for a process that has gone.
+func nameAndParent(pid int) (name string, parent int) {
+	stat, _ := os.ReadFile(procFile(pid, "stat"))
+	start, end := bytes.IndexByte(stat, '('), bytes.LastIndexByte(stat, ')')
+	if fields := strings.Fields(string(stat[end+1:])); start >= 0 && end > start && len(fields) > 1 {
+		parent, _ = strconv.Atoi(fields[1])
+		return string(stat[start+1 : end]), parent
+	}
+	return "", 0
+}
+
 // killDaemon kills an sshd and the sshd processes under it, which hold its connections.
 func killDaemon(pid int) {
 	_ = syscall.Kill(pid, syscall.SIGSTOP)
 	for _, child := range processes() {
-		stat, _ := os.ReadFile(procFile(child, "stat"))
-		name, rest, _ := strings.Cut(string(stat), ") ")
-		fields := strings.Fields(rest)
-		if len(fields) > 1 && fields[1] == strconv.Itoa(pid) && strings.Contains(name, "(sshd") {
+		if name, parent := nameAndParent(child); parent == pid && strings.HasPrefix(name, "sshd") {
 			killDaemon(child)
 		}
 	}

@@ -64,6 +64,17 @@ func TestABulkRequestChangesOnlyWhatItMayAndWhatItAppliesTo(t *testing.T) {
 	}
 }
 
+func TestABulkStopLeavesNothingToStartOnTheBlocksThatItFrees(t *testing.T) {
+	r := newRig(t)
+	runs := []store.Run{{Name: "try-runs", Status: api.RunRunning}}
+	for i := range 20 {
+		runs = append(runs, store.Run{Name: fmt.Sprint("try-", i)})
+	}
+	r.database.Seed(t, storetest.Rows{Runs: append(runs, store.Run{Name: "try-sweep", Status: api.RunRunning, Points: 5})})
+	r.admin.bulk(`{"action":"stop","select":{"glob":"try-*"}}`)
+	assert.Equal(t, []string{"stop try-sweep, abort false", "stop try-runs, abort false"}, r.control.take()[20:])
+}
+
 func TestABulkRequestReachesPastAPage(t *testing.T) {
 	r := newRig(t)
 	runs := make([]store.Run, app.MaxLimit+1)

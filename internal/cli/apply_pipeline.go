@@ -147,13 +147,16 @@ func (p *pipeline) followEach(ctx context.Context, runs []api.Run) error {
 	return exitWith(pipelineExitCode(runs))
 }
 
-// pipelineExitCode passes over a run that was only for a failure which did not happen, and those that waited for it.
+// pipelineExitCode passes over a run that was only for a failure of another of them which did not happen, and those that waited for it.
 func pipelineExitCode(runs []api.Run) int {
-	needless := map[string]bool{}
-	for _, run := range runs {
+	needless, done := map[string]bool{}, map[string]bool{}
+	for _, run := range slices.SortedStableFunc(slices.Values(runs), func(a, b api.Run) int { return a.SubmittedAt.Compare(b.SubmittedAt) }) {
+		done[run.ID] = run.Status == api.RunDone
 		needless[run.ID] = run.Reason == api.ReasonDependencyFailed && slices.ContainsFunc(run.DependsOn, func(d api.Dependency) bool {
-			return needless[d.RunID] || d.When == spec.WhenFailed && d.Status == api.RunDone
+			return needless[d.RunID] || d.When == spec.WhenFailed && done[d.RunID]
 		})
+	}
+	for _, run := range runs {
 		if code := runExitCode(run); code != 0 && !needless[run.ID] {
 			return code
 		}

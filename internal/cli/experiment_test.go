@@ -3,11 +3,14 @@ package cli
 import (
 	"archive/tar"
 	"encoding/json"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -55,6 +58,52 @@ func TestAPipelineSucceedsWithoutTheRunsThatWereForAFailure(t *testing.T) {
 
 	lostInput := skipped("evaluate", api.Dependency{RunID: "train", When: spec.WhenDone, Status: api.RunDone, Input: true})
 	require.Equal(t, 1, pipelineExitCode([]api.Run{train, lostInput}))
+}
+
+// withRuns runs a command line against a server that has some runs, and returns the changes that it asked for.
+func withRuns(t *testing.T, runs []api.Run, args ...string) (code int, changes []string) {
+	t.Helper()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, rest, _ := strings.Cut(r.URL.Path, "/runs/")
+		if r.Method != http.MethodGet {
+			changes = append(changes, rest)
+		}
+		name, _, _ := strings.Cut(rest, "/")
+		assert.NoError(t, json.NewEncoder(w).Encode(runs[slices.IndexFunc(runs, func(run api.Run) bool { return run.ID == name })]))
+	}))
+	code = Run(t.Context(), args, Process{
+		Stdout: io.Discard, Stderr: io.Discard, Environ: []string{"HOME=" + t.TempDir(), "BERTH_URL=" + server.URL, "BERTH_TOKEN=token"},
+	})
+	server.Close()
+	return code, changes
+}
+
+func TestWaitingForAPipelineEndsAsApplyingItDoes(t *testing.T) {
+	runs := []api.Run{
+		{ID: "train", Status: api.RunDone},
+		{ID: "alert", Status: api.RunTerminated, Reason: api.ReasonDependencyFailed, DependsOn: []api.Dependency{{RunID: "train", When: spec.WhenFailed, Status: api.RunDone}}},
+		{ID: "tidy", Status: api.RunTerminated, Reason: api.ReasonDependencyFailed, DependsOn: []api.Dependency{{RunID: "alert", When: spec.WhenDone, Status: api.RunTerminated}}},
+	}
+	for i := range runs {
+		runs[i].SubmittedAt = noon.Add(time.Duration(i))
+	}
+	for names, want := range map[string]int{"train alert tidy": 0, "tidy alert train": 0, "alert": 1, "train tidy": 1} {
+		code, _ := withRuns(t, runs, strings.Fields("wait "+names)...)
+		assert.Equal(t, want, code, names)
+	}
+}
+
+func TestNamedRunsAreStoppedSoThatNoneOfThemStarts(t *testing.T) {
+	runs := []api.Run{
+		{ID: "prep", Status: api.RunPending}, {ID: "train", Status: api.RunPending}, {ID: "busy", Status: api.RunRunning},
+		{ID: "sweep", Status: api.RunRunning, Sweep: &api.Sweep{Waiting: 1}},
+	}
+	for i := range runs {
+		runs[i].SubmittedAt = noon.Add(time.Duration(i))
+	}
+	code, changes := withRuns(t, runs, "stop", "-y", "busy", "sweep", "prep", "train")
+	require.Zero(t, code)
+	require.Equal(t, []string{"train/stop", "prep/stop", "sweep/stop", "busy/stop"}, changes)
 }
 
 func TestADownloadThatIsNotWholeFails(t *testing.T) {

@@ -98,7 +98,7 @@ func describeRuns(runs []api.Run) string {
 func (a *app) stopRuns(ctx context.Context, c *client.Client, runs []api.Run, abort, wait bool) error {
 	var failures []error
 	var stopping []api.Run
-	for _, run := range runs {
+	for _, run := range inStoppingOrder(runs) {
 		if err := c.Stop(ctx, run.ID, abort); err != nil {
 			failures = append(failures, fmt.Errorf("%s was not stopped: %w", run.Name, err))
 			continue
@@ -113,6 +113,24 @@ func (a *app) stopRuns(ctx context.Context, c *client.Client, runs []api.Run, ab
 		}
 	}
 	return errors.Join(failures...)
+}
+
+// inStoppingOrder lets none of some runs start because another of them has ended. Those that wait come first, the newest before
+// what it may depend on. Sweeps that run follow, since they both wait and have blocks.
+func inStoppingOrder(runs []api.Run) []api.Run {
+	var waiting, sweeps, others []api.Run
+	for _, run := range runs {
+		switch {
+		case run.Status == api.RunSubmitted || run.Status == api.RunPending:
+			waiting = append(waiting, run)
+		case run.Sweep != nil:
+			sweeps = append(sweeps, run)
+		default:
+			others = append(others, run)
+		}
+	}
+	slices.SortStableFunc(waiting, func(a, b api.Run) int { return b.SubmittedAt.Compare(a.SubmittedAt) })
+	return slices.Concat(waiting, sweeps, others)
 }
 
 // stopLastFirst stops a pipeline's runs so that none starts because the one before it has ended.

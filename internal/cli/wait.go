@@ -24,12 +24,12 @@ func (a *app) waitCommand() *cobra.Command {
 		if err := a.awaitAll(ctx, c, runs, timeout); err != nil {
 			return err
 		}
-		code := 0
+		code := pipelineExitCode(runs)
 		for _, run := range runs {
 			if !asJSON {
 				a.printf("%s: %s", run.Name, describeState(run, failedJob(run)))
 			}
-			if code = cmp.Or(code, runExitCode(run)); !run.Status.Final() {
+			if !run.Status.Final() {
 				a.notef("%s has not ended after %s, and carries on.", run.Name, timeout)
 				code = exitTimedOut
 			}

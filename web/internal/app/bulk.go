@@ -72,38 +72,39 @@ func (p *Project) Bulk(ctx context.Context, b Bulk) ([]api.BulkOutcome, error) {
 	if err := cmp.Or(p.Need(api.RoleUser, "change runs"), badAction); err != nil {
 		return nil, err
 	}
-	waiting, others, err := p.choose(ctx, b, rule)
+	waiting, sweeps, others, err := p.choose(ctx, b, rule)
 	if err != nil {
 		return nil, err
 	}
 	if !b.DryRun {
-		// Waiting runs go first, or they would start on the blocks of those that are stopped.
+		// Waiting runs go first, or they would start on the blocks of those that are stopped. A running sweep both waits and has blocks.
 		// Among them the newest are stopped first, before what they depend on. The oldest are released first, or they would be overtaken.
 		if b.Action == api.BulkRelease {
 			slices.Reverse(waiting)
 		}
-		changeEach(ctx, waiting, rule, b.Explain)
-		changeEach(ctx, others, rule, b.Explain)
+		for _, outcomes := range [][]api.BulkOutcome{waiting, sweeps, others} {
+			changeEach(ctx, outcomes, rule, b.Explain)
+		}
 	}
-	return append(append([]api.BulkOutcome{}, waiting...), others...), nil
+	return append([]api.BulkOutcome{}, slices.Concat(waiting, sweeps, others)...), nil
 }
 
 // choose lists the runs of a Bulk, newest first.
-func (p *Project) choose(ctx context.Context, b Bulk, rule bulkRule) (waiting, others []api.BulkOutcome, err error) {
+func (p *Project) choose(ctx context.Context, b Bulk, rule bulkRule) (waiting, sweeps, others []api.BulkOutcome, err error) {
 	b.Select.Paging = Paging{Limit: MaxLimit}
 	filter, err := p.filter(ctx, b.Select)
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, nil, err
 	}
 	if len(filter.Statuses)+len(filter.Tags) == 0 && filter.User+filter.NamePart+filter.Glob+filter.SweepID == "" {
-		return nil, nil, refusal.New(refusal.Invalid, "the selector is empty: give a user, a tag, a status, a name or a sweep, or the name * for every run")
+		return nil, nil, nil, refusal.New(refusal.Invalid, "the selector is empty: give a user, a tag, a status, a name or a sweep, or the name * for every run")
 	}
 	asked := filter.Statuses
 	filter.Statuses = slices.DeleteFunc(slices.Clone(rule.statuses), func(s api.RunStatus) bool { return len(asked) > 0 && !slices.Contains(asked, s) })
 	for more := len(filter.Statuses) > 0; more; {
 		rows, err := p.store.ListRuns(ctx, filter)
 		if err != nil {
-			return nil, nil, err
+			return nil, nil, nil, err
 		}
 		for _, row := range rows {
 			filter.Before = row.Number
@@ -114,15 +115,18 @@ func (p *Project) choose(ctx context.Context, b Bulk, rule bulkRule) (waiting, o
 			if err := p.needToChange(row); err != nil {
 				outcome.Error = err.Error()
 			}
-			if waits(row) {
-				waiting = append(waiting, outcome)
-			} else {
+			switch {
+			case !waits(row):
 				others = append(others, outcome)
+			case row.Status == api.RunRunning && b.Action != api.BulkRelease:
+				sweeps = append(sweeps, outcome)
+			default:
+				waiting = append(waiting, outcome)
 			}
 		}
 		more = len(rows) == filter.Limit
 	}
-	return waiting, others, nil
+	return waiting, sweeps, others, nil
 }
 
 func changeEach(ctx context.Context, outcomes []api.BulkOutcome, rule bulkRule, explain func(error) string) {

@@ -169,6 +169,7 @@ func TestInvalidPipelines(t *testing.T) {
 	for text, want := range map[string]string{
 		stages("name: aa\ndepends_on: bb", "name: bb\ninputs: aa"): "f.yml:9:1: inputs: the runs wait for each other in a cycle: aa → bb → aa",
 		stages("name: aa", "name: bb\ndepends_on: bb"):             "cycle: bb → bb",
+		stages("inputs: aa_1", "name: aa\nsweep: {count: 2}"):      "f.yml:3:1: inputs: aa_1 is a point of this file's sweep aa",
 		stages("name: aa", "name: aa"):                             "f.yml:7:7: name: two runs are named aa",
 		stages("name: aa", "priority: high"):                       "f.yml:7:11: priority",
 		task + "---\n{type: fleet, name: lab, nodes: 1}":           "holds only runs",

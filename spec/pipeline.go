@@ -77,11 +77,15 @@ func orderStages(stages []*stage) (ordered []*stage) {
 		}
 		trail = append(trail, s.config.Name())
 		for i, d := range s.config.Run.Dependencies() {
+			key := "depends_on"
+			if i >= len(s.config.Run.DependsOn) {
+				key = "inputs"
+			}
+			if sweep, _, ok := strings.Cut(d.Run, "_"); ok && byName[sweep] != nil && byName[sweep].config.Run.Sweep != nil {
+				s.at.get(key).key().fail(d.Run+" is a point of this file's sweep "+sweep+", and is no run until it starts", "name the sweep instead")
+				return false
+			}
 			if from := slices.Index(trail, d.Run); from >= 0 {
-				key := "depends_on"
-				if i >= len(s.config.Run.DependsOn) {
-					key = "inputs"
-				}
 				s.at.get(key).key().fail("the runs wait for each other in a cycle: "+strings.Join(append(trail[from:], d.Run), " → "), "remove one of these dependencies")
 				return false
 			}

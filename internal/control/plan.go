@@ -110,6 +110,9 @@ func (s *Service) planRun(ctx context.Context, project string, actor Actor, conf
 
 // previewDependencies says how a run's dependencies would stand, were it submitted now after the earlier runs of its file.
 func (s *Service) previewDependencies(ctx context.Context, project string, run *spec.Run, earlier []spec.Config) (wire.DependencyState, error) {
+	if err := submission.CheckPointsStarted(ctx, s.Store, project, run); err != nil {
+		return wire.DependencyState{}, err
+	}
 	var all []store.Dependency
 	for _, d := range run.Dependencies() {
 		target := store.Run{Status: api.RunSubmitted}

@@ -2,6 +2,7 @@ package control
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/berth-run/berth/internal/api"
@@ -34,9 +35,8 @@ func (s *Service) Rerun(ctx context.Context, run store.Run, failedOnly bool) (*s
 	if config.Priority, err = s.priorityOfRerun(ctx, run); err != nil {
 		return nil, err
 	}
-	if run.SweepID != "" { // a point runs again by itself, and only points have a _ in their names
-		sweep, index, _ := strings.Cut(config.Name, "_")
-		config.Name = sweep[:min(len(sweep), spec.MaxName-len(index)-1)] + "-" + index
+	if run.SweepID != "" {
+		return config, s.detachPoint(ctx, run, config)
 	}
 	if !failedOnly || config.Sweep == nil {
 		return config, nil
@@ -49,6 +49,25 @@ func (s *Service) Rerun(ctx context.Context, run store.Run, failedOnly bool) (*s
 		return nil, refusal.New(refusal.TooLarge, "the points of %s that are not done form more than %d ranges of indices: rerun all of it", run.Name, maxRerunRanges)
 	}
 	return config, nil
+}
+
+// detachPoint makes a point's configuration that of a run by itself, which waits as the sweep did: for its inputs, and for room.
+func (s *Service) detachPoint(ctx context.Context, point store.Run, config *spec.Run) error {
+	sweep, index, _ := strings.Cut(config.Name, "_") // only points have a _ in their names
+	config.Name = sweep[:min(len(sweep), spec.MaxName-len(index)-1)] + "-" + index
+	if config.Retry == nil {
+		config.Retry, config.NeverRetry = &spec.Retry{Duration: spec.Off}, false
+	}
+	if !config.Retry.Has(spec.RetryNoCapacity) {
+		config.Retry.OnEvents = slices.Insert(config.Retry.OnEvents, 0, spec.RetryNoCapacity)
+	}
+	inputs, err := s.Store.Inputs(ctx, point)
+	for _, input := range inputs {
+		if input.When != spec.WhenDone {
+			config.DependsOn = append(config.DependsOn, spec.Dependency{Run: input.Name, When: input.When})
+		}
+	}
+	return err
 }
 
 // priorityOfRerun is the run's last one, except that an admin's leave to pass the limit was for that run alone.

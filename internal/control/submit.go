@@ -43,6 +43,9 @@ func (s *Service) SubmitAll(ctx context.Context, project string, actor Actor, co
 		if err := cmp.Or(limits.CheckPriority(config.Priority), limits.CheckDuration(config), submission.CheckRun(ctx, s.Plant, project, actor.User, config)); err != nil {
 			return nil, err
 		}
+		if err := submission.CheckPointsStarted(ctx, s.Store, project, config); err != nil {
+			return nil, err
+		}
 		if err := s.queued.admit(ctx, s.Store, project); err != nil {
 			return nil, err
 		}

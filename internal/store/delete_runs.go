@@ -10,8 +10,12 @@ import (
 
 const pointsPerPage = 500
 
-// activeTakers selects, as w, the active runs whose inputs include the run that a condition on its ID then names.
-const activeTakers = `FROM dependencies d JOIN runs w ON w.id = d.run_id WHERE d.is_input AND w.finished_at = 0 AND d.target_id`
+// activeTakers selects, as w, the active runs whose inputs include the run that a condition on its ID then names, or a point of it.
+const activeTakers = `FROM (
+	SELECT t.name, d.target_id FROM dependencies d JOIN runs t ON t.id = d.run_id WHERE d.is_input AND t.finished_at = 0
+	UNION ALL
+	SELECT t.name, p.sweep_id FROM runs p JOIN dependencies d ON d.target_id = p.id JOIN runs t ON t.id = d.run_id
+		WHERE p.sweep_id <> '' AND d.is_input AND t.finished_at = 0) w WHERE w.target_id`
 
 // DeleteRun takes a finished run, or a sweep with its points, out of every list and drops its logs. It stays on the bill.
 func (s *Store) DeleteRun(ctx context.Context, id string) error {
@@ -20,7 +24,9 @@ func (s *Store) DeleteRun(ctx context.Context, id string) error {
 		return err
 	}
 	var takers []string
-	if err := s.list(ctx, &takers, `SELECT w.name `+activeTakers+` IN (?, ?) LIMIT 1`, id, run.SweepID); err != nil {
+	err = s.list(ctx, &takers, `SELECT w.name `+activeTakers+` = ? UNION ALL SELECT t.name FROM dependencies d JOIN runs t ON t.id = d.run_id
+		WHERE d.is_input AND t.finished_at = 0 AND d.target_id = ? LIMIT 1`, id, run.SweepID)
+	if err != nil {
 		return err
 	}
 	if len(takers) > 0 && run.Status.Final() {

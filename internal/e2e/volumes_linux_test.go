@@ -162,6 +162,7 @@ func TestVolumes(t *testing.T) {
 		"existing": {cloud.AWS, 1, anExistingDiskIsNeitherFormattedNorDeleted},
 		"gang":     {cloud.AWS, 2, eachRankHasItsDisk},
 		"network":  {cloud.RunPod, 0, podsShareANetworkVolume},
+		"pods":     {cloud.RunPod, 0, aPodServesOnlyRunsThatMountItsVolumeThere},
 	}
 	t.Run("used", func(t *testing.T) {
 		_, open := startVolumeTenants(t, scenarios)
@@ -344,6 +345,37 @@ func podsShareANetworkVolume(t *testing.T, p volumeTenant) {
 	p.awaitNoVolumes()
 	p.requireNoLeak(1)
 	p.awaitReturned(2)
+}
+
+func aPodServesOnlyRunsThatMountItsVolumeThere(t *testing.T, p volumeTenant) {
+	p.applyFleet(cloudFleet("0..4").With("idle_duration", "1h"))
+	p.apply(p.config("data"))
+	p.apply(p.config("other"))
+	for _, c := range []struct {
+		mounts []string
+		pods   int
+	}{
+		{[]string{"data:/data"}, 1}, {[]string{"data:/data"}, 1}, {[]string{"data:/elsewhere"}, 2}, {[]string{"other:/data"}, 3}, {[]string{}, 4},
+	} {
+		p.output(berthtest.Task("task", "true").GPUs(1).With("volumes", c.mounts).With("idle_duration", "1h"))
+		pods := p.cloud.History()
+		require.Len(t, pods, c.pods, "%s", c.mounts)
+		type podMount struct{ VolumeID, Path string }
+		var sent struct{ Mounts struct{ Network []podMount } }
+		require.NoError(t, json.Unmarshal([]byte(pods[c.pods-1].Request), &sent))
+		var want []podMount
+		for _, mount := range c.mounts {
+			name, path, _ := strings.Cut(mount, ":")
+			want = append(want, podMount{VolumeID: p.volume(name).VolumeID, Path: path})
+		}
+		require.Equal(t, want, sent.Mounts.Network)
+	}
+	require.Contains(t, string(p.Send(http.MethodPost, "runs", berthtest.Task("both", "true").With("volumes", []string{"data:/a", "other:/b"})).Body), "mounts one volume")
+
+	p.CLI("volume", "delete", "data", "-y")
+	require.Len(t, p.cloud.Machines(), 2, "only its own pods go with a volume")
+	p.CLI("volume", "delete", "other", "-y")
+	p.requireNoLeak(2)
 }
 
 // berthdIsKilledAtEachStepOfADisk has one project stand in the middle of each request, which has taken effect, when berthd dies.

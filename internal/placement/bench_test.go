@@ -113,12 +113,14 @@ func inPool(w *world, quota *int) *world {
 // BenchmarkFairShare times one pass of a pool's broker over 1,000 hosts and 10,000 waiting runs. With quotas, about half of the projects borrow.
 func BenchmarkFairShare(b *testing.B) {
 	for _, c := range []struct {
-		name  string
-		taken float64
-		quota *int
-	}{{"busy", 0.98, nil}, {"idle", 0, nil}, {"busy-quotas", 0.98, new(785)}} {
+		name    string
+		taken   float64
+		quota   *int
+		perUser int
+	}{{"busy", 0.98, nil, 0}, {"idle", 0, nil, 0}, {"busy-quotas", 0.98, new(785), 0}, {"busy-both-quotas", 0.98, new(785), 44}} {
 		b.Run(c.name, func(b *testing.B) {
 			w := inPool(large(b, placement.Fleet{}, 10_000, c.taken), c.quota)
+			w.PutFleet(placement.Fleet{Name: "project-0/pool", Cluster: true, MaxGPUsPerUser: c.perUser, Borrowing: c.perUser > 0})
 			var plan planner.Plan
 			for b.Loop() {
 				plan = planner.Decide(&w.State, w.now, brokerLimit, explain.Summary)

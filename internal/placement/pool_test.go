@@ -2,6 +2,7 @@ package placement_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"strings"
 	"testing"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/internal/placement/explain"
 	"github.com/berth-run/berth/internal/placement/planner"
 )
 
@@ -90,4 +92,78 @@ func TestAMachineOfAPoolsProjectHasAPlainName(t *testing.T) {
 	rentals := plan.Decision(&w.State, w.now, new(planner.Sequence)).Rentals
 	require.Len(t, rentals, 1)
 	require.Equal(t, "rents vision/cloud cloud-0", rentals[0].For.Run+" "+rentals[0].Quotes[0].Host.Fleet+" "+rentals[0].Quotes[0].Host.Name)
+}
+
+// lendingCampus is a campus whose shared fleet guarantees each user 2 GPUs, and each of two projects 4.
+func lendingCampus(t testing.TB) *world {
+	w := campus(t, 8, placement.ProjectRules{Name: "main", GPUs: new(4)}, placement.ProjectRules{Name: "vision", GPUs: new(4)})
+	w.PutFleet(placement.Fleet{Name: "main/lab", MaxGPUsPerUser: 2, Borrowing: true})
+	return w
+}
+
+func (w *world) flood(name string, runs int, options ...runOption) {
+	for i := range runs {
+		w.running(fmt.Sprint(name, "-", i), "a", 1, append([]runOption{preemptible, priority(9)}, options...)...)
+	}
+}
+
+func TestAUsersGuaranteeHoldsInAProjectThatHasUsedUpItsOwn(t *testing.T) {
+	for name, kind := range map[string]runOption{"notebook": endless, "task": preemptible, "sweep": sweepOf(1, 0)} {
+		t.Run(name, func(t *testing.T) {
+			w := lendingCampus(t)
+			w.flood("flood", 4, of("main", "lab"))
+			w.flood("guest", 4, user("user-3"), of("vision", "main/lab"))
+			w.submit("more", 1, preemptible, priority(9), of("main", "lab"))
+			w.submit("modest", 1, kind, user("user-2"), of("main", "lab"))
+			require.Equal(t, []string{"modest", "more"}, w.listed())
+			require.Equal(t, []string{"flood-3 reclaimed"}, w.evicted(w.step()), "the other project keeps its guarantee, though its runs are younger")
+			require.Empty(t, w.step().Evict)
+			require.Equal(t, planner.CodePreempting, w.why("modest").Code)
+			w.finish("flood-3")
+			w.starts("modest@a")
+		})
+	}
+}
+
+func TestAProjectsBorrowersAreFirstThoseOfItsUsers(t *testing.T) {
+	w := lendingCampus(t)
+	w.flood("flood", 8, of("main", "lab"))
+	w.submit("more", 1, preemptible, priority(9), of("main", "lab"))
+	w.submit("modest", 1, preemptible, user("user-2"), of("main", "lab"))
+	require.Equal(t, []string{"flood-7 reclaimed"}, w.evicted(w.step()))
+	w.finish("flood-7")
+	w.starts("modest@a")
+	require.False(t, explain.Borrows(&w.State, "modest", w.now))
+	w.submit("guest", 1, user("user-3"), of("vision", "main/lab"))
+	require.Equal(t, []string{"flood-6 reclaimed"}, w.evicted(w.step()))
+}
+
+func TestNoRunsOfAPoolEvictEachOtherInALoop(t *testing.T) {
+	evictions := 0
+	for seed := range uint64(300) {
+		c := &chaos{world: lendingCampus(t), Rand: rand.New(rand.NewPCG(seed, 0))}
+		c.PutFleet(placement.Fleet{Name: "main/lab", Cluster: true, MaxGPUsPerUser: pick(c, 2, 4), Borrowing: true, Preemption: c.IntN(2) == 0})
+		c.addTo("main/lab", "b", 4)
+		for step := range 40 {
+			if leases := c.Leases(); len(leases) > 0 && c.IntN(3) == 0 {
+				c.RemoveLease(pick(c, leases...).ID, c.now)
+			}
+			c.submit(fmt.Sprint("run-", step), pick(c, 1, 1, 1, 2, 4), nodes(pick(c, 1, 1, 1, 2)), priority(c.IntN(3)), user(fmt.Sprint("user-", c.IntN(1+step/6))),
+				shaped(func(s *placement.Shape) { s.Preemptible = c.IntN(5) > 0 }), of(pick(c, "main", "main", "vision"), "main/lab"))
+			times := map[placement.Key]int{}
+			for settled := false; !settled; c.wait(time.Second) {
+				plan := c.step()
+				c.checkOwnership()
+				stopping := c.LeasesWhere(func(l *placement.Lease) bool { return l.Evicting })
+				if settled = len(stopping) == 0 && !plan.More; len(stopping) > 0 {
+					l := pick(c, stopping...)
+					evictions++
+					times[l.Request.Key]++
+					require.LessOrEqual(t, times[l.Request.Key], 2, "seed %d: %v is evicted again and again", seed, l.Request.Key)
+					c.retry(l)
+				}
+			}
+		}
+	}
+	require.Greater(t, evictions, 300)
 }

@@ -1,14 +1,23 @@
 package planner
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/berth-run/berth/internal/placement"
 	"github.com/berth-run/berth/internal/placement/state"
 )
 
-// A pass walks the queue once for the requests that are within their quotas, which may evict borrowers. Those that could
-// only borrow are deferred, and a second walk gives them what is left.
+// walk is one of a pass's walks over the queue. The first is for the requests that are within their quotas, which may evict
+// borrowers. Those that could only borrow are deferred, and the later walks give them what is left.
+type walk uint8
+
+const (
+	withinQuotas walk = iota
+	// pastProjectQuota is left out unless a fleet is nested.
+	pastProjectQuota
+	pastAllQuotas
+)
 
 // loan is a preemptible lease of an owner who is beyond a quota that lends.
 type loan struct {
@@ -44,9 +53,15 @@ func (p *Pass) findBorrowers() {
 			}
 		}
 	}
-	for _, use := range beyond {
-		slices.SortFunc(use.loans, func(a, b loan) int { return compareYouth(a.lease, b.lease) })
-		p.markBorrowers(use)
+	// What a project's users borrow is the first that the project does, so the users come first.
+	for _, ofUsers := range []bool{true, false} {
+		rank := func(l loan) int64 { return bit(!ofUsers && p.nested && p.beyondUserQuota[l.lease]) }
+		for _, use := range beyond {
+			if ofUsers == (use.Subject == subjectUser) {
+				slices.SortFunc(use.loans, func(a, b loan) int { return cmp.Or(cmp.Compare(rank(b), rank(a)), compareYouth(a.lease, b.lease)) })
+				p.markBorrowers(use)
+			}
+		}
 	}
 }
 
@@ -62,7 +77,9 @@ func (p *Pass) markBorrowers(use *quotaUse) {
 			continue
 		}
 		l.borrowed = borrowed
-		p.borrowing[l.lease] += int(2*bit(borrowed) - 1)
+		if p.borrowing[l.lease] += int(2*bit(borrowed) - 1); p.nested && use.Subject == subjectUser {
+			p.beyondUserQuota[l.lease] = borrowed
+		}
 		for _, n := range l.lease.Nodes {
 			if h := p.host(n.Host); h != nil {
 				if h.touch(); borrowed {
@@ -85,27 +102,46 @@ func (p *Pass) updateBorrowers(l *placement.Lease) {
 	}
 }
 
-// roomToBorrow is findRoom past the quotas that lend, for a request that findRoom has failed.
-func (p *Pass) roomToBorrow(c *Cursor) Assignment {
-	if !p.lends || c.Shape.failed.steps&stepPlace != 0 || c.knownToFail(stepBorrow) {
+// roomToBorrow is findRoom past the quotas that a walk may pass, for a request that findRoom has failed.
+func (p *Pass) roomToBorrow(c *Cursor, w walk) Assignment {
+	as := stepBorrow
+	if w == pastProjectQuota {
+		as = stepBorrowForProject
+	}
+	if !p.lends || c.Shape.failed.steps&stepPlace != 0 || c.knownToFail(as) {
 		return nil
 	}
-	return p.tightestRoom(&search{Cursor: c, borrowing: true}, stepBorrow)
+	return p.tightestRoom(&search{Cursor: c, walk: w}, as)
 }
 
-// borrow defers a request that could borrow in the first walk, and gives it its lease in the second.
+// borrow defers a request that could borrow in the first walk, and gives it its lease in a later one.
 func (p *Pass) borrow(c *Cursor, e *state.Entry) Outcome {
-	if !p.secondWalk && c.Shape.couldBorrow && c.Shape.failed.steps&stepPlace == 0 {
-		return Outcome{Result: deferred}
-	}
-	room := p.roomToBorrow(c)
 	switch {
-	case room == nil:
-		return Outcome{}
-	case !p.secondWalk:
-		c.Shape.couldBorrow = c.Shape.Preemptible // and so could others, which spares each of them a search
+	case p.walk == pastProjectQuota:
+		return p.claimInProject(c, e)
+	case p.walk == withinQuotas && p.couldBorrow(c, e):
 		return Outcome{Result: deferred}
-	case p.spend(1):
+	case p.walk == pastAllQuotas:
+		if room := p.roomToBorrow(c, pastAllQuotas); room != nil {
+			return p.lend(c, e, room)
+		}
+	}
+	return Outcome{}
+}
+
+func (p *Pass) couldBorrow(c *Cursor, e *state.Entry) bool {
+	if c.Shape.couldBorrow && c.Shape.failed.steps&stepPlace == 0 {
+		return true
+	}
+	if p.roomToBorrow(c, pastAllQuotas) != nil {
+		c.Shape.couldBorrow = c.Shape.Preemptible // and so could others, which spares each of them a search
+		return true
+	}
+	return p.preemptionInProject(c, e).chosen != nil
+}
+
+func (p *Pass) lend(c *Cursor, e *state.Entry, room Assignment) Outcome {
+	if p.spend(1) {
 		p.lease(e, room)
 		p.Plan.More = p.Plan.More || !c.Shape.Preemptible // it has made borrowers, whom others may be able to evict
 	}

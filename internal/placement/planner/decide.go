@@ -50,13 +50,16 @@ type Pass struct {
 	accounts  map[placement.Owner]*account
 	recentUse map[placement.Owner]float64
 
-	// lends means that some quota does. The cursors that could only borrow are deferred to a second walk.
-	lends, secondWalk bool
-	deferred          []*Cursor
-	poolQuota         *quota
+	// lends means that some quota does, and nested that some fleet is. The cursors that could only borrow are deferred to a later walk.
+	lends, nested bool
+	walk          walk
+	deferred      []*Cursor
+	poolQuota     *quota
 	// borrowing counts the quotas that each lease is beyond, and quotasPassed has those that its owner is.
 	borrowing    map[*placement.Lease]int
 	quotasPassed map[*placement.Lease][]*quotaUse
+	// beyondUserQuota has those that borrow by their user's quota. It is filled only if some fleet is nested.
+	beyondUserQuota map[*placement.Lease]bool
 
 	// rentedFrom has a machine for each offer that any came from.
 	rentedFrom map[string]*HostView
@@ -88,7 +91,7 @@ const (
 	GotReservation
 	// AtMaxRunning is for a sweep or a point that was passed over because so many of the sweep's points run.
 	AtMaxRunning
-	// deferred has its turn in the second walk.
+	// deferred has its turn in a later walk.
 	deferred
 )
 
@@ -115,6 +118,7 @@ func NewPass(s *state.State, now time.Time, limit int, word Wording) *Pass {
 	p.survey()
 	if p.lends {
 		p.borrowing, p.quotasPassed = map[*placement.Lease]int{}, map[*placement.Lease][]*quotaUse{}
+		p.beyondUserQuota = map[*placement.Lease]bool{}
 		p.findBorrowers()
 	}
 	p.stopOverBudget()
@@ -165,11 +169,14 @@ func (p *Pass) Walk(until *Cursor) Outcome {
 	return Outcome{}
 }
 
-// hasMore begins the second walk at the end of the first.
+// hasMore begins the next walk at the end of one.
 func (p *Pass) hasMore() bool {
-	if p.queue.first == nil && !p.secondWalk && len(p.deferred) > 0 {
-		p.secondWalk = true
+	if p.queue.first == nil && len(p.deferred) > 0 {
+		if p.walk++; !p.nested {
+			p.walk = pastAllQuotas
+		}
 		p.enqueue(p.deferred...)
+		p.deferred = nil
 	}
 	return p.queue.first != nil && !p.stopped
 }

@@ -21,7 +21,7 @@ func Order(s *state.State, now time.Time) []*state.Entry {
 	if fleets := s.Sharing().Fleets; len(fleets) > 0 {
 		shared = fleets[0]
 	}
-	order, borrowers := make([]*state.Entry, 0, s.Waiting()), []*state.Entry{}
+	order, borrowers := make([]*state.Entry, 0, s.Waiting()), []borrower{}
 	suiting := map[*ShapeView][]*FleetView{}
 	for c := p.queue.first; c != nil; c = p.queue.first {
 		fleets, known := suiting[c.Shape]
@@ -30,14 +30,39 @@ func Order(s *state.State, now time.Time) []*state.Entry {
 			suiting[c.Shape] = fleets
 		}
 		if c.onlyBorrows(fleets) {
-			borrowers = append(borrowers, c.entry())
+			borrowers = append(borrowers, borrower{c.entry(), c.Shape})
 		} else {
 			order = append(order, c.entry())
 		}
 		p.chargeStart(&c.entry().Request, shared, c.Shape.LeastGPUs)
 		p.queue.moveOn(c.next + 1)
 	}
-	return append(order, borrowers...)
+	var last []*state.Entry
+	for _, b := range borrowers {
+		if p.nested && b.passesOnlyItsProject(suiting[b.shape]) {
+			order = append(order, b.Entry)
+		} else {
+			last = append(last, b.Entry)
+		}
+	}
+	return append(order, last...)
+}
+
+// borrower is a request that could only borrow.
+type borrower struct {
+	*state.Entry
+	shape *ShapeView
+}
+
+// passesOnlyItsProject reports whether it is within its user's quota in one of some fleets, and charges it there.
+func (b borrower) passesOnlyItsProject(fleets []*FleetView) bool {
+	for _, f := range fleets {
+		if f.Limits.withinUserQuota(b.Owner(), b.shape.Preemptible) >= b.shape.LeastGPUs {
+			f.Limits.Charge(&b.Request, b.shape.LeastGPUs)
+			return true
+		}
+	}
+	return false
 }
 
 // suitingFleets are those in which the shape may rent, or has a host that suits it.

@@ -11,28 +11,37 @@ import (
 // preempt makes room for a request by evicting lower ones and borrowers, and holds that room. Blocks that are being freed
 // already count first, so asking again evicts nobody more.
 func (p *Pass) preempt(c *Cursor, e *state.Entry) Assignment {
-	if p.secondWalk || c.knownToFail(stepPreempt) {
+	if p.walk != withinQuotas || c.knownToFail(stepPreempt) {
 		return nil
 	}
-	var best preemption
 	try := &search{Cursor: c}
+	best := p.bestPreemption(try, e, (*FleetView).evicts)
+	if best.chosen == nil {
+		try.fail(stepPreempt)
+		return nil
+	}
+	return p.carryOut(e, best)
+}
+
+func (p *Pass) bestPreemption(try *search, e *state.Entry, in func(*FleetView) bool) (best preemption) {
 	for s := range try.sites {
-		if !s.Fleet.evicts() {
+		if !in(s.Fleet) {
 			continue
 		}
 		if found := p.preemptionAt(try, e, s, false); found.beats(&best) {
 			best = found
 		}
-		if c.Shape.NodeCount > 1 {
+		if try.Shape.NodeCount > 1 {
 			if found := p.preemptionAt(try, e, s, true); found.beats(&best) {
 				best = found
 			}
 		}
 	}
-	if best.chosen == nil {
-		try.fail(stepPreempt)
-		return nil
-	}
+	return best
+}
+
+// carryOut evicts the victims, and holds their room for the request.
+func (p *Pass) carryOut(e *state.Entry, best preemption) Assignment {
 	chosen := best.chosen.assignment()
 	if len(best.victims) == 0 || p.spend(1) {
 		for _, v := range best.victims {
@@ -103,11 +112,17 @@ func (a disruption) better(b disruption) bool {
 // preemptionAt ranks hosts by their victims. With spread, a victim that is itself a gang is charged in part
 // to each host, which finds the case where one eviction frees several.
 func (p *Pass) preemptionAt(c *search, e *state.Entry, s *Site, spread bool) preemption {
+	wayAt := func(s *Candidate) *eviction {
+		if c.walk == pastProjectQuota {
+			return p.claimAt(s, c.Owner.Project, spread)
+		}
+		return p.evictionAt(s, e.Priority, spread)
+	}
 	chosen := choose(c.Shape, c.Shape.evictionCandidates(s), c.allowanceIn(s.Fleet), func(s *Candidate) (disruption, bool) {
 		if !s.isOpen() {
 			return disruption{}, false
 		}
-		way := p.evictionAt(s, e.Priority, spread)
+		way := wayAt(s)
 		if !way.possible {
 			return disruption{}, false
 		}
@@ -127,7 +142,7 @@ func (p *Pass) preemptionAt(c *search, e *state.Entry, s *Site, spread bool) pre
 	})
 	found := preemption{chosen: chosen}
 	for _, o := range chosen {
-		found.victims = append(found.victims, p.evictionAt(o.Candidate, e.Priority, spread).victims...)
+		found.victims = append(found.victims, wayAt(o.Candidate).victims...)
 	}
 	slices.SortFunc(found.victims, compareVictims)
 	found.victims = slices.Compact(found.victims)

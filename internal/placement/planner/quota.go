@@ -11,6 +11,8 @@ type quota struct {
 	uses map[string]*quotaUse
 }
 
+const subjectUser = "user"
+
 // quotaUse is how one user or project stands.
 type quotaUse struct {
 	Usage
@@ -59,7 +61,7 @@ func (q *quota) useOf(owner placement.Owner) *quotaUse {
 	if use == nil {
 		use = &quotaUse{Usage: Usage{Key: "gpus", Subject: "project", Max: q.most(name), Lends: q.lends}}
 		if q.uses[name] = use; q.perUser {
-			use.Key, use.Subject = "max_gpus_per_user", "user"
+			use.Key, use.Subject = "max_gpus_per_user", subjectUser
 		}
 	}
 	return use

@@ -9,6 +9,9 @@ type step uint8
 const (
 	stepPlace step = 1 << iota
 	stepBorrow
+	// stepBorrowForProject and stepClaim are those of the walk pastProjectQuota.
+	stepBorrowForProject
+	stepClaim
 	stepPreempt
 	stepRent
 	stepReplace
@@ -30,8 +33,8 @@ func (c *Cursor) knownToFail(s step) bool { return (c.failed.steps|c.Shape.faile
 // a failure says something about the shape, or only about this owner.
 type search struct {
 	*Cursor
-	// borrowing looks past the quotas that lend.
-	borrowing bool
+	// walk says which of the quotas that lend it looks past.
+	walk walk
 	// limited means that a limit has ruled something out.
 	limited bool
 }
@@ -56,7 +59,10 @@ type allowance struct {
 var noLimit = allowance{gpus: placement.Unlimited}
 
 func (s *search) allowanceIn(f *FleetView) allowance {
-	if s.borrowing {
+	switch s.walk {
+	case pastProjectQuota:
+		return allowance{gpus: f.Limits.withinUserQuota(s.Owner, s.Shape.Preemptible), search: s}
+	case pastAllQuotas:
 		return allowance{gpus: f.Limits.borrowable(s.Owner, s.Shape.Preemptible), search: s}
 	}
 	return allowance{gpus: f.Limits.Remaining(s.Owner), search: s}

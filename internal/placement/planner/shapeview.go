@@ -28,6 +28,8 @@ type ShapeView struct {
 	couldReserve []*FleetView
 	// couldBorrow means that it has found idle room past a quota. If that has gone since, one request is deferred in vain.
 	couldBorrow bool
+	// nothingToClaim are the projects for which stepClaim has failed, whatever the user.
+	nothingToClaim []string
 	// wanted means that the plan asks for its quotes.
 	wanted bool
 	// noneComingAt is how many hosts there were when it last found no room on those that are booting.

@@ -77,7 +77,7 @@ func (p *Pass) evictionAt(s *Candidate, priority int, spread bool) *eviction {
 		return way
 	}
 	*known = &impossible
-	if victims, ok := p.victimsAt(s, priority, spread); ok {
+	if victims, ok := p.victimsAt(s, spread, func(v victim) bool { return v.priority < priority }); ok {
 		*known = &eviction{changes: s.Host.changes, possible: true, victims: victims}
 	}
 	return *known
@@ -91,7 +91,7 @@ func (e *eviction) holdsFor(priority int) bool {
 	return len(e.victims) == 0 || e.victims[len(e.victims)-1].priority < priority
 }
 
-func (p *Pass) victimsAt(s *Candidate, priority int, spread bool) ([]victim, bool) {
+func (p *Pass) victimsAt(s *Candidate, spread bool, mayEvict func(victim) bool) ([]victim, bool) {
 	h := s.Host
 	short := s.Blocks - h.free - h.freeing
 	var buffer [16]victimShare
@@ -100,14 +100,14 @@ func (p *Pass) victimsAt(s *Candidate, priority int, spread bool) ([]victim, boo
 	for i := 0; len(s.Ports) > 0 && i < len(h.Allocations); i++ {
 		if t := &h.Allocations[i]; h.Binds(t, s.Ports) != 0 && !p.Evicting(t.Lease) {
 			v, ok := p.asVictim(t.Lease, h)
-			if !ok || v.priority >= priority {
+			if !ok || !mayEvict(v) {
 				return nil, false
 			}
 			forced, short = append(forced, v), short-h.freedBy(t)
 		}
 	}
 	for _, v := range p.preemptible(h) {
-		if v.priority < priority && !slices.Contains(forced, v.victim) {
+		if mayEvict(v.victim) && !slices.Contains(forced, v.victim) {
 			candidates = append(candidates, v)
 		}
 	}

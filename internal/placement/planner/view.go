@@ -14,6 +14,8 @@ type FleetView struct {
 	Limits Limits
 	// lent means that it has borrowers, if only some that are stopping.
 	lent bool
+	// nested means that it lends past its users' quotas, which lie within those of a pool's projects.
+	nested bool
 	// reserved means that the fleet's one reservation is made.
 	reserved bool
 
@@ -62,7 +64,8 @@ func (p *Pass) survey() {
 	for i, f := range s.FleetEntries() {
 		fleets[i].FleetEntry = f
 		fleets[i].Limits = p.limitsOf(&f.Fleet)
-		p.Fleets = append(p.Fleets, &fleets[i])
+		fleets[i].nested = f.Borrowing && s.Sharing().Shares(f.Name)
+		p.Fleets, p.nested = append(p.Fleets, &fleets[i]), p.nested || fleets[i].nested
 	}
 	views := make([]HostView, len(s.HostEntries()))
 	p.hosts = views

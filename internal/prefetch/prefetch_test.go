@@ -38,7 +38,7 @@ func TestAPrivateImageStaysOffAFleetUntilItsLastGuestHasLeft(t *testing.T) {
 	database.Seed(t, storetest.Rows{Instances: []store.Instance{instance}})
 	login := func() (*host.RegistryAuth, error) {
 		config := &spec.Run{Type: spec.TypeTask, Image: "private:1", RegistryAuth: &spec.RegistryAuth{Username: "puller", Password: "password"}}
-		return (&Prefetcher{Plant: &plant.Plant{Store: db}}).login(ctx, target{run: store.Run{Project: storetest.Project}, instance: instance}, config)
+		return (&Prefetcher{Plant: &plant.Plant{Store: db}}).login(ctx, target{run: store.Run{Project: storetest.Project}, instance: instance}, config, nil)
 	}
 	setPool(t, db, "main/lab")
 	_, err := login()
@@ -60,6 +60,28 @@ func TestAPrivateImageStaysOffAFleetUntilItsLastGuestHasLeft(t *testing.T) {
 	auth, err := login()
 	require.NoError(t, err)
 	require.Equal(t, &host.RegistryAuth{Username: "puller", Password: "password"}, auth)
+}
+
+func TestALoginIsTheOneThatTheJobWouldUse(t *testing.T) {
+	database, ctx := storetest.SQLite(t), t.Context()
+	db := database.Open(t)
+	require.NoError(t, db.EnsureAdmin(ctx, "an-admin-token-for-tests"))
+	_, err := db.SetSecret(ctx, store.AdminUser, storetest.Project, "KEY", "shared")
+	require.NoError(t, err)
+	_, err = db.SetPersonalSecret(ctx, storetest.Project, store.AdminUser, "KEY", "personal")
+	require.NoError(t, err)
+	run := store.Run{ID: "1", Project: storetest.Project, User: store.AdminUser, SubmittedAt: store.Now()}
+	database.Seed(t, storetest.Rows{Runs: []store.Run{run}})
+
+	config := &spec.Run{
+		Type: spec.TypeTask, Image: "private:1", Env: spec.Env{"TEAM": new("vision")},
+		RegistryAuth: &spec.RegistryAuth{Username: "${{ env.TEAM }}+${{ env.ROBOT }}", Password: "${{ secrets.KEY }}"},
+	}
+	fleetEnv := spec.Env{"ROBOT": new("${{ secrets.KEY }}"), "TEAM": new("${{ secrets.GONE }}")}
+	on := target{run: run, instance: store.Instance{Project: storetest.Project, Fleet: "lab"}}
+	auth, err := (&Prefetcher{Plant: &plant.Plant{Store: db}}).login(ctx, on, config, fleetEnv)
+	require.NoError(t, err)
+	require.Equal(t, &host.RegistryAuth{Username: "vision+shared", Password: "personal"}, auth)
 }
 
 // fakeBroker is a Temporal that answers every query with likely.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -147,7 +146,7 @@ func (p *Prefetcher) targetOf(ctx context.Context, likely placement.LikelyHost) 
 	mode, _ := launch.ModeOn(shape, &machine, &fleet)
 	t.image = p.Images.Given(facts.Arch, facts.GPUs).For(mode, config, fleetConfig)
 	if config.RegistryAuth != nil {
-		t.auth, err = p.login(ctx, t, config)
+		t.auth, err = p.login(ctx, t, config, fleetConfig.Env)
 	}
 	return t, err
 }
@@ -162,22 +161,13 @@ func (p *Prefetcher) checkUnshared(ctx context.Context, t target) error {
 }
 
 // login is the run's registry_auth, unless its image has to be kept off the host.
-func (p *Prefetcher) login(ctx context.Context, t target, config *spec.Run) (*host.RegistryAuth, error) {
-	err := p.checkUnshared(ctx, t)
+func (p *Prefetcher) login(ctx context.Context, t target, config *spec.Run, fleetEnv spec.Env) (*host.RegistryAuth, error) {
+	if err := p.checkUnshared(ctx, t); err != nil {
+		return nil, err
+	}
+	auth, err := p.Store.RegistryLogin(ctx, t.run, config, fleetEnv)
 	if err != nil {
 		return nil, err
 	}
-	if config.Sweep != nil {
-		config = new(config.AtPoint(0))
-	}
-	// Its nodes have no addresses yet, and a login cannot depend on them.
-	job := spec.JobContext{NodeIPs: slices.Repeat([]string{"0.0.0.0"}, config.NodeCount())}
-	if job.Secrets, err = p.Store.HandOutSecrets(ctx, t.run, config); err != nil {
-		return nil, err
-	}
-	expanded, err := config.Expand(job)
-	if err != nil {
-		return nil, err
-	}
-	return &host.RegistryAuth{Username: expanded.RegistryAuth.Username, Password: expanded.RegistryAuth.Password}, nil
+	return &host.RegistryAuth{Username: auth.Username, Password: auth.Password}, nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/berth-run/berth/internal/placement"
 	"github.com/berth-run/berth/internal/placement/explain"
 	"github.com/berth-run/berth/internal/placement/planner"
+	"github.com/berth-run/berth/internal/testkit/statetest"
 	"github.com/berth-run/berth/spec"
 )
 
@@ -33,9 +34,7 @@ func zone(name string) func(*placement.Quote) { return func(q *placement.Quote) 
 
 // quote gives the same offers to every shape.
 func (w *world) quote(quotes ...placement.Quote) {
-	for _, e := range w.ShapeEntries() {
-		w.SetQuotes(e.Digest, quotes, w.now)
-	}
+	statetest.QuoteAll(&w.State, quotes, w.now)
 }
 
 // rents steps, and expects exactly these rentals in order, each written as "run:offer+offer".

@@ -172,7 +172,6 @@ func TestAnEmptiedStateKeepsNothing(t *testing.T) {
 	w.SetRentingAside(placement.Key{Run: "urgent"}, w.now, w.now)
 	require.JSONEq(t, `{"v":2}`, string(w.encoded()))
 	require.Equal(t, new(state.State).EncodedSize(), w.EncodedSize())
-	require.Empty(t, w.ShapeEntries())
 	require.Empty(t, w.Keys("rents"))
 }
 

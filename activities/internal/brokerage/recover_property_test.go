@@ -21,6 +21,7 @@ import (
 	"github.com/berth-run/berth/internal/temporal/signals"
 	"github.com/berth-run/berth/internal/testkit/berthtest"
 	"github.com/berth-run/berth/internal/testkit/sshtest"
+	"github.com/berth-run/berth/internal/testkit/statetest"
 	"github.com/berth-run/berth/internal/testkit/storetest"
 	"github.com/berth-run/berth/internal/wire"
 	"github.com/berth-run/berth/spec"
@@ -190,9 +191,7 @@ func afresh(s *state.State, now time.Time) *state.State {
 	for _, request := range s.Requests() {
 		out.Enqueue(request)
 	}
-	for _, shape := range out.ShapeEntries() {
-		out.SetQuotes(shape.Digest, []placement.Quote{offer}, now)
-	}
+	statetest.QuoteAll(out, []placement.Quote{offer}, now)
 	return out
 }
 

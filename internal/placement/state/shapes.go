@@ -83,8 +83,5 @@ func (s *State) Shape(key string) (*placement.Shape, bool) {
 	return nil, false
 }
 
-// ShapeEntries lists the shapes by key.
-func (s *State) ShapeEntries() []*ShapeEntry { return s.shapes }
-
 // ShapeEntry is the entry of a shape that the State returned.
 func (s *State) ShapeEntry(shape *placement.Shape) *ShapeEntry { return s.shapeByAddr[shape] }

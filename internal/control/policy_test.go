@@ -51,6 +51,23 @@ func TestLimitsBindUsersOnEveryWayIn(t *testing.T) {
 	})
 }
 
+func TestTheTimeToStopIsNoWayRoundMaxDuration(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, r rig) {
+		for policy, longest := range map[string]string{
+			"max_duration: 1d": "1d", "max_duration: 1m": "5m", "max_duration: 1m, defaults: {stop_duration: 1h}": "1h",
+		} {
+			r.policy(policy)
+			for _, tooLong := range []string{"off", longest + "1s"} {
+				_, err := r.Submit(t.Context(), MainProject, user, r.task("stop_duration: "+tooLong), "")
+				r.refused(refusal.Forbidden, "max_duration of project main: ask for "+longest+" or less", err)
+			}
+			r.submit(user, r.task("stop_duration: "+longest))
+			r.submit(projectAdmin, r.task("stop_duration: off"))
+		}
+		r.submit(user, r.parse(service+"stop_duration: off").Run)
+	})
+}
+
 func TestOnlyAnAdminRaisesAPriorityThatAnAdminHasSet(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, r rig) {
 		ctx := t.Context()

@@ -62,13 +62,27 @@ func (l Limits) TooLong(run *spec.Run) bool {
 	return run.Type != spec.TypeService && run.MaxDurationOrDefault().Std() > l.MaxDuration.Std()
 }
 
-// CheckDuration refuses a run that is TooLong.
+// CheckDuration refuses a run that is TooLong, or that could get round the limit by ignoring its signals.
 func (l Limits) CheckDuration(run *spec.Run) error {
 	if !l.TooLong(run) {
-		return nil
+		return l.checkTimeToStop(run)
 	}
 	return refusal.New(refusal.Forbidden, "max_duration %s is beyond the max_duration of project %s, which is %s: ask for that or less",
 		run.MaxDurationOrDefault(), l.project, l.MaxDuration)
+}
+
+// checkTimeToStop allows as long again as the limit, and always what a run gets without asking.
+func (l Limits) checkTimeToStop(run *spec.Run) error {
+	if run.Type == spec.TypeService || run.StopDurationOrDefault().Std() <= l.MaxDuration.Std() {
+		return nil
+	}
+	usual, _, err := l.defaults.Fill(spec.Run{})
+	longest := max(l.MaxDuration.Std(), usual.StopDurationOrDefault().Std())
+	if err != nil || run.StopDurationOrDefault().Std() <= longest {
+		return err
+	}
+	return refusal.New(refusal.Forbidden, "stop_duration %s would let a job go on far beyond the max_duration of project %s: ask for %s or less",
+		run.StopDurationOrDefault(), l.project, spec.Duration(longest))
 }
 
 // Shorten returns a revision with the limit as its max_duration, which counts as a default from then on.

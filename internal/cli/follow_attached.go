@@ -32,8 +32,8 @@ func (f *follower) followAttached(ctx context.Context) error {
 		return err
 	}
 	f.showFailure(ctx, f.client, f.run, f.rank)
-	if sweep := f.run.Sweep; sweep != nil && sweep.Failed > 0 {
-		f.notef("List the points that failed with `berth ps --sweep %[1]s --status failed`, and try them again with `berth rerun %[1]s --failed`.", f.run.Name)
+	if sweep := f.run.Sweep; sweep != nil && (sweep.Failed > 0 || f.run.Reason == api.ReasonPointsFailed) {
+		f.notef("List the points that are not done with `berth ps --sweep %[1]s --status failed,terminated`, and try them again with `berth rerun %[1]s --failed`.", f.run.Name)
 	}
 	return nil
 }

@@ -17,6 +17,7 @@ func TestExperiments(t *testing.T) {
 	t.Parallel()
 	onOneBerthd(t, berthtest.Start(t, berthtest.Options{}), map[string]func(*testing.T, *berthtest.Rig){
 		"max_failures is exact":           testMaxFailures,
+		"points that hang are failures":   testHungPoints,
 		"a sweep is changed as a whole":   testSweepAsAWhole,
 		"a point may be a gang":           testGangPoints,
 		"a sweep that loses its workflow": testReapedSweep,
@@ -47,6 +48,14 @@ func testMaxFailures(t *testing.T, r *berthtest.Rig) {
 
 	f.API(http.MethodDelete, "runs/"+ended.ID, nil, nil)
 	require.Equal(t, http.StatusNotFound, f.Send(http.MethodGet, "runs/flaky_1", nil).Status, "its points go with it")
+}
+
+func testHungPoints(t *testing.T, r *berthtest.Rig) {
+	f := newTestFleet(t, r, "hung", 1).applied()
+	f.start(f.gatedSweep("stuck", berthtest.Config{"count": 20, "max_failures": 2}).With("max_duration", "1s").With("stop_duration", 0))
+	require.Regexp(t, `^[2-9] of 20 points failed.*max_failures`, f.Reach("stuck", api.RunFailed).Message)
+	require.Equal(t, api.ReasonMaxDuration, f.Run("stuck_1").Reason)
+	require.Equal(t, http.StatusNotFound, f.Send(http.MethodGet, "runs/stuck_10", nil).Status)
 }
 
 func testSweepAsAWhole(t *testing.T, r *berthtest.Rig) {

@@ -71,6 +71,9 @@ func (t *tx) lockSweep(id string) (run Run, sweep Sweep, err error) {
 	if err == nil {
 		err = t.get(&sweep, t.forUpdate(`SELECT max_failures, started, failed, closed FROM sweeps WHERE run_id = ?`), id)
 	}
+	if err == nil && sweep.MaxFailures > 0 {
+		err = t.get(&sweep.CutOff, `SELECT `+cutOff+` FROM sweeps s JOIN runs r ON r.id = s.run_id WHERE s.run_id = ?`, id)
+	}
 	sweep.Total = run.Points
 	return run, sweep, err
 }

@@ -18,6 +18,8 @@ type Sweep struct {
 	Done    int `db:"done"`
 	Failed  int `db:"failed"`
 	Stopped int `db:"stopped"`
+	// CutOff counts those of Stopped that passed a limit of their own. It is read only where MaxFailures is set.
+	CutOff int `db:"cut_off"`
 	// Closed means that no further point may start.
 	Closed bool `db:"closed"`
 	// ProgressAt is when a point last started, or ended and so made way for the next.
@@ -30,8 +32,11 @@ type Sweep struct {
 // Unended counts the points that have started, and are not yet known to have ended.
 func (s Sweep) Unended() int { return s.Started - s.Done - s.Failed - s.Stopped }
 
+// Failures counts towards max_failures. Code that hangs is as broken as code that crashes.
+func (s Sweep) Failures() int { return s.Failed + s.CutOff }
+
 // TooManyFailed reports whether max_failures is reached.
-func (s Sweep) TooManyFailed() bool { return s.MaxFailures > 0 && s.Failed >= s.MaxFailures }
+func (s Sweep) TooManyFailed() bool { return s.MaxFailures > 0 && s.Failures() >= s.MaxFailures }
 
 // Waiting counts the points that may yet start.
 func (s Sweep) Waiting() int {
@@ -43,7 +48,12 @@ func (s Sweep) Waiting() int {
 
 const activeStatuses = `('provisioning', 'running', 'pending', 'terminating')`
 
+// cutOff is Sweep.CutOff, of the sweep s and its run r.
+const cutOff = `CASE WHEN s.max_failures = 0 OR s.stopped = 0 THEN 0 ELSE (SELECT COUNT(*) FROM runs p WHERE p.project = r.project AND p.sweep_id = r.id
+	AND p.status = 'terminated' AND p.reason IN ('` + string(api.ReasonMaxDuration) + `', '` + string(api.ReasonLowUtilization) + `')) END AS cut_off`
+
 const selectSweeps = `SELECT s.run_id, r.points AS total, s.max_running, s.max_failures, s.started, s.done, s.failed, s.stopped, s.progress_at,
+	` + cutOff + `,
 	s.closed OR r.finished_at > 0 AS closed,
 	EXISTS (SELECT 1 FROM runs p WHERE p.project = r.project AND p.sweep_id = r.id AND p.status IN ` + activeStatuses + `) AS active,
 	(SELECT COUNT(*) FROM runs p WHERE p.project = r.project AND p.sweep_id = r.id AND p.status = 'pending' AND NOT p.counted) AS pending

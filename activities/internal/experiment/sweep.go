@@ -76,7 +76,7 @@ func progressOf(sweep store.Sweep) wire.SweepProgress {
 		sweep.ProgressAt = store.Now()
 	}
 	return wire.SweepProgress{
-		Total: sweep.Total, Started: sweep.Started, Done: sweep.Done, Failed: sweep.Failed,
+		Total: sweep.Total, Started: sweep.Started, Done: sweep.Done, Failed: sweep.Failures(),
 		Active: sweep.Active, TooManyFailed: sweep.TooManyFailed(), WaitingSince: int64(sweep.ProgressAt),
 	}
 }

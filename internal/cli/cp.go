@@ -41,7 +41,7 @@ func (a *app) copy(ctx context.Context, job client.JobAddress, transfer func(*cl
 	if err != nil {
 		return err
 	}
-	link, err := c.Enter(ctx, job)
+	link, err := enter(ctx, c, job)
 	if err != nil {
 		return err
 	}

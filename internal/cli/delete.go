@@ -66,6 +66,14 @@ func (a *app) deleteByFile(ctx context.Context, c *client.Client, file string, y
 	case configs[0].Volume != nil:
 		return a.deleteVolume(ctx, c, names[0], yes, false)
 	}
+	// Some runs of a pipeline may have been deleted, or have expired, before the others.
+	remaining := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		_, err := c.Run(ctx, name)
+		return client.Status(err) == http.StatusNotFound
+	})
+	if len(remaining) > 0 {
+		names = remaining
+	}
 	return a.deleteRuns(ctx, c, names, yes)
 }
 

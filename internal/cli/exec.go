@@ -49,7 +49,7 @@ func (a *app) exec(ctx context.Context, c *client.Client, o execOptions, words [
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	link, err := c.Enter(ctx, o.job)
+	link, err := enter(ctx, c, o.job)
 	if err != nil {
 		return err
 	}

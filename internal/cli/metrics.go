@@ -18,7 +18,11 @@ func (a *app) metricsCommand() *cobra.Command {
 	var since time.Time
 	cmd := liveView(a, "metrics RUN", "Show the CPU, memory and GPU use of a run's jobs",
 		func(ctx context.Context, c *client.Client, args []string) (api.List[api.Usage], error) {
-			return c.Usage(ctx, args[0], since, 120)
+			usage, err := c.Usage(ctx, args[0], since, 120)
+			if err == nil && len(usage.Items) == 0 {
+				err = unlessSweep(ctx, c, args[0], "metrics", nil)
+			}
+			return usage, err
 		}, drawUsage)
 	cmd.Aliases = []string{"stats"}
 	cmd.ValidArgsFunction = a.completeRuns("running")

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -8,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/berth-run/berth/internal/api"
+	"github.com/berth-run/berth/internal/client"
 	"github.com/berth-run/berth/internal/shellword"
 	"github.com/berth-run/berth/spec"
 )
@@ -42,6 +44,23 @@ func needPoint(run api.Run, command string) error {
 		first = sweep.Index(0)
 	}
 	return fmt.Errorf("%s is a sweep, so name one of its points, as in `berth %s %[1]s_%[3]d`; `berth ps --sweep %[1]s` lists them", run.Name, command, first)
+}
+
+// unlessSweep replaces the outcome of a request that found no job in a run, if that is because the run is a sweep.
+func unlessSweep(ctx context.Context, c *client.Client, name, command string, outcome error) error {
+	if run, err := c.Run(ctx, name); err == nil && run.Sweep != nil {
+		return needPoint(run, command)
+	}
+	return outcome
+}
+
+// enter connects to a job.
+func enter(ctx context.Context, c *client.Client, job client.JobAddress) (*client.Link, error) {
+	link, err := c.Enter(ctx, job)
+	if client.Status(err) != 0 {
+		err = unlessSweep(ctx, c, job.Run, "exec", err)
+	}
+	return link, err
 }
 
 func describeParams(point *api.Point) string {

@@ -102,6 +102,9 @@ lr_2  failed  11    plain          11
 			require.Zero(t, run.Attempt)
 		}
 		require.Equal(t, "Deleted after.\nDeleted long.\n", r.CLI("delete", "-y", "-f", file))
+		r.CLI("delete", "-y", first[1].ID)
+		require.Equal(t, "Deleted long.\n", r.CLI("delete", "-y", "-f", file), "what is left of the first submission")
+		cliFails(t, r, "has no run", "delete", "-y", "-f", file)
 	})
 
 	t.Run("submit sends a command and download brings its files back", func(t *testing.T) {
@@ -145,6 +148,9 @@ lr_2  failed  11    plain          11
 		}
 		r.Apply(berthtest.Task("many", "true").With("sweep", berthtest.Config{"count": 5000}), "-d")
 		r.Until("the sweep's entry", func() bool { return regexp.MustCompile(`many +5000 `).MatchString(r.CLI("queue")) })
+		for _, args := range [][]string{{"exec", "many"}, {"cp", "many:log", "."}, {"metrics", "many"}} {
+			cliFails(t, r, "many is a sweep, so name one of its points", args...)
+		}
 		r.CLI("delete", "-y", "many")
 
 		guest := r.AddMember("guest", api.RoleUser)

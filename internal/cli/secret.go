@@ -33,12 +33,12 @@ func (a *app) secretCommand() *cobra.Command {
 		func(ctx context.Context, c *client.Client, _ []string) (api.List[api.Secret], error) {
 			return c.Secrets(ctx, scope())
 		},
-		func(p *page, secrets api.List[api.Secret]) { drawSecrets(p, secrets.Items...) })
+		func(p *page, secrets api.List[api.Secret]) { drawSecrets(p, personal, secrets.Items...) })
 	get := view(a, "get NAME", "Show who set a secret and when; values are never shown",
 		func(ctx context.Context, c *client.Client, args []string) (api.Secret, error) {
 			return c.Secret(ctx, scope(), args[0])
 		},
-		func(p *page, secret api.Secret) { drawSecrets(p, secret) })
+		func(p *page, secret api.Secret) { drawSecrets(p, personal, secret) })
 	set := a.remote("set NAME [VALUE]", "Set a secret, from a hidden prompt or stdin if no value is given",
 		func(ctx context.Context, c *client.Client, args []string) error {
 			return a.setSecret(ctx, c, scope(), args)
@@ -56,12 +56,12 @@ func (a *app) secretCommand() *cobra.Command {
 	return cmd
 }
 
-func drawSecrets(p *page, secrets ...api.Secret) {
+func drawSecrets(p *page, personal bool, secrets ...api.Secret) {
 	t := newTable("NAME", "SET BY", "SET", "WARNING")
 	for _, secret := range secrets {
 		t.add(secret.Name, secret.UpdatedBy, ago(secret.UpdatedAt, p.now), secret.Warning)
 	}
-	p.tableOr(t, "No secrets. Add one with `berth secret set NAME`.")
+	p.tableOr(t, "No secrets. Add one with `berth secret set "+onlyIf(personal, "--personal ")+"NAME`.")
 }
 
 func (a *app) setSecret(ctx context.Context, c *client.Client, scope client.SecretScope, args []string) (err error) {

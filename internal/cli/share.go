@@ -23,7 +23,7 @@ func drawShare(p *page, share api.Share) {
 		p.notef("The projects of the pool %s take turns by their use of its shared fleets.", share.Pool)
 	}
 	fair := share.HalfLifeSeconds > 0
-	p.tableOr(standingsTable("USER", share.Users, fair), "No user has run anything lately.")
+	p.tableOr(standingsTable("USER", share.Users, fair), "Nobody has a run under way"+onlyIf(fair, ", or any recent GPU time")+".")
 	if fair {
 		p.notef("Within a priority, the next start goes to the user with the fewest recent GPU-hours for their weight. They halve every %s.",
 			spanOfSeconds(share.HalfLifeSeconds))

@@ -25,6 +25,12 @@ user-1  0.5     40.00             8     12
 `, drawn(func(p *page) { drawShare(p, share) }))
 }
 
+func TestShareClaimsNothingAboutThePastWithoutFairShare(t *testing.T) {
+	var p page
+	drawShare(&p, api.Share{})
+	require.Contains(t, p.notes, "Nobody has a run under way.")
+}
+
 func TestABudgetShowsAsFullOnlyOnceItIsSpent(t *testing.T) {
 	resets := noon.Add(12 * time.Hour)
 	text := drawn(func(p *page) {

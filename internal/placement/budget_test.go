@@ -32,6 +32,14 @@ func TestASpentBudgetOfGPUHoursBarsOnlyItsUsersGPUsUntilItResets(t *testing.T) {
 	w.starts("gpu@a")
 }
 
+func TestAJobThatWouldTieUpAGPUIsNotToldThatItCanStart(t *testing.T) {
+	w := cluster(t, placement.Fleet{}, 4)
+	w.spend(placement.SpentBudget{})
+	w.submit("cpu", 0)
+	w.starts()
+	require.Contains(t, w.why("cpu").Message, "A job that needs no GPU can still start on a host that has none.")
+}
+
 func TestASpentBudgetOfDollarsEmptiesTheCloudAndSparesTheTeamsOwnHosts(t *testing.T) {
 	w := cloud(t, placement.Cloud{Min: 2, Max: 4})
 	w.quote(offer("two", 2, 2))

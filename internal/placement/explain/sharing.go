@@ -52,7 +52,7 @@ func quotaVerdict(c *planner.Cursor, f *planner.FleetView) verdict {
 }
 
 func budgetVerdict(b *placement.SpentBudget) verdict {
-	whose, meanwhile := "The project's", "A job that needs no GPU can still start."
+	whose, meanwhile := "The project's", "A job that needs no GPU can still start on a host that has none."
 	if b.User != "" {
 		whose = "Its user's"
 	}

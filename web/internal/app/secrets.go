@@ -46,7 +46,7 @@ func (p *Project) Secret(ctx context.Context, name string) (api.Secret, error) {
 // SetSecret creates or replaces a secret. Jobs that are running keep the old value.
 func (p *Project) SetSecret(ctx context.Context, name, value string) (api.Secret, error) {
 	value = secret.TrimLineEnds(value)
-	if err := cmp.Or(p.Need(api.RoleAdmin, "set secrets"), secretName.check(name), checkSecretValue(value)); err != nil {
+	if err := cmp.Or(p.Need(api.RoleAdmin, "set secrets other than personal ones"), secretName.check(name), checkSecretValue(value)); err != nil {
 		return api.Secret{}, err
 	}
 	row, err := p.store.SetSecret(ctx, p.caller.Name(), p.name, name, value)

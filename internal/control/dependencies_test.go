@@ -64,6 +64,25 @@ func TestARunIsKeptWhileAnActiveOneTakesItsOutputs(t *testing.T) {
 	})
 }
 
+func TestARunIsEitherDeletedOrTakenAsInputs(t *testing.T) {
+	withArtifacts(t, func(t *testing.T, r rig) {
+		for round := range 30 {
+			target := r.set(r.submit(user, r.task(fmt.Sprint("name: train-", round))), endedDone)
+			taker := store.Run{ID: store.NewID(), Project: MainProject, Name: fmt.Sprint("report-", round), Type: spec.TypeTask}
+			config := r.task("inputs: [" + target.Name + "]")
+			deleted := make(chan error)
+			go func() { deleted <- r.Store.DeleteRun(t.Context(), target.ID) }()
+			_, taken := r.Store.CreateRuns(t.Context(), []store.Submission{{Run: taker, Config: config}})
+			if err := <-deleted; taken == nil {
+				r.refused(refusal.Conflict, taker.Name+" is still active", err)
+			} else {
+				require.NoError(t, err)
+				r.refused(refusal.Invalid, "has no such run", taken)
+			}
+		}
+	})
+}
+
 func TestAPointThatHasYetToStartIsNotTakenForAnEarlierSweeps(t *testing.T) {
 	withArtifacts(t, func(t *testing.T, r rig) {
 		earlier := r.submit(user, r.task("name: lr, sweep: {count: 3}"))

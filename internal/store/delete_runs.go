@@ -17,6 +17,14 @@ const activeTakers = `FROM (
 	SELECT t.name, p.sweep_id FROM runs p JOIN dependencies d ON d.target_id = p.id JOIN runs t ON t.id = d.run_id
 		WHERE p.sweep_id <> '' AND d.is_input AND t.finished_at = 0) w WHERE w.target_id`
 
+// directTakers selects an active run whose inputs include one of two runs: a run, or the sweep that it is a point of.
+const directTakers = `SELECT t.name FROM dependencies d JOIN runs t ON t.id = d.run_id
+	WHERE d.is_input AND t.finished_at = 0 AND d.target_id IN (?, ?) LIMIT 1`
+
+func stillTaken(run Run, taker string) error {
+	return refusal.New(refusal.Conflict, "%s is still active, and takes the outputs of %s as inputs: let it end first", taker, run.Name)
+}
+
 // DeleteRun takes a finished run, or a sweep with its points, out of every list and drops its logs. It stays on the bill.
 func (s *Store) DeleteRun(ctx context.Context, id string) error {
 	run, err := s.Run(ctx, id)
@@ -24,27 +32,26 @@ func (s *Store) DeleteRun(ctx context.Context, id string) error {
 		return err
 	}
 	var takers []string
-	err = s.list(ctx, &takers, `SELECT w.name `+activeTakers+` = ? UNION ALL SELECT t.name FROM dependencies d JOIN runs t ON t.id = d.run_id
-		WHERE d.is_input AND t.finished_at = 0 AND d.target_id = ? LIMIT 1`, id, run.SweepID)
-	if err != nil {
+	if err := s.list(ctx, &takers, `SELECT w.name `+activeTakers+` = ? UNION ALL `+directTakers, id, id, run.SweepID); err != nil {
 		return err
 	}
 	if len(takers) > 0 && run.Status.Final() {
-		return refusal.New(refusal.Conflict, "%s is still active, and takes the outputs of %s as inputs: let it end first", takers[0], run.Name)
+		return stillTaken(run, takers[0])
 	}
 	for after, more := -1, run.Points > 0 && run.Status.Final(); more; {
 		points, err := s.Points(ctx, id, after, pointsPerPage)
 		for i := 0; err == nil && i < len(points); i++ {
-			after, err = points[i].PointIndex, s.deleteRun(ctx, points[i].ID)
+			after, err = points[i].PointIndex, s.deleteRun(ctx, points[i])
 		}
 		if more = len(points) == pointsPerPage; err != nil {
 			return err
 		}
 	}
-	return s.deleteRun(ctx, id)
+	return s.deleteRun(ctx, run)
 }
 
-func (s *Store) deleteRun(ctx context.Context, id string) error {
+func (s *Store) deleteRun(ctx context.Context, run Run) error {
+	id := run.ID
 	if err := s.dropRecords(ctx, id); err != nil {
 		return err
 	}
@@ -56,6 +63,13 @@ func (s *Store) deleteRun(ctx context.Context, id string) error {
 		}
 		if err != nil {
 			return err
+		}
+		// A run may have been submitted since the first look. Now that the row is locked, no other can be.
+		var takers []string
+		if err := t.list(&takers, directTakers, id, run.SweepID); err != nil {
+			return err
+		} else if len(takers) > 0 {
+			return stillTaken(run, takers[0])
 		}
 		t.touch(RunsTopic(project), RunTopic(id), DeletionsTopic)
 		return t.execAll([]string{

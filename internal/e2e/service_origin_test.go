@@ -25,13 +25,13 @@ type tab struct {
 	ctx context.Context
 }
 
-func openTab(t *testing.T) tab {
+func openTab(t *testing.T, more ...chromedp.ExecAllocatorOption) tab {
 	options := append(slices.Clone(chromedp.DefaultExecAllocatorOptions[:]), chromedp.ExecPath(testkit.Need(t, "chromium", "chromium")),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.WSURLReadTimeout(berthtest.Patience), chromedp.Flag("no-proxy-server", true),
 		chromedp.Flag("host-resolver-rules", "MAP *.localhost 127.0.0.1, MAP localhost 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
 	ctx, cancel := context.WithTimeout(t.Context(), 3*berthtest.Patience)
 	t.Cleanup(cancel)
-	ctx, closeBrowser := chromedp.NewExecAllocator(ctx, options...)
+	ctx, closeBrowser := chromedp.NewExecAllocator(ctx, append(options, more...)...)
 	t.Cleanup(closeBrowser)
 	ctx, closeTab := chromedp.NewContext(ctx)
 	t.Cleanup(closeTab)

@@ -53,7 +53,7 @@ func New(s *store.Store, hosts Hosts) *Proxy {
 	p := &Proxy{
 		store: s, hosts: hosts, transport: newTransport(), entries: map[address]*entry{}, catalogs: map[string]*catalog{},
 		log:     slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
-		buckets: buckets{emptyAt: map[bucketID]time.Time{}}, tidying: rate.Sometimes{Interval: time.Minute},
+		tidying: rate.Sometimes{Interval: time.Minute},
 	}
 	if s.Shared() {
 		p.buckets.shared = s

@@ -33,6 +33,9 @@ const (
 // ErrNoReply means that a replica may have got the request, but did not answer it.
 var ErrNoReply = errors.New("the service gave no valid reply")
 
+// errMoved ends an exchange that has sent nothing, since another service can take its request.
+var errMoved = errors.New("another service takes the request")
+
 type replicaKey struct{}
 
 // newTransport has no timeout on replies: a model may think for minutes before its first byte.
@@ -99,7 +102,9 @@ func (b *streamedBody) closeIfUnread(reply http.Header) {
 type exchange struct {
 	service *Service
 	// model, unless it is empty, is what the replica must serve.
-	model     string
+	model string
+	// elsewhere, unless it is nil, reports whether another service has a ready replica for the request.
+	elsewhere func() bool
 	ownOrigin bool
 	// path gives the escaped path that a replica is to see, and stripped is what was taken off its front.
 	path     func(*replica) string
@@ -122,11 +127,13 @@ func (x *exchange) serve(w http.ResponseWriter, request *http.Request) (err erro
 	if err = x.awaitReplica(request.Context()); err == nil {
 		err = x.forward(w, request)
 	}
-	if err != nil {
+	if err != nil && !errors.Is(err, errMoved) {
 		x.answered(statusOf(request, err))
 	}
 	return err
 }
+
+func (x *exchange) canMove() bool { return x.elsewhere != nil && x.elsewhere() }
 
 func (x *exchange) forward(w http.ResponseWriter, request *http.Request) (err error) {
 	var reverse httputil.ReverseProxy
@@ -137,6 +144,7 @@ func (x *exchange) forward(w http.ResponseWriter, request *http.Request) (err er
 			x.answered(reply.StatusCode)
 			confine(reply.Header, x.service.Open(), x.ownOrigin)
 			x.stream.closeIfUnread(reply.Header)
+			keepSecure(request, reply.Header)
 			keepUnder(x.stripped, request.Host, reply.Header)
 			if reply.ContentLength < 0 || reply.ContentLength > smallReply {
 				reverse.FlushInterval = -1
@@ -155,10 +163,14 @@ func (x *exchange) explain(ctx context.Context, cause error) error {
 	}
 	run := x.service.run
 	slog.DebugContext(ctx, "a service did not answer", "project", run.Project, "run", run.Name, "error", cause)
-	if errors.As(cause, &dialError{}) {
+	switch {
+	case !errors.As(cause, &dialError{}):
+		return fmt.Errorf("%w; see `berth logs %s`", ErrNoReply, run.Name)
+	case x.canMove():
+		return errMoved
+	default:
 		return unavailable("no replica of service %s accepts connections; see `berth logs %[1]s`", run.Name)
 	}
-	return fmt.Errorf("%w; see `berth logs %s`", ErrNoReply, run.Name)
 }
 
 func (x *exchange) rewrite(r *httputil.ProxyRequest) {
@@ -166,7 +178,7 @@ func (x *exchange) rewrite(r *httputil.ProxyRequest) {
 	r.Out.URL.RawQuery = r.In.URL.RawQuery // even where Go could not parse it
 	header["X-Forwarded-For"] = r.In.Header["X-Forwarded-For"]
 	r.SetXForwarded()
-	if r.In.Header.Get("X-Forwarded-Proto") == "https" {
+	if isSecure(r.In) {
 		header.Set("X-Forwarded-Proto", "https")
 	}
 	header.Del("X-Forwarded-Prefix")
@@ -196,12 +208,8 @@ func (x *exchange) RoundTrip(request *http.Request) (reply *http.Response, err e
 func (x *exchange) addressed(request *http.Request, r *replica) *http.Request {
 	out := request.WithContext(context.WithValue(request.Context(), replicaKey{}, r))
 	escaped := x.path(r)
-	path, err := url.PathUnescape(escaped)
-	if err != nil {
-		path = escaped
-	}
 	// Connections are pooled by the URL's host. The Host header stays the client's.
-	out.URL = &url.URL{Scheme: "http", Host: r.job.ID, Path: path, RawPath: escaped, RawQuery: request.URL.RawQuery}
+	out.URL = &url.URL{Scheme: "http", Host: r.job.ID, Path: unescaped(escaped), RawPath: escaped, RawQuery: request.URL.RawQuery}
 	if x.stream != nil {
 		out.Body = io.NopCloser(x.stream)
 		return out
@@ -212,6 +220,14 @@ func (x *exchange) addressed(request *http.Request, r *replica) *http.Request {
 		out.Body, _ = out.GetBody()
 	}
 	return out
+}
+
+// unescaped takes a path with a stray % as it is.
+func unescaped(path string) string {
+	if plain, err := url.PathUnescape(path); err == nil {
+		return plain
+	}
+	return path
 }
 
 type copyBuffer = [32 << 10]byte

@@ -67,6 +67,22 @@ func confineCookies(header http.Header) {
 	}
 }
 
+// keepSecure mends a redirect to the request's own host from a service that has ignored X-Forwarded-Proto.
+func keepSecure(request *http.Request, header http.Header) {
+	location := header.Get("Location")
+	if !strings.HasPrefix(location, "http://") || !isSecure(request) {
+		return
+	}
+	if target, err := url.Parse(location); err == nil && strings.EqualFold(target.Host, request.Host) {
+		header.Set("Location", "https"+strings.TrimPrefix(location, "http"))
+	}
+}
+
+// isSecure reports whether the client used HTTPS, to berthd or to a load balancer in front of it.
+func isSecure(request *http.Request) bool {
+	return request.TLS != nil || request.Header.Get("X-Forwarded-Proto") == "https"
+}
+
 // keepUnder puts the prefix that a service never saw back into its redirect to one of its own paths.
 func keepUnder(prefix, host string, header http.Header) {
 	target, err := url.Parse(header.Get("Location"))

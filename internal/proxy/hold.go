@@ -25,6 +25,8 @@ func (x *exchange) awaitReplica(ctx context.Context) error {
 	switch {
 	case found:
 		return nil
+	case x.canMove():
+		return errMoved
 	case !service.holds():
 		return unavailable("service %s has no ready replica; the run is %s", service.run.Name, service.run.Status)
 	}
@@ -43,9 +45,12 @@ func (x *exchange) awaitReplica(ctx context.Context) error {
 			return unavailable("no replica of service %s became ready within %s; see `berth why %[1]s`", service.run.Name, rules.HoldTimeoutOrDefault())
 		case <-news:
 		}
-		if latest, err := e.current(ctx); refusal.KindOf(err) != 0 {
+		switch latest, err := e.current(ctx); { // news comes every freshFor at least, which serves for the other services too
+		case (err != nil || len(latest.ready) == 0) && x.canMove():
+			return errMoved
+		case refusal.KindOf(err) != 0:
 			return err
-		} else if err == nil && !latest.holds() && len(latest.ready) == 0 {
+		case err == nil && !latest.holds() && len(latest.ready) == 0:
 			return unavailable("service %s has no ready replica; the run is %s", latest.run.Name, latest.run.Status)
 		}
 	}

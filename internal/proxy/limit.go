@@ -17,7 +17,7 @@ import (
 	"github.com/berth-run/berth/spec"
 )
 
-// maxBuckets bounds the memory that callers can fill with keys of their own choosing. Past it, a limit's new keys share one bucket.
+// maxBuckets bounds the memory that one service's callers can fill with keys of their own choosing. Past it, a limit's new keys share one bucket.
 const maxBuckets = 100_000
 
 // Caller is who sent a request, as rate limits tell callers apart.
@@ -51,16 +51,25 @@ func (e RetryError) Unwrap() error { return e.error }
 // limitOn returns the limit with the longest prefix of a path, which is first made plain as a server would.
 func limitOn(limits []spec.RateLimit, requested string) (found spec.RateLimit, ok bool) {
 	plain := path.Clean("/" + requested)
-	if strings.HasSuffix(requested, "/") && plain != "/" {
+	if _, last := path.Split(requested); plain != "/" && (last == "" || last == "." || last == "..") {
 		plain += "/"
 	}
+	longest := 0
 	for _, limit := range limits {
-		prefix := limit.PrefixOrDefault()
-		if strings.HasPrefix(plain, prefix) && (!ok || len(prefix) > len(found.PrefixOrDefault())) {
-			found, ok = limit, true
+		if prefix := plainPrefix(limit); strings.HasPrefix(plain, prefix) && len(prefix) > longest {
+			found, longest = limit, len(prefix)
 		}
 	}
-	return found, ok
+	return found, longest > 0
+}
+
+// plainPrefix spells a limit's prefix as the paths are spelt that it is compared with.
+func plainPrefix(limit spec.RateLimit) string {
+	prefix := unescaped(limit.PrefixOrDefault())
+	for strings.Contains(prefix, "//") {
+		prefix = strings.ReplaceAll(prefix, "//", "/")
+	}
+	return prefix
 }
 
 // checkRate refuses a request for an unescaped path that passes one of the service's limits.
@@ -89,8 +98,20 @@ type buckets struct {
 	// shared has the last word where there may be other web processes. What is kept here then only spares it the requests that are refused.
 	shared *store.Store
 
-	mu      sync.Mutex
-	emptyAt map[bucketID]time.Time
+	mu sync.Mutex
+	// byRun keeps services apart, so that one with too many callers takes no room from another.
+	byRun map[string]map[bucketID]time.Time
+}
+
+// of needs the lock.
+func (b *buckets) of(runID string) map[bucketID]time.Time {
+	if b.byRun == nil {
+		b.byRun = map[string]map[bucketID]time.Time{}
+	}
+	if b.byRun[runID] == nil {
+		b.byRun[runID] = map[bucketID]time.Time{}
+	}
+	return b.byRun[runID]
 }
 
 // fill adds a request to a caller's bucket, or returns how long it will be until there is room.
@@ -102,12 +123,13 @@ func (b *buckets) fill(ctx context.Context, runID string, limit spec.RateLimit, 
 	}
 	id := idOf(key)
 	b.mu.Lock()
-	if _, known := b.emptyAt[id]; !known && len(b.emptyAt) >= maxBuckets {
+	own := b.of(runID)
+	if _, known := own[id]; !known && len(own) >= maxBuckets {
 		id = idOf("")
 	}
-	level := max(b.emptyAt[id].Sub(now), 0)
+	level := max(own[id].Sub(now), 0)
 	if level <= depth {
-		b.emptyAt[id] = now.Add(level + interval)
+		own[id] = now.Add(level + interval)
 	}
 	b.mu.Unlock()
 	if level > depth || b.shared == nil {
@@ -119,7 +141,7 @@ func (b *buckets) fill(ctx context.Context, runID string, limit spec.RateLimit, 
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.emptyAt[id] = emptyAt; added {
+	if b.of(runID)[id] = emptyAt; added {
 		return 0, nil
 	}
 	return max(emptyAt.Sub(now)-depth, time.Microsecond), nil
@@ -128,5 +150,10 @@ func (b *buckets) fill(ctx context.Context, runID string, limit spec.RateLimit, 
 func (b *buckets) forgetEmpty(now time.Time) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	maps.DeleteFunc(b.emptyAt, func(_ bucketID, emptyAt time.Time) bool { return emptyAt.Before(now) })
+	for runID, own := range b.byRun {
+		maps.DeleteFunc(own, func(_ bucketID, emptyAt time.Time) bool { return emptyAt.Before(now) })
+		if len(own) == 0 {
+			delete(b.byRun, runID)
+		}
+	}
 }

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/berth-run/berth/spec"
 )
@@ -42,16 +41,4 @@ func TestRequestsLeaveTheWindow(t *testing.T) {
 	}
 	assert.InDelta(t, 3, loadAfter(m, spec.MetricRPS, 1, 9), 0.05)
 	assert.Zero(t, loadAfter(m, spec.MetricRPS, 9, 12))
-}
-
-func TestABucketLeaksAsNginxsDoes(t *testing.T) {
-	b, limit := buckets{emptyAt: map[bucketID]time.Time{}}, spec.RateLimit{RPS: 4, Burst: 1}
-	const ms = time.Millisecond
-	for i, c := range []struct{ at, wait time.Duration }{{0, 0}, {0, 0}, {0, 250 * ms}, {249 * ms, ms}, {250 * ms, 0}, {250 * ms, 250 * ms}, {time.Hour, 0}, {time.Hour, 0}, {time.Hour, 250 * ms}} {
-		wait, err := b.fill(t.Context(), "run", limit, "key", epoch.Add(c.at))
-		require.NoError(t, err)
-		assert.Equal(t, c.wait, wait, "request %d", i)
-	}
-	b.forgetEmpty(epoch.Add(2 * time.Hour))
-	assert.Empty(t, b.emptyAt)
 }

@@ -3,6 +3,7 @@ package proxy
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"maps"
 	"math"
@@ -149,22 +150,38 @@ func (p *Proxy) ServeModel(w http.ResponseWriter, request *http.Request, caller 
 		return refusal.New(refusal.Invalid, `the body must be a JSON object that names its "model"`)
 	}
 	ctx := request.Context()
-	service, model, err := p.findModel(ctx, project, asked.Model, time.Now().Add(-freshFor))
+	service, model, err := p.findModel(ctx, project, asked.Model, time.Now().Add(-freshFor), nil)
 	if refusal.KindOf(err) != 0 || err == nil && len(service.ready) == 0 {
-		service, model, err = p.findModel(ctx, project, asked.Model, time.Now())
-	}
-	if err == nil {
-		err = service.checkRate(ctx, caller, model.PrefixOrDefault()+endpoint)
+		service, model, err = p.findModel(ctx, project, asked.Model, time.Now(), nil)
 	}
 	if err != nil {
 		return err
 	}
-	x := &exchange{service: service, model: model.Name, body: body, path: func(r *replica) string { return r.model.PrefixOrDefault() + endpoint }}
-	return x.serve(w, request)
+	var tried []string
+	elsewhere := func() bool {
+		other, its, err := p.findModel(ctx, project, asked.Model, time.Now().Add(-freshFor), tried)
+		if err != nil || !slices.ContainsFunc(other.ready, func(r *replica) bool { return r.serves(asked.Model) }) {
+			return false
+		}
+		service, model = other, its
+		return true
+	}
+	path := func(r *replica) string { return r.model.PrefixOrDefault() + endpoint }
+	for {
+		if err := service.checkRate(ctx, caller, unescaped(model.PrefixOrDefault())+endpoint); err != nil {
+			return err
+		}
+		tried = append(tried, service.run.ID)
+		x := &exchange{service: service, model: asked.Model, elsewhere: elsewhere, body: body, path: path}
+		if err := x.serve(w, request); !errors.Is(err, errMoved) {
+			return err
+		}
+	}
 }
 
 // findModel picks the service that has the model's least busy replica. If none is ready, it picks the oldest that would wake one.
-func (p *Proxy) findModel(ctx context.Context, project, name string, since time.Time) (chosen *Service, model *spec.Model, err error) {
+// It leaves out those whose IDs are in tried.
+func (p *Proxy) findModel(ctx context.Context, project, name string, since time.Time, tried []string) (chosen *Service, model *spec.Model, err error) {
 	runs, err := p.catalog(ctx, project, since)
 	if err != nil {
 		return nil, nil, err
@@ -172,7 +189,7 @@ func (p *Proxy) findModel(ctx context.Context, project, name string, since time.
 	var best modelRank
 	for _, run := range runs[name] {
 		service, err := p.Service(ctx, project, run.Name)
-		if refusal.KindOf(err) != 0 {
+		if refusal.KindOf(err) != 0 || err == nil && slices.Contains(tried, service.run.ID) {
 			continue
 		} else if err != nil {
 			return nil, nil, err

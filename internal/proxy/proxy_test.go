@@ -29,6 +29,19 @@ func TestRedirectsStayUnderTheService(t *testing.T) {
 	}
 }
 
+func TestRedirectsBehindALoadBalancerKeepToHTTPS(t *testing.T) {
+	for _, c := range []struct{ proto, location, want string }{
+		{"https", "http://berth.test/a%2Fb?c#d", "https://berth.test/a%2Fb?c#d"},
+		{"https", "http://berth.test:8080/", "http://berth.test:8080/"},
+		{"https", "http://elsewhere.test/", "http://elsewhere.test/"},
+		{"", "http://berth.test/", "http://berth.test/"},
+	} {
+		header := http.Header{"Location": {c.location}}
+		keepSecure(&http.Request{Host: "berth.test", Header: http.Header{"X-Forwarded-Proto": {c.proto}}}, header)
+		assert.Equal(t, c.want, header.Get("Location"))
+	}
+}
+
 func TestTheLeastBusyReplicaIsChosenAndEqualsTakeTurns(t *testing.T) {
 	a, busy, b := &replica{port: 1, inFlight: 1}, &replica{port: 2, inFlight: 2}, &replica{port: 3, inFlight: 1, failedAt: time.Now().Add(-avoidFor)}
 	down := &replica{port: 4, failedAt: time.Now()}

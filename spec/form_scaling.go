@@ -1,11 +1,12 @@
 package spec
 
 import (
-	"strconv"
 	"time"
 
 	"github.com/berth-run/berth/spec/internal/document"
 )
+
+var replicaRange = rangeOf("replicaRange", integer(0, MaxJobs)).form()
 
 var replicas = form[Range[int]]{
 	read: func(v value) (r Range[int]) {
@@ -13,12 +14,10 @@ var replicas = form[Range[int]]{
 			v.refuse("replica groups", "make each group a service of its own")
 			return r
 		}
-		switch ok := v.succeeds(func() { r = countRange.read(v) }); {
+		switch ok := v.succeeds(func() { r = replicaRange.read(v) }); {
 		case !ok:
 		case r.Max == nil:
 			v.fail("the range of replicas has no maximum", "write it like 1..4")
-		case *r.Max > MaxJobs:
-			v.fail("a service has from 0 to "+strconv.Itoa(MaxJobs)+" replicas", "ask for fewer")
 		case r.Min == nil:
 			return Range[int]{Min: new(0), Max: r.Max}
 		default:

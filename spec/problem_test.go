@@ -120,7 +120,7 @@ func TestInvalidRuns(t *testing.T) {
 		task + "groups: [{commands: [ls]}]":            "commands cannot be combined with groups",
 		"type: task\ngroups: [{nodes: 2}]":             "groups[0].commands: commands is missing",
 		service + "probes: [{body: x}]":                "add method: post",
-		service + "replicas: 0..257":                   "from 0 to 256 replicas",
+		service + "replicas: 0..257":                   "from 0 to 256",
 
 		task + "utilization_policy: {min_gpu_utilization: 5, time_window: 1m}": "write at least 5m",
 	})

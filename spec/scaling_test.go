@@ -13,6 +13,7 @@ func TestInvalidScalingAndRateLimits(t *testing.T) {
 	requireOneProblem(t, map[string]string{
 		ranged:                                       "scaling is missing",
 		scaled + "replicas: 1..":                     "has no maximum",
+		service + "replicas: many":                   "from 0 to 256",
 		ranged + "scaling: {target: 1}":              "metric is missing",
 		ranged + "scaling: {metric: rps}":            "target is missing",
 		ranged + "scaling: {metric: cpu, target: 1}": "is not a metric",

@@ -117,7 +117,10 @@ func (r *run) adopt(a *admission) {
 		r.setWanted(min(max(r.wanted(), a.Terms.Replicas), a.Terms.MaxReplicas))
 	}
 	r.in.Terms, r.Admitted, r.Admission = a.Terms, true, nil
-	r.Spent, r.Result = 0, wire.RunResult{} // applying again gives failed replicas another chance
+	// Applying a service again gives failed replicas another chance. Any other run would do its work twice.
+	if a.Terms.Service || r.Spent > 0 && !r.changed("ended-stays-ended") {
+		r.Spent, r.Result = 0, wire.RunResult{}
+	}
 	for _, rep := range r.Replicas {
 		if rep.Terms.Generation == a.Terms.Generation {
 			rep.Terms = a.Terms.OfReplica()

@@ -129,8 +129,7 @@ func (r *run) drive(rep *replica) {
 func (r *run) endedFirst(rep *replica) bool {
 	a := rep.Attempt
 	overrules := r.due(rep.timeLimit()) || rep.Evicted != "" && (a.Cause == "" || a.Cause == errored)
-	return overrules && !slices.ContainsFunc(a.Jobs, func(j *job) bool { return j.Reached != wire.Ended }) &&
-		workflow.GetVersion(r.Ctx, "ended-first", workflow.DefaultVersion, 1) == 1
+	return overrules && !slices.ContainsFunc(a.Jobs, func(j *job) bool { return j.Reached != wire.Ended }) && r.changed("ended-first")
 }
 
 // blame keeps the first cause, except that a lost node explains the errors of its peers, and a finding explains both.
@@ -155,6 +154,10 @@ func (rep *replica) mayStart(rank int) bool {
 
 func allStarted(jobs []*job) bool {
 	return !slices.ContainsFunc(jobs, func(j *job) bool { return j.Reached == "" })
+}
+
+func (a *attempt) allSucceeded() bool {
+	return !slices.ContainsFunc(a.Jobs, func(j *job) bool { return !j.Outcome.Succeeded() })
 }
 
 // timeLimit is when max_duration runs out, which counts from the start of the commands and not of an image's pull.

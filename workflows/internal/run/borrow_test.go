@@ -44,3 +44,16 @@ func TestAnEvictionThatIsSeenWithTheLastJobsEndChangesNothing(t *testing.T) {
 		require.Len(t, r.jobs, r.in.Terms.Nodes, "it made another attempt")
 	}
 }
+
+func TestASetUpThatIsEvictedIsNoWaitForRoom(t *testing.T) {
+	r := newTask(t, "retry: {on_events: [no-capacity, interruption], duration: 1h}", script{pull: day})
+	r.full = true
+	r.At(20*time.Minute, r.open)
+	r.At(3*time.Hour, func() {
+		r.full = true
+		r.evict()
+		r.After(100*tick, func() { r.end(r.jobs[0], wire.Outcome{Ending: wire.Stopped}) })
+	})
+	require.Equal(t, api.ReasonRetryLimit, r.run().Reason)
+	require.InDelta(t, 3*time.Hour+40*time.Minute, r.Now(), float64(time.Second))
+}

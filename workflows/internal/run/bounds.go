@@ -44,8 +44,7 @@ func (r *run) large() bool { return r.jobs() > smallRun }
 // workflow task asks under a name of its own, so that an old run takes up the bounds as soon as its replay is over.
 func (r *run) bounded() bool {
 	if !r.Bounded {
-		change := "bounds-" + strconv.Itoa(workflow.GetInfo(r.Ctx).GetCurrentHistoryLength())
-		r.Bounded = workflow.GetVersion(r.Ctx, change, workflow.DefaultVersion, 1) == 1
+		r.Bounded = r.changed("bounds-" + strconv.Itoa(workflow.GetInfo(r.Ctx).GetCurrentHistoryLength()))
 	}
 	return r.Bounded
 }

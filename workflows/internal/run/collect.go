@@ -28,6 +28,9 @@ func (r *run) finishAttempt(rep *replica) {
 		r.Collections = append(r.Collections, &collection{Attempt: rep.Attempts})
 	}
 	a.Over = true
+	if a.Cause != "" && a.Cause != succeeded && !rep.Terms.Service && a.allSucceeded() && r.changed("succeeded-first") {
+		a.Cause = succeeded // before the stop reached any of them
+	}
 	if r.collecting() && slices.ContainsFunc(a.Jobs, func(j *job) bool { return j.Outcome.HoldsBlocks }) {
 		a.blame(succeeded, "") // unless it has a cause
 		rep.Note = note{api.WhyCollecting, "Its files are being saved, and it keeps its blocks until then"}
@@ -47,8 +50,7 @@ func (r *run) collect() {
 		if c.abandon != nil {
 			continue
 		}
-		last := !slices.ContainsFunc(r.Replicas, func(rep *replica) bool { return rep.Attempt == nil })
-		order := wire.CollectOrder{RunID: r.in.ID, Attempt: c.Attempt, Last: last, Aborted: aborted}
+		order := wire.CollectOrder{RunID: r.in.ID, Attempt: c.Attempt, Last: !r.triesAgain(), Aborted: aborted}
 		c.aborted = aborted
 		c.abandon = call.Start(r.Loop, call.Long("the files of attempt "+strconv.Itoa(c.Attempt)), wire.CollectFiles, order, func(_ wire.None, err error) {
 			if err != nil {

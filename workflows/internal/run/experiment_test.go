@@ -136,6 +136,28 @@ func TestASweepsPatienceCountsFromItsLastStart(t *testing.T) {
 	require.False(t, slices.ContainsFunc(r.orders, func(o wire.SweepOrder) bool { return o.Stop != wire.StopRun{} }), "the point that runs goes on")
 }
 
+func TestAHoldLeavesASweepThePatienceThatItsLastStartGaveIt(t *testing.T) {
+	r := newSweep(t, "retry: {duration: 50m}")
+	r.reach(40*time.Minute, wire.SweepProgress{Started: 1, Done: 1, WaitingSince: virtual.Epoch.Add(40 * time.Minute).UnixMicro()}, false)
+	r.setHold(45*time.Minute, true, 1)
+	r.setHold(day, false, 2)
+	require.Equal(t, api.ReasonPointsFailed, r.run().Reason)
+	r.requireTime(day+45*time.Minute, r.Now())
+}
+
+func TestANewLimitDoesNotReopenASweepThatHasGivenUp(t *testing.T) {
+	r := newSweep(t, "retry: {duration: 50m}")
+	r.reach(time.Second, wire.SweepProgress{Started: 1, Active: true}, false)
+	r.At(2*time.Hour, func() {
+		limited := r.in.Terms
+		limited.Revision++
+		virtual.Signal(r.World, wire.Update, limited)
+	})
+	r.reach(2*time.Hour+time.Minute, wire.SweepProgress{Started: 1, Done: 1}, true)
+	require.Contains(t, r.run().Message, "The next point did not start within 50m")
+	r.requireTime(2*time.Hour+time.Minute, r.Now())
+}
+
 func TestASweepStopsItsPointsAndOutlastsThem(t *testing.T) {
 	for want, strike := range map[api.Reason]func(*sweepRig){
 		api.ReasonStoppedByUser: func(r *sweepRig) { virtual.Signal(r.World, wire.Stop, wire.StopRun{Reason: api.ReasonStoppedByUser}) },

@@ -3,8 +3,6 @@ package run
 import (
 	"fmt"
 
-	"go.temporal.io/sdk/workflow"
-
 	"github.com/berth-run/berth/internal/wire"
 	"github.com/berth-run/berth/spec"
 	"github.com/berth-run/berth/workflows/internal/call"
@@ -12,7 +10,7 @@ import (
 
 // runsTogether reports whether a new attempt's ranks share an activity. Those of a small gang each have their own, which Temporal UI shows.
 func (r *run) runsTogether(rep *replica) bool {
-	return len(rep.Lease.Nodes) > smallRun && workflow.GetVersion(r.Ctx, "gang-activity", workflow.DefaultVersion, 1) == 1
+	return len(rep.Lease.Nodes) > smallRun && r.changed("gang-activity")
 }
 
 // runGang starts one activity for the live ranks that have none, and that are to be followed to a milestone.

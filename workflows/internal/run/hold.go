@@ -37,10 +37,10 @@ func (r *run) park(rep *replica) {
 
 // unpark puts it back. The time for which it was held does not count towards retry.duration.
 func (r *run) unpark(rep *replica) {
-	if !rep.Patient {
+	if rep.Patient {
+		rep.discount(rep.HeldAt, r.Now())
+	} else {
 		rep.waitFrom(r.Now())
-	} else if !rep.Deadline.IsZero() {
-		rep.Deadline = rep.Deadline.Add(r.Now().Sub(rep.HeldAt))
 	}
 	rep.HeldAt = time.Time{}
 	r.request(rep)

@@ -53,6 +53,8 @@ type replica struct {
 	Withdrawn int64     `json:"withdrawn,omitempty"`
 	// HeldAt is when a hold took it out of the queue, which also pauses the deadline.
 	HeldAt time.Time `json:"held_at,omitzero"`
+	// AwaitsFiles is set while it has blocks and waits for a collection, and is how far that time has been added to Deadline.
+	AwaitsFiles time.Time `json:"awaits_files,omitzero"`
 	// RetryAt is the retry timer: the end of a backoff, or the time to repeat a request.
 	RetryAt time.Time `json:"retry_at,omitzero"`
 	Repeats int       `json:"repeats,omitempty"`
@@ -106,10 +108,10 @@ func (r *run) enqueue(rep *replica) {
 // advanceReplicas reports whether any replica ended, which may call for another.
 func (r *run) advanceReplicas() bool {
 	for _, rep := range r.Replicas {
-		if r.Stop != nil {
-			rep.Halt = (*wire.RunResult)(r.Stop)
-		}
 		for before := phase(""); before != rep.Phase; {
+			if r.Stop != nil && (!r.StopCameLate || rep.Attempt == nil) {
+				rep.Halt = (*wire.RunResult)(r.Stop)
+			}
 			before = rep.Phase
 			r.step(rep)
 		}
@@ -123,6 +125,8 @@ func (r *run) step(rep *replica) {
 	if !rep.Woken.IsZero() && r.due(rep.Woken.Add(pauseLimit)) {
 		rep.resume(r.Now())
 	}
+	rep.discount(rep.AwaitsFiles, r.Now())
+	rep.AwaitsFiles = time.Time{}
 	switch {
 	case rep.Phase == over:
 	case rep.Phase == running:
@@ -143,6 +147,9 @@ func (r *run) step(rep *replica) {
 		r.request(rep)
 	case rep.Phase == preparing && r.collecting():
 		rep.Note = note{api.WhyCollecting, "It has its blocks, and starts once the last attempt's files are saved"}
+		if !rep.Deadline.IsZero() && r.changed("set-up-pauses") {
+			rep.AwaitsFiles = r.Now()
+		}
 	case rep.Phase == preparing:
 		r.prepare(rep)
 	case !r.due(rep.RetryAt):
@@ -265,10 +272,15 @@ func (rep *replica) deadline() time.Time {
 }
 
 func (rep *replica) resume(now time.Time) {
-	if !rep.Woken.IsZero() && !rep.Deadline.IsZero() {
-		rep.Deadline = rep.Deadline.Add(now.Sub(rep.Woken))
-	}
+	rep.discount(rep.Woken, now)
 	rep.Woken = time.Time{}
+}
+
+// discount keeps the time since a moment, if that is set, from counting towards retry.duration.
+func (rep *replica) discount(since, now time.Time) {
+	if !since.IsZero() && !rep.Deadline.IsZero() {
+		rep.Deadline = rep.Deadline.Add(now.Sub(since))
+	}
 }
 
 func (rep *replica) gaveUp() wire.RunResult {

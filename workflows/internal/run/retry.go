@@ -26,7 +26,7 @@ const (
 
 // conclude decides what follows an attempt whose jobs have all ended.
 func (r *run) conclude(rep *replica) {
-	a, retry := rep.Attempt, rep.Terms.Retry
+	a := rep.Attempt
 	rep.Attempt = nil
 	ran := slices.ContainsFunc(a.Jobs, func(j *job) bool { return j.Outcome.Ran }) &&
 		!slices.ContainsFunc(a.Jobs, func(j *job) bool { return j.Outcome.Ending == wire.StartFailed })
@@ -38,6 +38,9 @@ func (r *run) conclude(rep *replica) {
 		rep.excuse(r.Now())
 	} else if !rep.Patient {
 		rep.waitFrom(rep.Queued)
+	}
+	if !ran && a.Cause == interrupted && r.changed("set-up-pauses") {
+		rep.discount(a.Launched, r.Now())
 	}
 	switch {
 	case a.Cause == "" || a.Cause == succeeded:
@@ -51,12 +54,37 @@ func (r *run) conclude(rep *replica) {
 	case unbegun:
 		r.replicaEvent(rep, fmt.Sprintf("Attempt %d could not begin, and the run has its place in the queue again. %s", rep.Attempts, a.Message))
 		r.request(rep)
-	case retry.Has(spec.RetryInterruption), rep.madeWay(), (a.Cause == lost || a.Cause == faulted) && retry.Has(spec.RetryError):
+	case rep.survives(a.Cause):
 		r.replicaEvent(rep, fmt.Sprintf("Attempt %d was interrupted, and the run is queued again. %s", rep.Attempts, a.Message))
 		r.request(rep)
 	default:
 		r.end(rep, wire.RunResult{Reason: api.ReasonInterrupted, Message: a.Message})
 	}
+}
+
+// survives reports whether it queues again after an eviction, a lost host or a host's fault.
+func (rep *replica) survives(why cause) bool {
+	retry := rep.Terms.Retry
+	return retry.Has(spec.RetryInterruption) || rep.madeWay() || (why == lost || why == faulted) && retry.Has(spec.RetryError)
+}
+
+// triesAgain reports whether another attempt is to follow the one whose files are being saved. For a replica
+// that keeps its blocks meanwhile, it foretells what conclude will decide.
+func (r *run) triesAgain() bool {
+	return slices.ContainsFunc(r.Replicas, func(rep *replica) bool {
+		switch a := rep.Attempt; {
+		case a == nil:
+			return true
+		case a.Cause == succeeded, rep.Halt != nil:
+			return false
+		case a.Cause == errored:
+			return rep.Terms.Retry.Has(spec.RetryError) && !rep.outOfAttempts(rep.Errors+1)
+		case a.Cause == timedOut:
+			return !rep.outOfAttempts(rep.Errors + 1)
+		default:
+			return rep.survives(a.Cause)
+		}
+	})
 }
 
 func (r *run) afterError(rep *replica, a *attempt) {
@@ -65,7 +93,7 @@ func (r *run) afterError(rep *replica, a *attempt) {
 	switch {
 	case !retry.Has(spec.RetryError) && !a.Unhealthy:
 		r.end(rep, wire.RunResult{Reason: api.ReasonJobFailed, Message: message})
-	case rep.outOfAttempts():
+	case rep.outOfAttempts(rep.Errors):
 		r.endOutOfAttempts(rep, message)
 	default:
 		delay := r.jitter(rep, doubled(firstBackoff, rep.Streak, lastBackoff))
@@ -80,7 +108,7 @@ func (r *run) afterError(rep *replica, a *attempt) {
 
 // afterTimeLimit sends the run to the back of its priority, so that runs which take turns at a limit really do.
 func (r *run) afterTimeLimit(rep *replica, message string) {
-	if rep.Errors++; rep.outOfAttempts() {
+	if rep.Errors++; rep.outOfAttempts(rep.Errors) {
 		r.endOutOfAttempts(rep, message)
 		return
 	}
@@ -89,8 +117,8 @@ func (r *run) afterTimeLimit(rep *replica, message string) {
 	r.request(rep)
 }
 
-func (rep *replica) outOfAttempts() bool {
-	return rep.Terms.Retry != nil && rep.Terms.Retry.MaxAttempts > 0 && rep.Errors >= rep.Terms.Retry.MaxAttempts
+func (rep *replica) outOfAttempts(errors int) bool {
+	return rep.Terms.Retry != nil && rep.Terms.Retry.MaxAttempts > 0 && errors >= rep.Terms.Retry.MaxAttempts
 }
 
 func (r *run) endOutOfAttempts(rep *replica, message string) {

@@ -131,6 +131,9 @@ func (r *run) onStop(stop wire.StopRun) {
 			return 0
 		}
 	}
+	if r.Stop == nil && r.in.Terms.Schedule == nil && r.collecting() && !r.triesAgain() && r.changed("late-stop") {
+		r.StopCameLate = true
+	}
 	if r.Stop == nil || strength(stop.Reason) > strength(r.Stop.Reason) {
 		r.Stop = &stop
 		r.event("Stopping: " + describe(wire.RunResult(stop)))

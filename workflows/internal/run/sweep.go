@@ -51,9 +51,7 @@ func (r *run) onProgress(progress wire.SweepProgress) {
 		return
 	}
 	rep := r.Replicas[0]
-	if renewed := time.UnixMicro(progress.WaitingSince).UTC().Add(rep.Terms.WaitLimit().Std()); r.due(rep.deadline()) && renewed.After(rep.Deadline) {
-		rep.Deadline = renewed
-	}
+	r.renewDeadline(rep, time.UnixMicro(progress.WaitingSince).UTC())
 	switch {
 	case r.Sweep.over():
 		rep.Halt = &wire.RunResult{Reason: api.ReasonAllJobsDone}
@@ -64,6 +62,17 @@ func (r *run) onProgress(progress wire.SweepProgress) {
 			Reason:  api.ReasonRetryLimit,
 			Message: "The next point did not start within " + rep.Terms.WaitLimit().String() + "; raise retry.duration, or remove it, to wait longer",
 		}
+	}
+}
+
+// renewDeadline counts a sweep's wait from its last progress. That is done when the deadline has come, and before a hold postpones it.
+func (r *run) renewDeadline(rep *replica, since time.Time) {
+	if rep.Phase == held && since.After(rep.HeldAt) {
+		since = rep.HeldAt
+	}
+	renewed := since.Add(rep.Terms.WaitLimit().Std())
+	if !rep.Deadline.IsZero() && renewed.After(rep.Deadline) && (r.due(rep.deadline()) || rep.Phase == held && r.changed("renew-when-held")) {
+		rep.Deadline = renewed
 	}
 }
 

@@ -40,6 +40,8 @@ type state struct {
 	Collections []*collection `json:"collections,omitempty"`
 	// Stop ends the round, and the run too if it is the user's.
 	Stop *wire.StopRun `json:"stop,omitempty"`
+	// StopCameLate says that only files were left to save when the Stop came, so the run ends as its jobs did.
+	StopCameLate bool `json:"stop_came_late,omitempty"`
 
 	Version  int64         `json:"version,omitempty"`
 	Reported wire.Standing `json:"reported,omitzero"`
@@ -168,7 +170,7 @@ func (r *run) trigger() bool {
 
 // endRound follows the end of the last replica.
 func (r *run) endRound() {
-	if r.Stop != nil {
+	if r.Stop != nil && !r.StopCameLate {
 		r.Result = wire.RunResult(*r.Stop)
 	}
 	if r.in.Terms.Schedule == nil || r.stoppedByUser() {
@@ -211,6 +213,11 @@ func (a alarm) orSooner(b alarm) alarm {
 		return b
 	}
 	return a
+}
+
+// changed is false only while a history from before the named change is replayed. Ask only where the change makes a difference.
+func (r *run) changed(name string) bool {
+	return workflow.GetVersion(r.Ctx, name, workflow.DefaultVersion, 1) == 1
 }
 
 // due reports whether a time is set and has come.

@@ -12,6 +12,7 @@ import (
 	"github.com/berth-run/berth/internal/launch"
 	"github.com/berth-run/berth/internal/offers"
 	"github.com/berth-run/berth/internal/placement"
+	"github.com/berth-run/berth/internal/refusal"
 	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/internal/wire"
 	"github.com/berth-run/berth/spec"
@@ -50,7 +51,7 @@ func (a Activities) createRequest(ctx context.Context, instance store.Instance) 
 		return request, unfit{err}
 	}
 	request.Image = a.Images.For(setup.Mode, run, fleet)
-	request.Login, err = a.registryAuth(ctx, instance.Project, run, fleet)
+	request.Login, err = a.registryLogin(ctx, order.RunID, run, fleet)
 	return request, err
 }
 
@@ -66,19 +67,22 @@ func (a Activities) runFor(ctx context.Context, order wire.Rental) (*spec.Run, e
 	return revision.Config, err
 }
 
-func (a Activities) registryAuth(ctx context.Context, project string, run *spec.Run, fleet *spec.Fleet) (*boot.Login, error) {
-	if run.RegistryAuth == nil {
+// registryLogin is the one that the run's job would use, with its owner's personal secrets.
+func (a Activities) registryLogin(ctx context.Context, runID string, config *spec.Run, fleet *spec.Fleet) (*boot.Login, error) {
+	if config.RegistryAuth == nil {
 		return nil, nil
 	}
-	secrets, err := a.Store.Secrets(ctx, project)
+	run, err := a.Store.Run(ctx, runID)
 	if err != nil {
 		return nil, err
 	}
-	login := spec.Run{Type: run.Type, Env: run.Env, RegistryAuth: run.RegistryAuth}
-	if login, err = login.Expand(spec.JobContext{Secrets: secrets, FleetEnv: fleet.Env}); err != nil {
+	auth, err := a.Store.RegistryLogin(ctx, run, config, fleet.Env)
+	if refusal.KindOf(err) != 0 {
 		return nil, unfit{err}
+	} else if err != nil {
+		return nil, err
 	}
-	return &boot.Login{Username: login.RegistryAuth.Username, Password: login.RegistryAuth.Password}, nil
+	return &boot.Login{Username: auth.Username, Password: auth.Password}, nil
 }
 
 // networkMounts is what a container is to be created with.

@@ -117,6 +117,20 @@ func TestTwoAdminsCannotRemoveEachOther(t *testing.T) {
 	})
 }
 
+func TestAFormerAdminsRunsAreHeldToTheLimits(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, s *store.Store) {
+		createUser(t, s, "admin-1", true)
+		createUser(t, s, "admin-2", true)
+		for _, admin := range []bool{true, false} {
+			_, err := s.SetAdmin(t.Context(), "admin-1", "admin-2", admin)
+			require.NoError(t, err)
+			rules, err := s.ProjectRules(t.Context(), storetest.Project)
+			require.NoError(t, err)
+			require.Equal(t, admin, rules.LimitsChangedAt == 0)
+		}
+	})
+}
+
 func TestEnsureAdmin(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, s *store.Store) {
 		ctx, first, second := t.Context(), store.GenerateToken(), store.GenerateToken()

@@ -67,6 +67,10 @@ func (s *Store) SetAdmin(ctx context.Context, by, name string, admin bool) (User
 			if err := t.keepAnAdminBesides(name); err != nil {
 				return err
 			}
+			// From now on the limits of every project bind their runs.
+			if err := t.exec(`UPDATE projects SET limits_changed_at = ?`, Now()); err != nil {
+				return err
+			}
 		}
 		if err := t.exec(`UPDATE users SET admin = ? WHERE name = ?`, admin, name); err != nil {
 			return err

@@ -107,7 +107,7 @@ func holdToLimits(limits submission.Limits, config *spec.Run, changes object) er
 			return err
 		}
 	}
-	if _, changed := changes["max_duration"]; !changed {
+	if changes["max_duration"] == nil && changes["stop_duration"] == nil {
 		return nil
 	}
 	if config.MaxDuration == nil && limits.TooLong(config) {

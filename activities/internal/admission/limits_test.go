@@ -29,6 +29,7 @@ func TestAnAmendmentStaysWithinItsOwnersLimits(t *testing.T) {
 	}
 	require.Contains(t, hook(`{"priority": 51}`).Invalid, "max_priority")
 	require.Contains(t, hook(`{"max_duration": "off"}`).Invalid, "max_duration of project main")
+	require.Contains(t, hook(`{"stop_duration": "off"}`).Invalid, "max_duration of project main")
 	require.Equal(t, limit, hook(`{"max_duration": null}`).Terms.MaxDuration)
 	require.Equal(t, 40, hook(`{"priority": 40}`).Priority.Value)
 

@@ -3,11 +3,13 @@ package cli
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/client"
+	"github.com/berth-run/berth/spec"
 )
 
 type applyOptions struct {
@@ -126,7 +128,7 @@ func (j *application) showPlan(ctx context.Context) (err error) {
 	if j.plan, err = j.client.Plan(ctx, j.submission.Config, j.maxOffers); err != nil {
 		return err
 	}
-	for _, warning := range planWarnings(j.submission, j.plan) {
+	for _, warning := range j.planWarnings(j.submission, j.plan) {
 		j.warn(warning)
 	}
 	if j.asJSON && j.dryRun {
@@ -137,8 +139,11 @@ func (j *application) showPlan(ctx context.Context) (err error) {
 	return j.presentPlan(p)
 }
 
-func planWarnings(submission *client.Submission, plan api.Plan) []string {
-	return slices.DeleteFunc(slices.Concat(submission.Warnings, plan.Warnings), func(warning string) bool { return warning == plan.Refusal })
+// planWarnings leaves out the refusal, and the file's own warnings, which the server finds again in the JSON that it was sent.
+func (a *app) planWarnings(submission *client.Submission, plan api.Plan) []string {
+	return slices.DeleteFunc(slices.Concat(submission.Warnings, plan.Warnings), func(warning string) bool {
+		return warning == plan.Refusal || slices.ContainsFunc(a.fileWarnings, func(p spec.Problem) bool { return strings.Contains(warning, p.Message) })
+	})
 }
 
 // presentPlan keeps a drawn plan out of the way of JSON.

@@ -61,7 +61,7 @@ func (p *pipeline) showPlans(ctx context.Context) error {
 	}
 	drawn := p.newPage()
 	for i, plan := range p.plans {
-		for _, warning := range planWarnings(p.submissions[i], plan) {
+		for _, warning := range p.planWarnings(p.submissions[i], plan) {
 			p.warn(p.label(i) + ": " + warning)
 		}
 		if i > 0 {

@@ -14,6 +14,8 @@ import (
 	"sync/atomic"
 
 	"golang.org/x/term"
+
+	"github.com/berth-run/berth/spec"
 )
 
 // Exit codes of berth's own. An attached run exits with its job's code instead.
@@ -43,6 +45,8 @@ type app struct {
 	// onInterrupt, while it is set, receives Ctrl-C, which otherwise cancels the command.
 	onInterrupt atomic.Pointer[chan struct{}]
 	stderrLock  sync.Mutex
+	// fileWarnings have been printed with their places in the file.
+	fileWarnings []spec.Problem
 }
 
 // exitCode ends a command that has already said what went wrong.

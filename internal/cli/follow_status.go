@@ -66,7 +66,7 @@ func (f *follower) noteStatus(job api.Job) {
 	serving := slices.ContainsFunc(f.run.Jobs, func(job api.Job) bool { return job.Ready })
 	serving = serving || f.run.Replicas != nil && f.run.Replicas.Wanted == 0 && f.run.Replicas.Max > 0 // a request would wake it
 	if serving && !f.noted.serving && f.run.ServicePath != "" {
-		f.noteRun("serving at %s%s", f.client.URL(), f.run.ServicePath)
+		f.noteRun("serving at %s; in a browser, open %[1]s%s", f.client.URL()+f.run.ServicePath, api.OpenPath)
 	}
 	f.noted.serving = serving
 }

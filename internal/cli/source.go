@@ -114,5 +114,6 @@ func (a *app) parse(src source, profile spec.Profile, overrides ...spec.Override
 	for _, warning := range warnings {
 		a.warn(warning.String())
 	}
+	a.fileWarnings = append(a.fileWarnings, warnings...)
 	return configs, err
 }

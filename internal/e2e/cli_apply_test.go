@@ -79,6 +79,16 @@ func TestCLIApply(t *testing.T) {
 		require.Equal(t, api.RunDone, r.Run("asked").Status)
 	})
 
+	t.Run("gives a file's warning once, with its line", func(t *testing.T) {
+		r := rig.For(t)
+		const echo = "type: task\ncommands: ['echo ${{ secrets.KEY }}']\n"
+		for _, text := range []string{echo, "type: task\nname: first\ncommands: [date]\n---\nname: second\n" + echo} {
+			got := r.TryCLI("apply", "--dry-run", "-f", r.Write("warned.yml", text))
+			require.Equal(t, 1, strings.Count(got.Stderr, "is not replaced in commands"), got.Stderr)
+			require.Contains(t, got.Stderr, fmt.Sprintf("warned.yml:%d:", strings.Count(text, "\n")))
+		}
+	})
+
 	t.Run("sends code, arguments and variables", func(t *testing.T) {
 		r := rig.For(t)
 		git := testkit.Need(t, "git", "git")

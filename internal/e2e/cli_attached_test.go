@@ -129,7 +129,8 @@ func TestCLIFollowsAServiceThroughAnUpdate(t *testing.T) {
 	r := berthtest.Start(t, berthtest.Options{LocalBlocks: 2})
 	file := cliFile(t, r, berthtest.Task("site", "echo version $V", serve).With("type", "service").With("port", 8000))
 	term := cliOnTerminal(t, r, "apply", "-y", "-f", file, "-e", "V=1")
-	term.answer("serving at "+r.URL+"/proxy/services/main/site/", "")
+	address := r.URL + "/proxy/services/main/site/"
+	term.answer("serving at "+address+"; in a browser, open "+address+api.OpenPath, "")
 	require.Contains(t, r.CLI("apply", "-y", "-d", "-f", file, "-e", "V=2"), "Updated site")
 	term.answer("version 2", "")
 	r.Until("the old replica to go", func() bool { return len(r.Run("site").Jobs) == 1 })

@@ -52,6 +52,9 @@ func (d *daemon) bindMain(context.Context) (err error) {
 		host = "127.0.0.1"
 	}
 	d.localURL = scheme + "://" + net.JoinHostPort(host, strconv.Itoa(bound.Port))
+	if domain := d.flags.ServiceDomain; bound.IP.IsUnspecified() && d.flags.PublicURL == "" && domain != "" && domain != "localhost" {
+		d.log.Warn("services' pages will send browsers to " + d.localURL + " to sign in: set --public-url")
+	}
 	if d.tls == nil && d.flags.PublicURL == "" && d.flags.Roles.Web && !bound.IP.IsLoopback() {
 		d.log.Warn("tokens cross the network unencrypted: set --tls-cert-file, or --public-url behind a proxy that has TLS")
 	}

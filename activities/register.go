@@ -4,9 +4,12 @@ package activities
 
 import (
 	"context"
+	"errors"
 	"time"
 
+	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/worker"
 
 	"github.com/berth-run/berth/activities/internal/admission"
@@ -78,8 +81,20 @@ func register[In, Out any](registry worker.ActivityRegistry, name wire.Activity[
 			defer stop()
 			go beat(beating, timeout/3)
 		}
-		return run(ctx, in)
+		out, err := run(ctx, in)
+		return out, quietIfAbandoned(ctx, err)
 	}, activity.RegisterOptions{Name: string(name)})
+}
+
+// quietIfAbandoned keeps an error out of berthd's log if the activity's workflow has cancelled it or has ended.
+func quietIfAbandoned(ctx context.Context, err error) error {
+	cause := context.Cause(ctx)
+	if _, ended := errors.AsType[*serviceerror.NotFound](cause); err == nil || !ended && !temporal.IsCanceledError(cause) {
+		return err
+	}
+	return temporal.NewApplicationErrorWithOptions("it was abandoned", "Abandoned", temporal.ApplicationErrorOptions{
+		Cause: err, Category: temporal.ApplicationErrorCategoryBenign,
+	})
 }
 
 // beat sends nothing at first, so a quick activity pays for no heartbeat.

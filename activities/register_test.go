@@ -2,12 +2,15 @@ package activities
 
 import (
 	"context"
+	"errors"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/interceptor"
+	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/testsuite"
 	"go.temporal.io/sdk/worker"
 )
@@ -48,4 +51,20 @@ func TestAnActivityThatEndsDoesNotCancelItsHeartbeat(t *testing.T) {
 	}, activity.RegisterOptions{Name: "Brief"})
 	_, err := env.ExecuteActivity("Brief")
 	require.NoError(t, err)
+}
+
+func TestOnlyAnAbandonedActivitysErrorIsBenign(t *testing.T) {
+	for cause, benign := range map[error]bool{
+		temporal.NewCanceledError(): true, serviceerror.NewNotFound("workflow execution already completed"): true,
+		worker.ErrWorkerShutdown: false, context.DeadlineExceeded: false,
+	} {
+		ctx, cancel := context.WithCancelCause(t.Context())
+		require.Equal(t, cause, quietIfAbandoned(ctx, cause), "the activity met this error by itself")
+		cancel(cause)
+		require.NoError(t, quietIfAbandoned(ctx, nil))
+		err := quietIfAbandoned(ctx, ctx.Err())
+		require.ErrorIs(t, err, context.Canceled, "by which the SDK reports the activity as cancelled")
+		failure, wrapped := errors.AsType[*temporal.ApplicationError](err)
+		require.Equal(t, benign, wrapped && failure.Category() == temporal.ApplicationErrorCategoryBenign, cause)
+	}
 }

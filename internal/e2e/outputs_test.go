@@ -56,6 +56,8 @@ func TestFilesOutliveTheirJobs(t *testing.T) {
 		"gang":    eachRankHasItsOwnFiles,
 		"limit":   outputsOverTheLimit,
 		"blocks":  blocksWaitOnlyForSharedFiles,
+		"sweep":   maxFailuresDoesNotWaitForFiles,
+		"retry":   aRetryThatIsStoppedLeavesWhatWasNotKept,
 		"reaped":  aReapedRunKeepsItsFiles,
 		"commit":  aCloneRecordsItsCommit,
 		"evicted": aCheckpointFollowsItsRun,
@@ -140,11 +142,39 @@ func blocksWaitOnlyForSharedFiles(t *testing.T, r *berthtest.Rig) {
 	require.Equal(t, api.RunPending, f.Run("next").Status)
 
 	f.CLI("stop", "-y", "--abort", "private")
-	require.Contains(t, f.Reach("private", api.RunTerminated, api.RunDone).OutputsError, "the run was aborted")
+	require.Contains(t, f.Reach("private", api.RunDone).OutputsError, "the run was aborted")
 	f.Release("tar-blocks")
 	f.Reach("next", api.RunDone)
 	f.Reach("shared", api.RunDone)
 	require.Equal(t, map[string]string{"slow": "two\n"}, keptFiles(t, r, "shared"))
+}
+
+func maxFailuresDoesNotWaitForFiles(t *testing.T, r *berthtest.Rig) {
+	f := newTestFleet(t, r, "sweep", 2)
+	gateTar(t, r, f.hosts[0], "tar-sweep")
+	f.applied().start(keeping(berthtest.Task("broken", r.Stamp(berthtest.Started, "$BERTH_RUN_NAME"), r.Gate("$BERTH_RUN_NAME"), "echo so far >slow; exit 3"), "slow").
+		With("sweep", berthtest.Config{"count": 3, "max_failures": 1}))
+	f.AwaitStarts("broken_", 2)
+	f.Release("broken_0")
+	f.AwaitStarts("tar-sweep", 1)
+	require.Equal(t, api.ReasonSweepStopped, f.Reach("broken_1", api.RunTerminated).Reason)
+	f.Release("tar-sweep")
+	require.Equal(t, &api.Sweep{Total: 3, Failed: 1, Stopped: 2}, f.Reach("broken", api.RunFailed).Sweep)
+	require.Equal(t, api.ReasonJobFailed, f.Run("broken_0").Reason)
+	require.Equal(t, map[string]string{"0/slow": "so far\n"}, keptFiles(t, r, "broken"))
+}
+
+func aRetryThatIsStoppedLeavesWhatWasNotKept(t *testing.T, r *berthtest.Rig) {
+	f := newTestFleet(t, r, "retry", 1)
+	require.NoError(t, f.hosts[0].Install("tar", fmt.Sprintf(`case $1 in -c*) %s; %s ;; esac; exec %s "$@"`,
+		r.Stamp(berthtest.Started, "tar-retry"), r.Gate("tar-retry"), testkit.Need(t, "tar", "tar"))))
+	f.applied().start(keeping(berthtest.Task("heavy", "head -c 2000000 /dev/zero >model; exit 1"), "model").With("retry", true))
+	f.AwaitStarts("tar-retry", 1)
+	f.CLI("stop", "-y", "heavy")
+	f.Reach("heavy", api.RunTerminating)
+	f.Release("tar-retry")
+	require.Contains(t, f.Reach("heavy", api.RunTerminated).OutputsError, "at its limit")
+	require.Contains(t, eventsOf(r, "heavy"), "keeps its files on")
 }
 
 func aReapedRunKeepsItsFiles(t *testing.T, r *berthtest.Rig) {

@@ -47,3 +47,19 @@ func (a Activities) provisionPoint(ctx context.Context, in wire.Provisioning, cl
 	}
 	return wire.Provisioned{}, reconcile.Signal(ctx, a.Plant, point, wire.Grant, grant) // a repair may have started it without
 }
+
+// announceFailure has a sweep stop its other points at max_failures, while the one that failed is still saving its files.
+func (a Activities) announceFailure(ctx context.Context, pointID string) error {
+	point, err := a.Store.Run(ctx, pointID)
+	if err != nil {
+		return err
+	}
+	if counts, err := a.Store.Sweep(ctx, point.SweepID); err != nil || !counts.TooManyFailed() || counts.Closed {
+		return err
+	}
+	sweep, err := a.Store.Run(ctx, point.SweepID)
+	if err != nil {
+		return err
+	}
+	return reconcile.Signal(ctx, a.Plant, sweep, wire.Recheck, wire.None{})
+}

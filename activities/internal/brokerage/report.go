@@ -29,10 +29,14 @@ func (a Activities) Report(ctx context.Context, report wire.RunReport) (wire.Non
 	if err := a.tellBroker(ctx, report); err != nil {
 		return wire.None{}, fmt.Errorf("tell the broker: %w", err)
 	}
-	if err := a.Store.RecordReport(ctx, report); err != nil || !report.Standing.Status.Final() {
+	switch err := a.Store.RecordReport(ctx, report); {
+	case err == nil && report.Standing.Status.Final():
+		return experiment.Activities(a).AnnounceEnd(ctx, report.RunID)
+	case err == nil && report.PointFailed:
+		return wire.None{}, a.announceFailure(ctx, report.RunID)
+	default:
 		return wire.None{}, err
 	}
-	return experiment.Activities(a).AnnounceEnd(ctx, report.RunID)
 }
 
 func (a Activities) tellBroker(ctx context.Context, report wire.RunReport) error {

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/artifact"
 	"github.com/berth-run/berth/internal/host"
 	"github.com/berth-run/berth/internal/sleep"
@@ -121,7 +122,7 @@ func (c *collection) collect(ctx context.Context) error {
 		return context.Cause(collecting)
 	}
 	// What could not be saved may be the only copy of days of work.
-	leaveOnHost := failure != nil && c.order.Last && !c.order.Aborted && !errors.Is(failure, host.ErrFilesGone)
+	leaveOnHost := failure != nil && !c.order.Aborted && !errors.Is(failure, host.ErrFilesGone) && c.isLast(ctx)
 	if failure != nil {
 		result.OutputsError = c.ofRank("Not all outputs were kept: " + c.told(failure).Error())
 		event := result.OutputsError
@@ -140,6 +141,15 @@ func (c *collection) collect(ctx context.Context) error {
 		go c.tidy(context.WithoutCancel(ctx))
 	}
 	return nil
+}
+
+// isLast also covers a run that has been stopped, or has given up, since it was ordered to collect. In doubt it is true.
+func (c *collection) isLast(ctx context.Context) bool {
+	if c.order.Last {
+		return true
+	}
+	run, err := c.Store.Run(ctx, c.run.ID)
+	return err != nil || run.Status == api.RunTerminating
 }
 
 // record masks its messages, which quote the names of files.

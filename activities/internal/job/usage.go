@@ -130,6 +130,10 @@ func (w *watch) record(ctx context.Context, sample store.UsageSample, policies [
 			return err
 		}
 		if gpu, idle := idleGPU(samples, now, policy); idle {
+			// One that writes its last checkpoint or finishes its requests must not end a run that is to go on.
+			if row, err := w.Store.Job(ctx, w.job.ID); err != nil || row.Stopping {
+				return err
+			}
 			message := fmt.Sprintf("GPU %d of %s stayed under %d%% for %s", gpu, w.instance.Name, policy.MinGPUUtilization, policy.TimeWindow)
 			if own := w.plan.config.UtilizationPolicy; own == nil || *own != policy {
 				message += ", which its fleet's utilization_policy does not allow"

@@ -10,7 +10,10 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/time/rate"
 
+	"github.com/berth-run/berth/internal/plant"
 	"github.com/berth-run/berth/internal/store"
+	"github.com/berth-run/berth/internal/testkit/storetest"
+	"github.com/berth-run/berth/internal/wire"
 	"github.com/berth-run/berth/spec"
 )
 
@@ -76,4 +79,27 @@ func TestAJobWithAPolicyIsSampledOftenEnoughAmongThousands(t *testing.T) {
 			require.Greater(t, counts[i+1], 4, "the other jobs still get their turns")
 		}
 	})
+}
+
+func TestAJobThatIsBeingStoppedMayLeaveItsGPUIdle(t *testing.T) {
+	ctx, database := t.Context(), storetest.SQLite(t)
+	// It has no workflows, so a stop of the run would panic.
+	w := &watch{Activities: NewActivities(&plant.Plant{Store: database.Open(t)}), plan: &plan{config: &spec.Run{}}}
+	var err error
+	w.run, err = w.Store.CreateRun(ctx, store.Run{ID: store.NewID(), Project: storetest.Project, Name: "train", Type: spec.TypeTask}, &spec.Run{Type: spec.TypeTask})
+	require.NoError(t, err)
+	database.Seed(t, storetest.Rows{Instances: []store.Instance{{ID: "lab-0", Fleet: "lab"}}})
+	database.SQL(t).MustExec(`INSERT INTO leases (project, id, run_id, replica, seq, body) VALUES (?, 0, ?, 0, 1, '{}')`, w.run.Project, w.run.ID)
+	ref := wire.JobRef{RunID: w.run.ID, Attempt: 1}
+	w.job, err = w.Store.BeginJob(ctx, w.run.Project, store.Job{ID: ref.ID(), RunID: w.run.ID, Attempt: 1, Revision: 1, InstanceID: "lab-0"}, nil)
+	require.NoError(t, err)
+	require.NoError(t, w.Store.SetStopping(ctx, ref))
+
+	w.job.StartedAt = store.At(time.Now().Add(-20 * time.Minute))
+	policies := []spec.UtilizationPolicy{{MinGPUUtilization: 10, TimeWindow: spec.Duration(10 * time.Minute)}}
+	for minute := range 20 {
+		sample := store.UsageSample{JobID: w.job.ID, SampledAt: store.At(w.job.StartedAt.Time().Add(time.Duration(minute) * time.Minute))}
+		sample.GPUs.V = []store.GPUSample{{Percent: new(0.0)}}
+		require.NotPanics(t, func() { require.NoError(t, w.record(ctx, sample, policies)) })
+	}
 }

@@ -97,6 +97,26 @@ func TestAReplicaIsStoppedOnlyAfterItsRequestsOrItsStopDuration(t *testing.T) {
 	}
 }
 
+func TestADrainKeepsItsDeadlineThroughWhateverComesMeanwhile(t *testing.T) {
+	for name, strike := range map[string]func(*rig){
+		"a stop":    func(r *rig) { r.stopAt(r.Now()+tick, api.ReasonStoppedByUser) },
+		"a restart": func(r *rig) { virtual.Signal(r.World, wire.Reattach, wire.None{}) },
+		"a new execution": func(r *rig) {
+			r.SuggestContinueAsNew()
+			r.recheck()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newService(t, autoscaled+"stop_duration: 10m", serves)
+			r.loadCallsFor(1, 0)
+			r.drainTakes = forever
+			r.At(2*time.Hour+4*time.Minute, func() { strike(r) })
+			r.run()
+			r.requireTime(2*time.Hour+10*time.Minute+r.stopTakes, r.jobs[0].ended)
+		})
+	}
+}
+
 func TestAnAbortCutsTheWaitForRequestsShort(t *testing.T) {
 	r := newService(t, "stop_duration: 10m", serves)
 	r.drainTakes = forever

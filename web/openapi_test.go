@@ -3,6 +3,7 @@ package web
 import (
 	"io"
 	"maps"
+	"net/http"
 	"os"
 	"reflect"
 	"regexp"
@@ -134,6 +135,26 @@ func collectStructs(types map[string]reflect.Type, goType reflect.Type) {
 		types[goType.Name()] = goType
 		for field := range goType.Fields() {
 			collectStructs(types, field.Type)
+		}
+	}
+}
+
+func TestAChangeTakesOnlyTheParametersThatAreDescribed(t *testing.T) {
+	r := newRig(t)
+	doc, err := description()
+	require.NoError(t, err)
+	for path, item := range doc.Paths.Map() {
+		for method, operation := range item.Operations() {
+			if method == http.MethodGet || method == http.MethodHead {
+				continue
+			}
+			line := method + " " + regexp.MustCompile(`\{\w+\}`).ReplaceAllString(path, "missing") + "?"
+			r.admin.refused(400, line+"dry_run=true", "", `no parameter "dry_run"`)
+			for _, parameter := range operation.Parameters {
+				if parameter.Value.In == openapi3.ParameterInQuery {
+					r.admin.refused(404, line+parameter.Value.Name+"=1", "", "no project")
+				}
+			}
 		}
 	}
 }

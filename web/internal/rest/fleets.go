@@ -2,6 +2,7 @@ package rest
 
 import (
 	"net/http"
+	"strings"
 
 	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/refusal"
@@ -24,7 +25,7 @@ func getFleet(c *call, p *app.Project) error {
 	return watch(c, p, projectChanges(p), func() (api.Fleet, error) { return p.Fleet(c.ctx, c.path("fleet")) })
 }
 
-// deleteFleet is strict about its query, since a parameter that went unread would delete the whole fleet.
+// deleteFleet refuses a body, since an instance that went unread there would delete the whole fleet.
 func deleteFleet(c *call, p *app.Project) error {
 	var instances []int
 	for _, text := range c.QueryParams()["instance"] {
@@ -34,8 +35,8 @@ func deleteFleet(c *call, p *app.Project) error {
 		}
 		instances = append(instances, number)
 	}
-	if len(instances) == 0 && c.QueryString() != "" || c.Request().ContentLength > 0 {
-		return refusal.New(refusal.Invalid, "this route takes no body, and no parameter but instance=NUMBER")
+	if c.Request().ContentLength > 0 {
+		return refusal.New(refusal.Invalid, "this route takes no body: name instances in its query, as instance=NUMBER")
 	}
 	return c.empty(http.StatusAccepted, p.DeleteFleet(c.ctx, c.path("fleet"), instances))
 }
@@ -89,7 +90,8 @@ func getCost(c *call, p *app.Project) error {
 	if err != nil || format != "csv" {
 		return reply[api.Cost](c, http.StatusOK)(cost, err)
 	}
-	return app.WriteCostCSV(c.attachment(p.Name()+"-cost-by-"+string(cost.By)+".csv", csvType), cost)
+	by := strings.Replace(string(cost.By), ":", "-", 1) // not every system allows a colon in a file's name
+	return app.WriteCostCSV(c.attachment(p.Name()+"-cost-by-"+by+".csv", csvType), cost)
 }
 
 func listStrays(c *call, p *app.Project) error {

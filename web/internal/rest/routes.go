@@ -32,6 +32,9 @@ func Mount(e *echo.Echo, a *app.App, gate *auth.Gate) {
 			if err != nil {
 				return err
 			}
+			if err := route.checkQuery(c.QueryString()); err != nil {
+				return err
+			}
 			return route.serve(&call{Context: c, ctx: c.Request().Context(), caller: caller})
 		})
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -84,4 +85,13 @@ func TestABulkRequestReachesPastAPage(t *testing.T) {
 	r.database.Seed(t, storetest.Rows{Runs: runs})
 	assert.Len(t, r.admin.bulk(`{"action":"stop","select":{"glob":"many-*"}}`), len(runs))
 	assert.Len(t, r.control.take(), len(runs))
+}
+
+func TestAFailedBulkFormCountsTheRunsThatItOfferedToChange(t *testing.T) {
+	r := newRig(t)
+	browser := r.user("user-1", api.RoleUser).browser()
+	r.database.Seed(t, storetest.Rows{Runs: []store.Run{{Name: "first", User: "user-1"}, {Name: "second", User: "user-1"}}})
+	assert.Contains(t, browser.must(200, "GET /bulk?status=active", "").text, "Stop 2 runs")
+	r.control.failWith(errors.New("the disk is full"))
+	assert.Contains(t, browser.must(409, "POST /bulk/change?status=active", fmt.Sprint("as_of=", time.Now().UnixMicro())).text, "0 of 2 runs were changed")
 }

@@ -54,12 +54,15 @@ func TestTheCostsPage(t *testing.T) {
 	assert.Contains(t, page, "period="+month)
 	assert.Contains(t, browser.must(200, "GET /costs?by=user&period="+month, "").text, ">owner<")
 	assert.NotContains(t, browser.must(200, "GET /costs?by=user&period=2001-02", "").text, ">owner<")
+	assert.Regexp(t, `aria-current="true">Feb 2001<`, browser.must(200, "GET /costs?period=2001-02", "").text)
+	assert.NotRegexp(t, `>\w{3} \d{4}</a>`, browser.must(200, "GET /costs?period="+month, "").text, "this month has its tab already")
 	browser.must(400, "GET /costs?period=2999-01", "")
 	browser.must(400, "GET /costs?period=2001-13", "")
 
 	assert.Contains(t, browser.must(200, "GET /costs?by=tag&tag=team", "").text, ">(none)<")
 	assert.Contains(t, browser.must(200, "GET /costs?by=tag&tag=a+b", "").text, "letters, digits")
 	assert.Contains(t, browser.must(200, "GET /costs.csv?by=tag&tag=team", "").Header.Get("Content-Disposition"), `"main-costs-by-tag-team.csv"`)
+	assert.Equal(t, "attachment; filename=main-cost-by-tag-team.csv", browser.must(200, "GET P/cost?by=tag:team&format=csv", "").Header.Get("Content-Disposition"))
 }
 
 func TestOnlyThoseWhoMayEnterARunAreToldHow(t *testing.T) {

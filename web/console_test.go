@@ -85,7 +85,7 @@ func TestTheCostsDownload(t *testing.T) {
 
 func TestThePlanShowsWhatIsKnownOfAnOffer(t *testing.T) {
 	plan := newRig(t).admin.browser().must(200, "POST /runs/new/plan", "yaml="+url.QueryEscape(task)).text
-	for _, fact := range []string{"% reliable", "bps down", "CUDA 12.4"} {
+	for _, fact := range []string{"% reliable", "bps down", "CUDA 12.4", "usually starts in 2m 10s"} {
 		assert.Equal(t, 1, strings.Count(plan, fact), "%s in %s", fact, plan)
 	}
 }

@@ -4,9 +4,11 @@ import (
 	"archive/tar"
 	"context"
 	"errors"
+	"fmt"
 	"html"
 	"io"
 	"maps"
+	"math"
 	"mime"
 	"net/url"
 	"path"
@@ -137,5 +139,10 @@ func TestARunsPageLinksEachOutputForUsersAlone(t *testing.T) {
 		downloaded = append(downloaded, c.must(200, "GET "+html.UnescapeString(link[1]), "").text)
 	}
 	assert.ElementsMatch(t, oddNames, downloaded)
+	for _, cursor := range []int{999, math.MaxInt} {
+		page := c.must(200, fmt.Sprint("GET /runs/keeps?cursor=", cursor), "").text
+		assert.Contains(t, page, "The list ends before this page.")
+		assert.NotContains(t, page, "Next page")
+	}
 	assert.NotContains(t, r.user("viewer", api.RoleViewer).browser().must(200, "GET /runs/keeps", "").text, "weights")
 }

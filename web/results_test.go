@@ -3,6 +3,7 @@ package web
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -114,4 +115,34 @@ func TestASweepsPageIsPagedAndKeepsTextAsText(t *testing.T) {
 	}
 	assert.Equal(t, 50, strings.Count(viewer.must(200, "GET /runs/lr", "").text, `<tr id="point-`))
 	assert.Equal(t, 1, strings.Count(viewer.must(200, "GET /runs/lr?cursor=50", "").text, `<tr id="point-`))
+}
+
+func TestASweepsPageTellsItsColumnsApart(t *testing.T) {
+	r := newRig(t)
+	r.seedSweep("lr", []seededPoint{{"1", `{"": 1, "index": 2, "loss": 3, "lr": 4}`}})
+	page := r.admin.browser().must(200, "GET /runs/lr?y=results.lr", "").text
+	texts := func(pattern string) (found []string) {
+		for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(page, -1) {
+			found = append(found, match[1])
+		}
+		return found
+	}
+	assert.Equal(t, []string{"Point", "params.lr", "results.", "results.index", "loss", "results.lr"}, texts(`>([^<]*)</a></th>`))
+	assert.Equal(t, []string{"results.", "results.index", "loss", "results.lr", "params.lr", "index"}, texts(`>([^<]*)</option>`))
+	assert.Equal(t, []string{"lr_0: params.lr 1, results.lr 4"}, texts(`<title>([^<]*)</title></circle>`))
+}
+
+func TestAPrivateSweepOffersItsOutputsToItsOwnerAlone(t *testing.T) {
+	r := newRig(t)
+	owner := r.user("owner", api.RoleUser).browser()
+	r.seedSweep("lr", []seededPoint{{"1", ``}})
+	db := r.database.SQL(t)
+	db.MustExec(`UPDATE runs SET config = replace(config, '"sweep"', '"outputs":["model"],"sweep"') WHERE name = 'lr'`)
+	db.MustExec(`UPDATE users SET created_at = 0`) // so that the run is this owner's, and no earlier one's
+	admin := r.admin.browser()
+	assert.Contains(t, admin.must(200, "GET /runs/lr", "").text, "Download all outputs")
+
+	db.MustExec(`INSERT INTO private_runs (run_id) SELECT id FROM runs WHERE name = 'lr'`)
+	assert.NotContains(t, admin.must(200, "GET /runs/lr", "").text, "Download all outputs")
+	assert.Contains(t, owner.must(200, "GET /runs/lr", "").text, "Download all outputs")
 }

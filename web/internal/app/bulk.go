@@ -25,7 +25,7 @@ type Bulk struct {
 	AsOf     time.Time
 	Priority *int
 	DryRun   bool
-	// Explain words a run's failure for the caller.
+	// Explain words, for the caller, the failure of each run that was theirs to change.
 	Explain func(error) string
 }
 
@@ -129,6 +129,8 @@ func (p *Project) choose(ctx context.Context, b Bulk, rule bulkRule) (waiting, s
 	return waiting, sweeps, others, nil
 }
 
+var errTooLate = refusal.New(refusal.Conflict, "the request ended before this run's turn: repeat it")
+
 func changeEach(ctx context.Context, outcomes []api.BulkOutcome, rule bulkRule, explain func(error) string) {
 	var group errgroup.Group
 	group.SetLimit(changesAtOnce)
@@ -136,7 +138,7 @@ func changeEach(ctx context.Context, outcomes []api.BulkOutcome, rule bulkRule, 
 		switch outcome := &outcomes[i]; {
 		case outcome.Error != "":
 		case ctx.Err() != nil:
-			outcome.Error = "the request ended before this run's turn: repeat it"
+			outcome.Error = explain(errTooLate)
 		default:
 			group.Go(func() error {
 				if err := rule.change(outcome.RunID); err != nil {

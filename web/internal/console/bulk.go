@@ -93,9 +93,11 @@ func changeRuns(v *visit) error {
 		return err
 	}
 	var failure atomic.Pointer[string]
+	var failed atomic.Int64
 	bulk := app.Bulk{Action: chosenVerb(v).Action, Select: runQuery(v), AsOf: time.UnixMicro(int64(asOf)), Explain: func(err error) string {
 		cause := v.explain(err)
 		failure.Store(&cause)
+		failed.Add(1)
 		return cause
 	}}
 	if bulk.Action == api.BulkPriority {
@@ -114,7 +116,7 @@ func changeRuns(v *visit) error {
 		failure.Store(new("time ran out"))
 	}
 	if cause := failure.Load(); cause != nil {
-		return refusal.New(refusal.Conflict, "%d of %d runs were changed: %s", changed, len(outcomes), *cause)
+		return refusal.New(refusal.Conflict, "%d of %d runs were changed: %s", changed, changed+int(failed.Load()), *cause)
 	}
 	v.Query.Set("changed", strconv.Itoa(changed))
 	return nil

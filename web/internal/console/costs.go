@@ -50,15 +50,19 @@ func (costsPage) Utilisation(busy api.Busy) string {
 	return ""
 }
 
-// costPeriod adds the months of the calendar, in UTC, to the periods that end now. The last two have tabs.
+// costPeriod adds the months of the calendar, in UTC, to the periods that end now. The last two have tabs, and so does an earlier one that is shown.
 func costPeriod(v *visit) (app.Period, []tab, error) {
 	name := v.Query.Get("period")
 	chosen, tabs, err := v.choosePeriod(costPeriods, "30d")
+	now := time.Now().UTC()
+	lastMonth := now.AddDate(0, 0, -now.Day())
 	if first, notMonth := time.Parse(monthInQuery, name); notMonth == nil {
 		chosen, err = app.Period{From: first, To: first.AddDate(0, 1, 0)}, nil
+		if chosen.To.Before(lastMonth) {
+			tabs = append(tabs, v.tab(first.Format("Jan 2006"), "period", name, name))
+		}
 	}
-	now := time.Now().UTC()
-	for _, month := range []time.Time{now.AddDate(0, 0, -now.Day()), now} {
+	for _, month := range []time.Time{lastMonth, now} {
 		tabs = append(tabs, v.tab(month.Format("Jan"), "period", month.Format(monthInQuery), name))
 	}
 	return chosen, tabs, err

@@ -123,7 +123,7 @@ func (f *frame) pager(nextCursor string) (p pager) {
 
 // offsetPager is pager for a list whose cursor is a number of rows to skip.
 func (f *frame) offsetPager(offset, total int) pager {
-	if offset+pageLength >= total {
+	if offset >= total-pageLength {
 		return f.pager("")
 	}
 	return f.pager(strconv.Itoa(offset + pageLength))

@@ -56,7 +56,8 @@ func readOutputs(v *visit, run api.Run) (*outputsView, error) {
 	for _, entry := range entries {
 		view.Total.Files, view.Total.Size = view.Total.Files+entry.Files, view.Total.Size+entry.Size
 	}
-	for _, entry := range entries[min(offset, len(entries)):min(offset+pageLength, len(entries))] {
+	offset = min(offset, len(entries))
+	for _, entry := range entries[offset:min(offset+pageLength, len(entries))] {
 		if whole := path.Join(folder, entry.Name); entry.Folder {
 			entry.Address = v.with("path", whole, "cursor", "")
 		} else {

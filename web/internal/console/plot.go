@@ -59,7 +59,14 @@ type plotAxis struct {
 	Ticks   []plotTick
 	// place gives a value's share of the axis, from 0 to 1.
 	place func(readmodel.Value) float64
+	table api.ResultsTable
 }
+
+// Heading names a column as the table does.
+func (a plotAxis) Heading(column readmodel.Column) string { return clip(column.Heading(a.table), 40) }
+
+// Title names the chosen column.
+func (a plotAxis) Title() string { return a.Heading(a.Chosen) }
 
 type plotTick struct {
 	At    float64
@@ -68,6 +75,7 @@ type plotTick struct {
 
 // plotOf takes the columns' full names, and the first of its choices for one that it does not offer.
 func plotOf(table api.ResultsTable, points sample, x, y string) (p plot) {
+	p.X.table, p.Y.table = table, table
 	for _, column := range readmodel.Columns(table) {
 		if column.Source == readmodel.FromParams {
 			p.X.Choices = append(p.X.Choices, column)
@@ -85,7 +93,7 @@ func plotOf(table api.ResultsTable, points sample, x, y string) (p plot) {
 	for _, row := range points.rows {
 		if across, up := p.X.Chosen.Of(row), p.Y.Chosen.Of(row); up.Kind == readmodel.Number {
 			xs, ys = append(xs, across), append(ys, up)
-			p.Dots = append(p.Dots, dot{ResultsRow: row, Label: fmt.Sprintf("%s: %s %.40s, %s %.40s", row.Name, p.X.Chosen.Name, across.Text, p.Y.Chosen.Name, up.Text)})
+			p.Dots = append(p.Dots, dot{ResultsRow: row, Label: fmt.Sprintf("%s: %s %.40s, %s %.40s", row.Name, p.X.Title(), across.Text, p.Y.Title(), up.Text)})
 		}
 	}
 	p.X.fit(xs)

@@ -87,6 +87,10 @@ func showRun(v *visit) error {
 		return err
 	}
 	if run.Sweep != nil {
+		if page.Keeps {
+			_, refused := v.project.Outputs(v.ctx, run.ID) // the sweep may be private
+			page.Keeps = refused == nil
+		}
 		page.Points, err = readPoints(v, run)
 	} else if err = page.readJobs(v); err == nil && page.Keeps {
 		page.Outputs, err = readOutputs(v, run)

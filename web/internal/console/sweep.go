@@ -61,7 +61,7 @@ type pointsView struct {
 // heading leads to the table sorted by its column, or in the other order if it is already.
 type heading struct {
 	readmodel.Column
-	Address string
+	Label, Address string
 	// Sorted is a value of aria-sort, or empty.
 	Sorted string
 }
@@ -96,7 +96,8 @@ func readPoints(v *visit, sweep api.Run) (*pointsView, error) {
 	}
 	sortedBy := readmodel.FindColumn(view.ResultsTable, order.By)
 	head := func(column readmodel.Column) heading {
-		h := heading{Column: column, Address: v.with("sort", column.String(), "order", direction(column == sortedBy && !order.Descending), "cursor", "")}
+		h := heading{Column: column, Label: column.Heading(view.ResultsTable)}
+		h.Address = v.with("sort", column.String(), "order", direction(column == sortedBy && !order.Descending), "cursor", "")
 		if column == sortedBy {
 			h.Sorted = direction(order.Descending) + "ending"
 		}

@@ -51,11 +51,11 @@ func Columns(table api.ResultsTable) []Column {
 // fixedHeadings are those of the columns that every table has.
 var fixedHeadings = []string{"index", "name", "status"}
 
-// Heading is the column's name, or its full name if that alone could mean another column of the table.
+// Heading is the column's name, or its full name if that alone could mean another column of the table or is empty.
 func (c Column) Heading(table api.ResultsTable) string {
 	_, isParam := slices.BinarySearch(table.Params, c.Name)
 	_, isResult := slices.BinarySearch(table.Keys, c.Name)
-	if _, looksFull := cutSource(c.Name); looksFull || isParam && isResult || slices.Contains(fixedHeadings, c.Name) {
+	if _, looksFull := cutSource(c.Name); looksFull || c.Name == "" || isParam && isResult || slices.Contains(fixedHeadings, c.Name) {
 		return c.String()
 	}
 	return c.Name

@@ -13,7 +13,7 @@ const (
 
 var otherRun = matching(`^[a-z0-9][a-z0-9_-]{0,63}$`, "a run's name or ID", "write it as berth ps lists it")
 
-var dependencies = atMost(maxDependencies, distinct(listOf(object[Dependency]{
+var dependencies = withCommas(atMost(maxDependencies, distinct(listOf(object[Dependency]{
 	name: "dependency",
 	keys: func(d *Dependency) []key {
 		return []key{
@@ -33,7 +33,7 @@ var dependencies = atMost(maxDependencies, distinct(listOf(object[Dependency]{
 			v.require("run", "name the run to wait for")
 		}
 	},
-}.form()), func(d Dependency) string { return d.Run }, "give each run one condition"))
+}.form()), func(d Dependency) string { return d.Run }, "give each run one condition")))
 
 // keptPath is a path within the working folder, which may be that folder itself.
 var keptPath = lineText.then(func(v value, text string) string {
@@ -44,6 +44,14 @@ var keptPath = lineText.then(func(v value, text string) string {
 		v.fail("a path takes no references", "use the same path in every run: each has its own files")
 	case strings.ContainsAny(text, "*?"):
 		v.key().warn(quote(text)+" is a name, and not a pattern", "name a folder to keep all that is in it")
+	case strings.Contains(text, ","):
+		v.warn(quote(text)+" is taken as one path", "give each path by itself, as in [model/, logs/]")
+	case strings.Contains(text, "$"):
+		v.warn(quote(text)+" is a name, and variables in it are not expanded", "write the path from the working folder")
+	case strings.Contains(text, `\`):
+		v.warn(quote(text)+" is one name, since a backslash separates nothing on a host", "separate folders with /")
+	case slices.Contains([]string{"true", "false", "yes", "no", "on", "off"}, v.word()):
+		v.warn(quote(text)+" is taken as the name of a file or folder", "write the path that the job saves to, or remove the key")
 	}
 	return text
 })

@@ -149,6 +149,8 @@ var policyObject = object[Policy]{
 			return "remove it: a project has one policy"
 		case slices.Contains(keyNames(defaultsObject.keys(new(Run))), name):
 			return "put it under defaults"
+		case slices.Contains(keyNames(fairShareObject.keys(new(FairShare))), name):
+			return "put it under fair_share"
 		}
 		return misplacedKey(TypePolicy, name)
 	},

@@ -14,7 +14,7 @@ var sharedFleet = fleetName.then(func(v value, name string) string {
 	return name
 })
 
-var poolProjects = atMost(maxPoolProjects, distinct(listOf(object[PoolProject]{
+var poolProjects = withCommas(atMost(maxPoolProjects, distinct(listOf(object[PoolProject]{
 	name: "poolProject",
 	keys: func(p *PoolProject) []key {
 		return []key{
@@ -30,7 +30,7 @@ var poolProjects = atMost(maxPoolProjects, distinct(listOf(object[PoolProject]{
 			v.require("name", "name the project")
 		}
 	},
-}.form()), func(p PoolProject) string { return p.Name }, "list each project once"))
+}.form()), func(p PoolProject) string { return p.Name }, "list each project once")))
 
 var poolObject = object[Pool]{
 	name: string(TypePool),
@@ -52,9 +52,12 @@ var poolObject = object[Pool]{
 		}
 		requireSome("fleets", len(p.Fleets))
 		requireSome("projects", len(p.Projects))
+		if v.reader.failures > 0 {
+			return // the owner may be the project that could not be read
+		}
 		for _, fleet := range p.Fleets {
-			owner, _, qualified := strings.Cut(fleet, "/")
-			if qualified && len(p.Projects) > 0 && !slices.ContainsFunc(p.Projects, func(p PoolProject) bool { return p.Name == owner }) {
+			owner, _, _ := strings.Cut(fleet, "/")
+			if !slices.ContainsFunc(p.Projects, func(p PoolProject) bool { return p.Name == owner }) {
 				v.get("fleets").fail(fleet+" is a fleet of "+owner+", which is not in the pool", "add "+owner+" to projects")
 			}
 		}

@@ -1,14 +1,24 @@
 package spec
 
-import "strconv"
+import (
+	"strconv"
+	"strings"
+)
 
 const maxRateLimits = 100
 
 var (
-	keyType     = enum("a type of key", nil, KeyAddress, KeyHeader, KeyUser)
-	limitPrefix = matching(`^/[^\s\\{}]*$`, "the start of a path", "start it with /, as in /api/, and leave out spaces, backslashes and braces")
-	limitRate   = number(0.0001, 1e9, "write the requests a second, such as 10, or 0.5 for one in two seconds")
+	keyType   = enum("a type of key", nil, KeyAddress, KeyHeader, KeyUser)
+	limitRate = number(0.0001, 1e9, "write the requests a second, such as 10, or 0.5 for one in two seconds")
 )
+
+var limitPrefix = matching(`^/[^\s\\{}]*$`, "the start of a path", "start it with /, as in /api/, and leave out spaces, backslashes and braces").
+	then(func(v value, prefix string) string {
+		if strings.Contains(prefix, "*") {
+			v.warn(quote(prefix)+" is the start of a path, and not a pattern", "leave out the *, or the limit covers only paths that have one")
+		}
+		return prefix
+	})
 
 var rateLimitKey = object[RateLimitKey]{
 	keys: func(k *RateLimitKey) []key {

@@ -242,6 +242,15 @@ func misplacedKey(t Type, name string) string {
 	if name == "environment" {
 		return "did you mean env?"
 	}
+	if slices.Contains([]string{"needs", "after", "dependency", "dependencies"}, name) && slices.Contains([]Type{TypeTask, TypeService, TypeDevEnvironment}, t) {
+		return "did you mean depends_on?"
+	}
+	if t == TypeTask && slices.Contains(keyNames(sweepObject.keys(new(Sweep))), name) {
+		return "put it under sweep"
+	}
+	if t == TypeService && slices.Contains(keyNames(scalingObject.keys(new(Scaling))), name) {
+		return "put it under scaling"
+	}
 	if t == TypeDevEnvironment && name == "commands" {
 		return "a dev environment's commands go in init"
 	}

@@ -90,6 +90,22 @@ func wordsOf[T comparable](f form[T]) form[[]T] {
 	return words
 }
 
+// withCommas lets commas separate the names in a list whose items may also be maps.
+func withCommas[T any](f form[[]T]) form[[]T] {
+	read := f.read
+	f.read = func(v value) []T {
+		if v.Kind == document.Scalar && strings.Contains(v.Text, ",") {
+			list := &document.Node{Position: v.Position, KeyPosition: v.KeyPosition, Kind: document.List}
+			for _, name := range strings.SplitN(v.Text, ",", maxWords) {
+				list.Items = append(list.Items, v.part(name).Node)
+			}
+			v.Node = list
+		}
+		return read(v)
+	}
+	return f
+}
+
 // enum reads one of some words, or another name for one, in any case and with any separator.
 func enum[T ~string](what string, others map[string]T, words ...T) form[T] {
 	joined := func(text string) string { return strings.ReplaceAll(keyword(text), "-", "") }

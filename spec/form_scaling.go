@@ -11,7 +11,11 @@ var replicaRange = rangeOf("replicaRange", integer(0, MaxJobs)).form()
 var replicas = form[Range[int]]{
 	read: func(v value) (r Range[int]) {
 		if v.Kind == document.List {
-			v.refuse("replica groups", "make each group a service of its own")
+			if len(v.Items) > 0 && v.Items[0].Kind == document.Scalar {
+				v.fail("expected a number or a range, but found a list", "write it like 2 or 0..4")
+			} else {
+				v.refuse("replica groups", "make each group a service of its own")
+			}
 			return r
 		}
 		switch ok := v.succeeds(func() { r = replicaRange.read(v) }); {
@@ -35,7 +39,7 @@ var (
 	delay  = optional(duration(0))
 )
 
-var scaling = optional(object[Scaling]{
+var scalingObject = object[Scaling]{
 	name: "scaling",
 	keys: func(s *Scaling) []key {
 		return []key{
@@ -52,7 +56,9 @@ var scaling = optional(object[Scaling]{
 		v.require("metric", "write metric: rps or metric: concurrency")
 		v.require("target", "give the load that one replica should carry")
 	},
-}.form())
+}
+
+var scaling = optional(scalingObject.form())
 
 func checkScaling(v value, r *Run) {
 	switch {

@@ -61,7 +61,22 @@ var (
 	paramValues = listOf(paramValue)
 	// numericRange is what somebody meant as a range, as opposed to a path such as ../data.
 	numericRange = regexp.MustCompile(`^\s*[-+]?\d[\d.eE+_-]*\s*\.\.\s*[-+]?[\d.eE+_-]*\s*$`)
+	// numbers lack the commas between them.
+	numbers = regexp.MustCompile(`^[-+]?\.?\d[\d.eE+-]*(\s+[-+]?\.?\d[\d.eE+-]*)+$`)
+	// listOrRange is a list without its brackets, or another language's range.
+	listOrRange = regexp.MustCompile(`,|^\d+-\d+$|^\.\.\d+$|^range\(`)
 )
+
+const valuesExample = "[1e-4, 3e-4], or 0..9 without brackets"
+
+// warnOfMergedValues sees a parameter's values. Any text is a valid one, so a slip would run one point in place of several.
+func warnOfMergedValues(v value) {
+	for _, item := range v.list() {
+		if item.Unquoted && (numbers.MatchString(item.Text) || numericRange.MatchString(item.Text) || listOrRange.MatchString(v.Text)) {
+			item.warn(quote(item.Text)+" is taken as one value", "write several like "+valuesExample+"; quote it if it is one")
+		}
+	}
+}
 
 var axis = form[Axis]{
 	read: func(v value) Axis {
@@ -75,6 +90,11 @@ var axis = form[Axis]{
 		if v.Kind == document.List && len(v.Items) == 0 {
 			v.fail("the parameter has no value, so the grid is empty", "list some, or remove the parameter")
 		}
+		if v.Kind == document.Map {
+			v.fail("expected the parameter's values, but found a map", "write them like "+valuesExample)
+			return Axis{}
+		}
+		warnOfMergedValues(v)
 		return Axis{Values: paramValues.read(v)}
 	},
 	write: func(a Axis) *document.Node {
@@ -124,7 +144,7 @@ var indexSet = form[IndexSet]{
 	schema: listOf(lineText).schema,
 }
 
-var sweep = optional(object[Sweep]{
+var sweepObject = object[Sweep]{
 	name: "sweep",
 	keys: func(s *Sweep) []key {
 		return []key{
@@ -150,13 +170,43 @@ var sweep = optional(object[Sweep]{
 			v.get("only").fail("the last point has the index "+strconv.Itoa(size-1), "indices count from 0")
 		}
 	},
-}.form())
+}
+
+var sweep = optional(sweepObject.form())
 
 // checkSweep sees a run that has a sweep, once its keys are read.
 func checkSweep(v value, r *Run) {
 	v.exclude("sweep", "remove one of them", "schedule")
 	if r.Retry != nil && !v.get("retry").has("duration") {
 		r.Retry.Duration = Off
+	}
+}
+
+// warnOfIdleParams sees a run that has a sweep and no error. Points that differ in nothing but such a parameter do the same work.
+func warnOfIdleParams(v value, r *Run) {
+	params := v.get("sweep").get("grid")
+	if points := v.get("sweep").get("points"); points.stated() {
+		params = points.list()[0]
+	}
+	if !params.stated() {
+		return
+	}
+	used := map[string]bool{}
+	for _, s := range v.reader.withReferences {
+		for _, ref := range references(s.text) {
+			used[ref.name] = used[ref.name] || ref.kind == refSweep
+		}
+	}
+	// A job that goes by its index may have the parameters only as labels.
+	byIndex := used[indexName] || slices.ContainsFunc(r.Commands, func(command string) bool { return strings.Contains(command, "BERTH_SWEEP_INDEX") })
+	for i, item := range params.Items {
+		switch at := params.item(i).key(); {
+		case used[item.Key]:
+		case item.Key == "max_running" || item.Key == "max_failures":
+			at.warn(item.Key+" is taken as a parameter here, and limits nothing", "put it directly under sweep")
+		case !byIndex:
+			at.warn("the job is never told the parameter "+item.Key, "write ${{ sweep."+item.Key+" }} in commands or env")
+		}
 	}
 }
 

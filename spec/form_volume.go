@@ -4,7 +4,9 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/berth-run/berth/internal/quantity"
 	"github.com/berth-run/berth/spec/internal/document"
 )
 
@@ -107,7 +109,12 @@ var cleanupDuration = form[Duration]{
 	read:   func(v value) Duration { return max(valueOr(limit(0).read(v), 0), 0) },
 	write:  duration(0).write,
 	schema: limit(0).schema,
-}
+}.then(func(v value, d Duration) Duration {
+	if _, bare := quantity.Number(v.Text); bare && v.Unquoted && d > 0 && d.Std() < time.Hour {
+		v.warn("a bare number is seconds, so the data is deleted after "+d.String()+" unused", "give its unit, as in "+v.Text+"d")
+	}
+	return d
+})
 
 var providerName = matching(`^[A-Za-z0-9][\w.-]{0,127}$`, "a provider's name or ID", "write it as the provider shows it")
 

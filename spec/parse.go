@@ -81,6 +81,9 @@ func readConfig(root value, profile Profile, overrides []Override) (config Confi
 		checkRateLimits(root, config.Run)
 	}
 	root.reader.checkReferences(config.Run)
+	if config.Run != nil && config.Run.Sweep != nil && root.reader.failures == 0 {
+		warnOfIdleParams(root, config.Run)
+	}
 	return config
 }
 

@@ -40,6 +40,8 @@ type Node struct {
 	KeyPosition Position
 	// Bare marks a scalar to be written as a number or boolean.
 	Bare bool
+	// Unquoted marks a scalar that was read from YAML without quotes, which is where slips of syntax end up.
+	Unquoted bool
 }
 
 // Get returns a map's value for a key, or nil if it is absent or null. It may be called on nil.
@@ -123,7 +125,11 @@ func checkKeys(items []*Node) error {
 	seen := make(map[string]int, len(items))
 	for _, item := range items {
 		if line, ok := seen[item.Key]; ok {
-			return &Error{item.KeyPosition, fmt.Sprintf("the key %.60q is already on line %d", item.Key, line), "keep one of them"}
+			fix := "keep one of them"
+			if item.Key == "type" && item.KeyPosition.Column == 1 {
+				fix += ", or start another run with a line of ---"
+			}
+			return &Error{item.KeyPosition, fmt.Sprintf("the key %.60q is already on line %d", item.Key, line), fix}
 		}
 		seen[item.Key] = item.KeyPosition.Line
 	}

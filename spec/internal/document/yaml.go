@@ -78,7 +78,7 @@ func (r *yamlReader) scalar(n *Node, y *yaml.Node) error {
 		}
 	}
 	if y.ShortTag() != "!!null" {
-		n.Kind, n.Text = Scalar, y.Value
+		n.Kind, n.Text, n.Unquoted = Scalar, y.Value, y.Style == 0
 	}
 	return nil
 }

@@ -33,6 +33,8 @@ func (a *app) cpCommand() *cobra.Command {
 	cmd.Example = "  berth cp train:logs .\n  berth cp fix.py train:src/\n  berth cp train:/tmp/trace.json rank-1.json --job 1"
 	cmd.ValidArgsFunction = nil // the shell's own, for local paths
 	jobFlags(cmd, &job)
+	cmd.Flags().BoolP("recursive", "r", true, "")
+	_ = cmd.Flags().MarkHidden("recursive") // it is taken, out of habit, and has no effect
 	return cmd
 }
 

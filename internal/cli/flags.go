@@ -3,13 +3,51 @@ package cli
 import (
 	"errors"
 	"strconv"
+	"strings"
 	"time"
 
+	"github.com/agnivade/levenshtein"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/berth-run/berth/internal/client"
 	"github.com/berth-run/berth/spec"
 )
+
+// flagError adds to an unknown flag what was probably meant.
+func flagError(cmd *cobra.Command, err error) error {
+	unknown, ok := errors.AsType[*pflag.NotExistError](err)
+	if !ok {
+		return usageError{err}
+	}
+	if strings.Contains(cmd.Use, "-- COMMAND") && cmd.Flags().NArg() > strings.Count(cmd.Use, "RUN") {
+		return usagef("%v; the command and its flags go after --", err)
+	}
+	if near := nearestFlag(cmd, unknown.GetSpecifiedName()); near != "" {
+		return usagef("%v; did you mean --%s?", err, near)
+	}
+	return usageError{err}
+}
+
+// slurmFlags are Berth's names for those of Slurm's options that no spelling would suggest.
+var slurmFlags = map[string]string{"time": "max-duration", "partition": "fleet", "gres": "gpu", "job-name": "name", "cpus-per-task": "cpu"}
+
+func nearestFlag(cmd *cobra.Command, written string) (nearest string) {
+	if name := slurmFlags[written]; cmd.Flag(name) != nil {
+		return name
+	}
+	least := 1 + len(written)/3
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+		distance := levenshtein.ComputeDistance(written, flag.Name)
+		if strings.HasPrefix(flag.Name, written) {
+			distance = 1
+		}
+		if distance < least && !flag.Hidden {
+			nearest, least = flag.Name, distance
+		}
+	})
+	return nearest
+}
 
 // funcValue is a flag that a function reads. Its kind is what help shows for the value.
 type funcValue struct {

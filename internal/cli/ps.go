@@ -28,7 +28,7 @@ func (a *app) psCommand() *cobra.Command {
 		func(p *page, runs api.Page[api.Run]) {
 			none := "No runs. Submit one with `berth apply -f FILE`."
 			if selects(filter.Selector) {
-				none = "No run matches."
+				none = "No run matches." + pointsHint(filter.Selector)
 			}
 			p.tableOr(runsTable(runs.Items, verbose, p.now), none)
 			if runs.NextCursor != "" && !cmd.Flags().Changed("last") {

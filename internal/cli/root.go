@@ -14,7 +14,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SetIn(a.Stdin)
 	root.SetOut(a.Stdout)
 	root.SetErr(a.Stderr)
-	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
+	root.SetFlagErrorFunc(flagError)
 	root.PersistentFlags().StringVar(&a.project, "project", "", "the project's `NAME` (default BERTH_PROJECT, or client.yml's default)")
 	_ = root.RegisterFlagCompletionFunc("project", a.completeProjects)
 	addSection(root, "Starting runs:", a.applyCommand(), a.submitCommand(), a.rerunCommand(), a.validateCommand())

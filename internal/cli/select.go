@@ -10,6 +10,7 @@ import (
 
 	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/client"
+	"github.com/berth-run/berth/internal/shellword"
 )
 
 // selectorFlags adds the flags that pick runs.
@@ -28,6 +29,11 @@ func (a *app) selectorFlags(cmd *cobra.Command, s *api.Selector) {
 
 func selects(s api.Selector) bool { return s.Status+s.User+s.Glob+s.Sweep != "" || len(s.Tags) > 0 }
 
+// pointsHint explains why a pattern that only a point's name could fit has matched nothing.
+func pointsHint(s api.Selector) string {
+	return onlyIf(s.Sweep == "" && strings.Contains(s.Glob, "_"), " A sweep's points match only with --sweep NAME.")
+}
+
 // selectable lets a command take selectors in place of the runs that are its first argument. With selectors, its other
 // arguments go to act.
 func (a *app) selectable(cmd *cobra.Command, act func(ctx context.Context, c *client.Client, s api.Selector, args []string) error) {
@@ -41,6 +47,8 @@ func (a *app) selectable(cmd *cobra.Command, act func(ctx context.Context, c *cl
 			}
 		}
 		switch {
+		case !selects(s) && len(args) > 0 && strings.ContainsAny(args[0], "*?"):
+			return usagef("%q is a pattern, and not a name; write --name %s", args[0], shellword.Quote(args[0]))
 		case !selects(s):
 			return checkArgs(cmd, args)
 		case len(args) > len(others):
@@ -92,7 +100,7 @@ func (a *app) changeAll(ctx context.Context, c *client.Client, b bulk) (changed 
 	if b.asJSON {
 		failures = append(failures, printJSON(a, outcomes))
 	} else if len(outcomes.Items) == 0 {
-		a.notef("No run matches that %s applies to.", b.Action)
+		a.notef("No run matches that %s applies to.%s", b.Action, pointsHint(b.Select))
 	}
 	return changed, errors.Join(failures...)
 }

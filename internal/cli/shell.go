@@ -40,6 +40,12 @@ func (a *app) shellCommand() *cobra.Command {
 	cmd.Long = "Wait for room without limit, and open a shell there. berth exits with the shell's code.\n\n" +
 		"The room is freed when the shell ends, when Ctrl-C ends the wait, or when nobody has been connected for 5 minutes."
 	cmd.Example = "  berth shell --gpu 1\n  berth shell --gpu H100:2 --image ubuntu:24.04 -P ."
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if len(args) > 0 && cmd.ArgsLenAtDash() != 0 {
+			return usagef("unexpected argument %q; shell starts a new run, and `berth exec %s` opens a shell in one that is running", args[0], args[0])
+		}
+		return checkArgs(cmd, args)
+	}
 	cmd.Flags().SortFlags = false
 	o.register(cmd, containerFlags)
 	o.register(cmd, slices.DeleteFunc(slices.Clone(applyFlags), func(f keyFlag) bool { return f.key == "ports" || f.name == "retry" }))

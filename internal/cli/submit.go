@@ -2,9 +2,15 @@ package cli
 
 import (
 	"context"
+	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/berth-run/berth/spec"
 )
 
 // bareTask is what submit's flags apply to.
@@ -23,6 +29,7 @@ func (a *app) submitCommand() *cobra.Command {
 	o := applyOptions{unasked: true}
 	cmd := command("submit [FLAGS] -- COMMAND...", "Run a command as a task, with no file", func(ctx context.Context, words []string) error {
 		o.yes = true
+		a.checkCommand(words, o.overrides.list())
 		return a.applySource(ctx, &o, source{dir: ".", text: []byte(bareTask)}, words)
 	})
 	cmd.Long = "Run a command as a task, with no file and no question. It waits for room without limit.\n\n" +
@@ -45,4 +52,21 @@ func (a *app) submitCommand() *cobra.Command {
 	o.register(cmd)
 	_ = cmd.Flags().MarkHidden("yes") // it is taken, out of habit, and has no effect
 	return cmd
+}
+
+// checkCommand warns of the slips that would otherwise show only when the task's turn has come.
+func (a *app) checkCommand(words []string, flags []spec.Override) {
+	if strings.Contains(words[0], " ") && !filepath.IsAbs(words[0]) {
+		a.warn(fmt.Sprintf("%q is taken as the name of one program; leave out the quotes, or put sh -c before it", words[0]))
+	}
+	if slices.ContainsFunc(flags, func(f spec.Override) bool { return f.Path == "files" || f.Path == "repos" || f.Path == "image" }) {
+		return
+	}
+	for _, word := range words {
+		info, err := os.Stat(word)
+		if err == nil && info.Mode().IsRegular() && filepath.IsLocal(word) && !slices.Contains(flags, spec.Override{Path: "outputs", Value: word}) {
+			a.warn(word + " is not sent, and the job starts in an empty folder; add --files " + word + ", or -P . for the whole folder")
+			return
+		}
+	}
 }

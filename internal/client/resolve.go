@@ -225,7 +225,9 @@ func (l Local) find(written string) (string, fs.FileInfo, error) {
 		}
 		path = filepath.Join(home, rest)
 	} else if !filepath.IsAbs(written) {
-		path, hint = filepath.Join(l.Dir, written), "; a relative path starts from the configuration's folder"
+		if path = filepath.Join(l.Dir, written); l.Dir != "." {
+			hint = "; a relative path starts from the configuration's folder"
+		}
 	}
 	path, err := filepath.Abs(path)
 	if err != nil {

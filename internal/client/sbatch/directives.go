@@ -1,10 +1,13 @@
 package sbatch
 
 import (
+	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/agnivade/levenshtein"
 	"github.com/google/shlex"
 )
 
@@ -63,6 +66,9 @@ type directive struct {
 // directives holds the last value of each option, which is the one that Slurm takes.
 type directives map[option]directive
 
+// nearMarker starts a line that looks like a directive, and that Slurm takes for a comment.
+var nearMarker = regexp.MustCompile(`(?i)^#\s*sbatch\s+-`)
+
 // readDirectives reads those above the first command, which is on the line with the index body.
 func (c *converter) readDirectives(lines []string, body int) directives {
 	all := directives{}
@@ -70,6 +76,8 @@ func (c *converter) readDirectives(lines []string, body int) directives {
 		at := place{line: i + 1}
 		rest, marked := strings.CutPrefix(strings.TrimSpace(line), marker)
 		switch {
+		case !marked && i < body && nearMarker.MatchString(line):
+			c.warn(at, "this line is a comment, as in Slurm", "start it with #SBATCH exactly, or with ## to keep it off")
 		case !marked:
 		case i > body:
 			c.warn(at, fmt.Sprintf("this #SBATCH has no effect, as in Slurm, because it follows the command on line %d", body+1), "move it up")
@@ -92,7 +100,7 @@ func (c *converter) readDirectives(lines []string, body int) directives {
 // readOption takes one option and its value from the words of a line, and returns the rest.
 func (c *converter) readOption(all directives, at place, words []string) []string {
 	word, rest := words[0], words[1:]
-	var value string
+	written, value, _ := strings.Cut(word, "=")
 	switch {
 	case word == "hetjob" || word == "packjob":
 		c.fail(at, "heterogeneous jobs are not read", "write a configuration with groups")
@@ -101,38 +109,53 @@ func (c *converter) readOption(all directives, at place, words []string) []strin
 		c.fail(at, fmt.Sprintf("%q is not an option", word), "write --name=value, with plain dashes and no spaces, and start a comment with #")
 		return nil
 	case word[1] == '-':
-		at.option, value, _ = strings.Cut(word, "=")
+		at.option = written
+	case slices.Contains(options, option(written[1:])):
+		c.fail(place{at.line, written}, "a long option has two dashes", "write -"+written)
+		return nil
 	default:
 		at.option, value = word[:2], word[2:]
 	}
 	if at.option == word && len(rest) > 0 && (!strings.HasPrefix(rest[0], "-") || rest[0] == "-1") {
 		value, rest = rest[0], rest[1:]
 	}
-	switch name, known := lookUp(at.option); {
-	case !known:
-		c.warn(at, "this option has no effect", alternatives[at.option])
+	switch names := lookUp(at.option); {
+	case len(names) == 0:
+		c.warn(at, "this option has no effect", cmp.Or(alternatives[at.option], suggest(at.option)))
+	case len(names) > 1:
+		c.fail(at, "it is the start of several options", "write one of --"+strings.Join(names, ", --"))
 	case value == "":
-		c.fail(at, "the value is missing", "write --"+string(name)+"=VALUE, with no space after the =")
+		c.fail(at, "the value is missing", "write --"+names[0]+"=VALUE, with no space after the =")
 		return nil
 	default:
-		all[name] = directive{at, value}
+		all[option(names[0])] = directive{at, value}
 	}
 	return rest
 }
 
-// lookUp also takes the start of a long name, if only one has it.
-func lookUp(written string) (option, bool) {
+// lookUp returns the long names that an option may stand for. As in Slurm, the start of one will do.
+func lookUp(written string) (names []string) {
+	if name, known := shortOptions[written]; known {
+		return []string{string(name)}
+	}
 	start, long := strings.CutPrefix(written, "--")
-	if !long {
-		name, known := shortOptions[written]
-		return name, known
+	for _, name := range options {
+		if name == option(start) {
+			return []string{start}
+		}
+		if long && strings.HasPrefix(string(name), start) {
+			names = append(names, string(name))
+		}
 	}
-	if slices.Contains(options, option(start)) {
-		return option(start), true
+	return names
+}
+
+// suggest allows one wrong letter, since Slurm has real options that differ from these by two.
+func suggest(written string) string {
+	written = strings.ReplaceAll(strings.ToLower(written), "_", "-")
+	distance := func(name option) int { return levenshtein.ComputeDistance(written, "--"+string(name)) }
+	if nearest := slices.MinFunc(options, func(a, b option) int { return distance(a) - distance(b) }); distance(nearest) <= 1 {
+		return "did you mean --" + string(nearest) + "?"
 	}
-	matches := slices.DeleteFunc(slices.Clone(options), func(name option) bool { return !strings.HasPrefix(string(name), start) })
-	if len(matches) != 1 {
-		return "", false
-	}
-	return matches[0], true
+	return ""
 }

@@ -93,6 +93,8 @@ func TestErrorsNameTheirLine(t *testing.T) {
 		"--mem= 4G":                  "job:2:1: --mem: the value is missing",
 		"--nodes":                    "job:2:1: --nodes: the value is missing",
 		"–-nodes=2":                  `job:2:1: "–-nodes=2" is not an option`,
+		"-gres=gpu:1":                "job:2:1: -gres: a long option has two dashes; write --gres",
+		"--gpu=1":                    "job:2:1: --gpu: it is the start of several options; write one of --gpus, --gpus-per-node, --gpus-per-task",
 		"-J 'open":                   "job:2:1: a quote is not closed",
 		"hetjob":                     "job:2:1: heterogeneous",
 		"-c 0":                       `job:2:1: -c: "0" is not a count`,
@@ -144,6 +146,22 @@ job:4:1: this #SBATCH has no effect, as in Slurm, because it is indented; start 
 job:7:1: SLURM_JOB_ID is not set; use $BERTH_RUN_ID
 job:8:1: this #SBATCH has no effect, as in Slurm, because it follows the command on line 7; move it up
 job:9:1: Berth has no srun; run the program directly: the script itself runs on every node`, warnings)
+}
+
+func TestAMisspeltDirectiveIsNotPassedOverInSilence(t *testing.T) {
+	_, warnings := parse(t, []byte(`#!/bin/bash
+# SBATCH --gres=gpu:1
+#sbatch -N 2
+# sbatch reads the lines below
+#SBATCH --cpus_per_task=4 --tme=10 --nice=5
+true
+# sbatch --array=0-3 job.sh
+`))
+	require.Equal(t, `job:2:1: this line is a comment, as in Slurm; start it with #SBATCH exactly, or with ## to keep it off
+job:3:1: this line is a comment, as in Slurm; start it with #SBATCH exactly, or with ## to keep it off
+job:5:1: --cpus_per_task: this option has no effect; did you mean --cpus-per-task?
+job:5:1: --tme: this option has no effect; did you mean --time?
+job:5:1: --nice: this option has no effect`, warnings)
 }
 
 func TestFlagsOutrankDirectivesAndTheRunWaitsWithoutLimit(t *testing.T) {

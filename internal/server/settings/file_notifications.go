@@ -14,6 +14,9 @@ import (
 	"github.com/berth-run/berth/internal/store"
 )
 
+// slackWebhooks starts the addresses that take no format but Slack's.
+const slackWebhooks = "https://hooks.slack.com/services/"
+
 var (
 	notificationName = regexp.MustCompile(`^[\w-]{1,64}$`)
 	quotedURL        = regexp.MustCompile(`"[^"]*://[^"]*"`)
@@ -38,6 +41,8 @@ func readNotifications(d *document, project string, list *yaml.Node) (all []stor
 		}
 		if value := fields["format"]; value != nil {
 			n.Format = choice(d, value, api.FormatSlack, api.FormatJSON)
+		} else if strings.HasPrefix(n.URL, slackWebhooks) {
+			n.Format = api.FormatSlack
 		}
 		for _, event := range d.list(fields["events"]) {
 			n.Events = append(n.Events, choice(d, event, api.EventRunDone, api.EventRunFailed, api.EventHostUnhealthy, api.EventBudget))

@@ -40,6 +40,18 @@ func TestNotificationsReadTheSameHoweverTheFileIsSaved(t *testing.T) {
 	}
 }
 
+func TestSlacksOwnAddressGetsSlacksFormat(t *testing.T) {
+	for keys, want := range map[string]api.MessageFormat{
+		"url: https://hooks.slack.com/services/T0/hunter2":               api.FormatSlack,
+		"url: https://hooks.slack.com/services/T0/hunter2, format: json": api.FormatJSON,
+		"url: https://hooks.slack.com/triggers/T0/hunter2":               api.FormatJSON,
+	} {
+		file, err := parseFile("server.yml", []byte("projects: [{name: main, notifications: [{name: team, "+keys+"}]}]"))
+		require.NoError(t, err)
+		require.Equal(t, want, file.Notifications[0].Format, keys)
+	}
+}
+
 func TestMistakesInNotificationsHaveTheirLineAndNoURL(t *testing.T) {
 	const url = "https://chat.example.com/hunter2"
 	const named = "  - name: team\n"

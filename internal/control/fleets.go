@@ -214,7 +214,7 @@ func remove(e *store.FleetEdit, instance store.Instance) error {
 	}
 	// A host that does not answer may be removed under its runs, which then count it as lost.
 	if instance.Status != api.InstanceUnreachable {
-		if err := e.RefuseIfBusy(instance, "remove"); err != nil {
+		if err := cmp.Or(e.RefuseIfBusy(instance, "remove"), e.RefuseIfCollecting(instance, "remove")); err != nil {
 			return err
 		}
 	}

@@ -104,7 +104,8 @@ func (s *Service) redetect(e *store.FleetEdit, instance store.Instance, pinned h
 		}
 	}
 	if m.target.StateDir != pinned.StateDir {
-		if err := e.RefuseIfBusy(instance, "change the state_dir of"); err != nil {
+		const what = "change the state_dir of"
+		if err := cmp.Or(e.RefuseIfBusy(instance, what), e.RefuseIfCollecting(instance, what)); err != nil {
 			return err
 		}
 	}

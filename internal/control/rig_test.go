@@ -24,6 +24,10 @@ type noWorkers struct{ client.Client }
 
 func (noWorkers) SignalWorkflow(context.Context, string, string, string, any) error { return nil }
 
+func (noWorkers) SignalWithStartWorkflow(context.Context, string, string, any, client.StartWorkflowOptions, any, ...any) (client.WorkflowRun, error) {
+	return nil, nil
+}
+
 func (noWorkers) ExecuteWorkflow(context.Context, client.StartWorkflowOptions, any, ...any) (client.WorkflowRun, error) {
 	return nil, nil
 }

@@ -146,12 +146,28 @@ func (e *FleetEdit) RefuseIfBusy(instance Instance, what string) error {
 	if err != nil || len(holders) == 0 {
 		return err
 	}
-	holder := "run " + holders[0].Name
-	if holders[0].Project != instance.Project {
-		holder = api.RunOf(holders[0].Project)
-	}
 	return refusal.New(refusal.Conflict, "cannot %s %s while %s uses it: wait, or first run `berth fleet drain --evict %s`",
-		what, instance.Name, holder, instance.Fleet)
+		what, instance.Name, holders[0].describeTo(instance.Project), instance.Fleet)
+}
+
+// RefuseIfCollecting refuses to do something to an instance that has the only copy of a job's files.
+func (e *FleetEdit) RefuseIfCollecting(instance Instance, what string) error {
+	var owners []Run
+	err := e.tx.list(&owners, `SELECT r.project, r.name FROM jobs j JOIN runs r ON r.id = j.run_id
+		WHERE j.instance_id = ? AND j.uncollected LIMIT 1`, instance.ID)
+	if err != nil || len(owners) == 0 {
+		return err
+	}
+	return refusal.New(refusal.Conflict, "cannot %s %s while the files of %s are being saved from it: try again once they are",
+		what, instance.Name, owners[0].describeTo(instance.Project))
+}
+
+// describeTo names a run only to its own project.
+func (r Run) describeTo(project string) string {
+	if r.Project != project {
+		return api.RunOf(r.Project)
+	}
+	return "run " + r.Name
 }
 
 // MarkFleetFilled notes that a fleet has reached its target, unless it has been applied again since.

@@ -129,7 +129,8 @@ func (s *Store) ActiveRunsAfter(ctx context.Context, number int64, limit int) ([
 func (s *Store) UnsettledRuns(ctx context.Context) ([]Run, error) {
 	var runs []Run
 	err := s.list(ctx, &runs, `SELECT * FROM runs WHERE finished_at = 0 AND (status <> 'pending' OR priority_version > 0
-		OR hold_version > 0 OR type = 'service' OR id IN (SELECT run_id FROM leases)) ORDER BY number`)
+		OR hold_version > 0 OR type = 'service' OR id IN (SELECT run_id FROM leases)
+		OR id IN (SELECT run_id FROM jobs WHERE uncollected)) ORDER BY number`)
 	return runs, err
 }
 

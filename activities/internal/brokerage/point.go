@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/berth-run/berth/activities/internal/experiment"
 	"github.com/berth-run/berth/activities/internal/handoff"
 	"github.com/berth-run/berth/internal/metrics"
 	"github.com/berth-run/berth/internal/reconcile"
@@ -54,12 +55,5 @@ func (a Activities) announceFailure(ctx context.Context, pointID string) error {
 	if err != nil {
 		return err
 	}
-	if counts, err := a.Store.Sweep(ctx, point.SweepID); err != nil || !counts.TooManyFailed() || counts.Closed {
-		return err
-	}
-	sweep, err := a.Store.Run(ctx, point.SweepID)
-	if err != nil {
-		return err
-	}
-	return reconcile.Signal(ctx, a.Plant, sweep, wire.Recheck, wire.None{})
+	return experiment.Activities(a).WakeSweep(ctx, point.SweepID)
 }

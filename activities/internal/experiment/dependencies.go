@@ -26,7 +26,7 @@ func (a Activities) CheckDependencies(ctx context.Context, runID string) (wire.D
 func (a Activities) AnnounceEnd(ctx context.Context, runID string) (wire.None, error) {
 	run, err := a.Store.Run(ctx, runID)
 	if err == nil && run.SweepID != "" {
-		err = a.wakeSweep(ctx, run.SweepID)
+		err = a.WakeSweep(ctx, run.SweepID)
 	}
 	if err != nil {
 		return wire.None{}, err

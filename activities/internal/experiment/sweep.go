@@ -13,8 +13,8 @@ import (
 // signalsAtOnce is how many of a sweep's points are signalled side by side.
 const signalsAtOnce = 8
 
-// wakeSweep signals a sweep only if it has something to do, so that its history does not grow with its points.
-func (a Activities) wakeSweep(ctx context.Context, id string) error {
+// WakeSweep signals a sweep only if it has something to do, so that its history does not grow with its points.
+func (a Activities) WakeSweep(ctx context.Context, id string) error {
 	sweep, err := a.Store.Sweep(ctx, id)
 	if over, mustStop := sweep.Waiting() == 0 && !sweep.Active, sweep.TooManyFailed() && !sweep.Closed; err != nil || !over && !mustStop {
 		return err

@@ -2,8 +2,8 @@ package job
 
 import (
 	"context"
-	"maps"
 
+	"github.com/berth-run/berth/internal/launch"
 	"github.com/berth-run/berth/internal/refusal"
 	"github.com/berth-run/berth/spec"
 )
@@ -26,7 +26,7 @@ func (a *Activities) jobContext(ctx context.Context, p *plan) (job spec.JobConte
 			}
 		}
 		p.hideSecrets(job.Secrets, names)
-		job.FleetEnv, p.problem = settleFleetEnv(p.config, job)
+		job.FleetEnv, p.problem = launch.SettleFleetEnv(p.config, job)
 	}
 	job.Secrets, err = a.Store.HandOutSecrets(ctx, p.run, p.config)
 	p.hideSecrets(job.Secrets, p.config.SecretNames())
@@ -37,21 +37,4 @@ func (p *plan) hideSecrets(secrets map[string]string, names []string) {
 	for _, name := range names {
 		p.hide(secrets[name])
 	}
-}
-
-// settleFleetEnv replaces the references in a fleet's env ahead of the run's, so that none of them finds a personal secret.
-func settleFleetEnv(config *spec.Run, job spec.JobContext) (spec.Env, error) {
-	job.FleetEnv = maps.Clone(job.FleetEnv)
-	maps.DeleteFunc(job.FleetEnv, func(name string, _ *string) bool { _, overridden := config.Env[name]; return overridden })
-	expanded, err := spec.Run{Nodes: config.Nodes, Groups: config.Groups}.Expand(job)
-	if err != nil {
-		return nil, err
-	}
-	// Bind writes the values so that the run's own pass leaves them as they are.
-	values, bare := expanded.Env.Values(), spec.Env{}
-	for name := range values {
-		bare[name] = nil
-	}
-	bound, err := spec.Config{Fleet: &spec.Fleet{Env: bare}}.Bind(nil, func(name string) (string, bool) { return values[name], true })
-	return bound.Fleet.Env, err
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/chromedp/chromedp"
 	"github.com/stretchr/testify/require"
 
 	"github.com/berth-run/berth/internal/cloud"
@@ -27,6 +28,8 @@ func TestBrowserVolumes(t *testing.T) {
 	r.Apply(volume.With("name", "imagenet").With("volume_id", theirs))
 	w.see("#volume-checkpoints", "Deleted if unused until")
 	w.see("#volume-imagenet", "Forget")
+	w.do(chromedp.EmulateViewport(phoneWidth, 800))
+	require.Less(t, inPage[float64](w, jsElement("#volume-checkpoints button")+".getBoundingClientRect().right"), float64(phoneWidth), "Delete is in view")
 	w.fitsAPhone("volumes")
 	w.open("/costs")
 	w.see("#volume-costs", "checkpoints")

@@ -3,7 +3,6 @@ package web
 import (
 	"io"
 	"maps"
-	"net/http"
 	"os"
 	"reflect"
 	"regexp"
@@ -139,22 +138,12 @@ func collectStructs(types map[string]reflect.Type, goType reflect.Type) {
 	}
 }
 
-func TestAChangeTakesOnlyTheParametersThatAreDescribed(t *testing.T) {
+func TestAnUnknownParameterIsRefusedOnlyWhereItCouldHaveNarrowedAChange(t *testing.T) {
 	r := newRig(t)
-	doc, err := description()
-	require.NoError(t, err)
-	for path, item := range doc.Paths.Map() {
-		for method, operation := range item.Operations() {
-			if method == http.MethodGet || method == http.MethodHead {
-				continue
-			}
-			line := method + " " + regexp.MustCompile(`\{\w+\}`).ReplaceAllString(path, "missing") + "?"
-			r.admin.refused(400, line+"dry_run=true", "", `no parameter "dry_run"`)
-			for _, parameter := range operation.Parameters {
-				if parameter.Value.In == openapi3.ParameterInQuery {
-					r.admin.refused(404, line+parameter.Value.Name+"=1", "", "no project")
-				}
-			}
-		}
-	}
+	const project = "/api/v1/projects/missing"
+	r.admin.refused(400, "POST "+project+"/bulk?dry_run=true", "", `no parameter "dry_run"`)
+	r.admin.refused(400, "POST "+project+"/runs/lr/rerun?failed=true", "", `no parameter "failed"`)
+	r.admin.refused(400, "DELETE "+project+"/volumes/data?uuid=1", "", "only id")
+	r.admin.refused(404, "DELETE "+project+"/volumes/data?id=1", "", "no project")
+	r.admin.refused(404, "POST "+project+"/runs?trace=1", "", "no project")
 }

@@ -51,11 +51,19 @@ func parseStatuses(list string) ([]api.RunStatus, error) {
 		case status.Final() || slices.Contains(activeStatuses, status):
 			statuses = append(statuses, status)
 		default:
-			return nil, refusal.New(refusal.Invalid, "%.64q is not a status: use active, finished, or any of %s and %s", word, activeStatuses, finishedStatuses)
+			return nil, refusal.New(refusal.Invalid, "%.64q is not a status: use active, finished, or any of %s", word, listStatuses())
 		}
 	}
 	slices.Sort(statuses)
 	return slices.Compact(statuses), nil
+}
+
+func listStatuses() string {
+	var words []string
+	for _, status := range slices.Concat(activeStatuses, finishedStatuses) {
+		words = append(words, string(status))
+	}
+	return strings.Join(words, ", ")
 }
 
 const (

@@ -25,7 +25,7 @@ func getFleet(c *call, p *app.Project) error {
 	return watch(c, p, projectChanges(p), func() (api.Fleet, error) { return p.Fleet(c.ctx, c.path("fleet")) })
 }
 
-// deleteFleet refuses a body, since an instance that went unread there would delete the whole fleet.
+// deleteFleet is strict about its query, since a parameter that went unread would delete the whole fleet.
 func deleteFleet(c *call, p *app.Project) error {
 	var instances []int
 	for _, text := range c.QueryParams()["instance"] {
@@ -35,8 +35,8 @@ func deleteFleet(c *call, p *app.Project) error {
 		}
 		instances = append(instances, number)
 	}
-	if c.Request().ContentLength > 0 {
-		return refusal.New(refusal.Invalid, "this route takes no body: name instances in its query, as instance=NUMBER")
+	if len(instances) == 0 && c.QueryString() != "" || c.Request().ContentLength > 0 {
+		return refusal.New(refusal.Invalid, "this route takes no body, and no parameter but instance=NUMBER")
 	}
 	return c.empty(http.StatusAccepted, p.DeleteFleet(c.ctx, c.path("fleet"), instances))
 }

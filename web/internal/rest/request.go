@@ -3,7 +3,6 @@ package rest
 import (
 	"cmp"
 	"maps"
-	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
@@ -14,30 +13,26 @@ import (
 	"github.com/berth-run/berth/web/internal/app"
 )
 
-// changeParameters are all that the queries of routes other than GET and HEAD may have.
-var changeParameters = map[string][]string{
-	"POST " + project + "/runs":              {"from"},
-	"PUT " + run:                             {"from"},
-	"POST " + project + "/plan":              {"from", "max_offers"},
-	"POST " + project + "/offers":            {"max_offers"},
-	"POST " + project + "/pipelines/plan":    {"max_offers"},
-	"DELETE " + fleet:                        {"instance"},
+// strictQueries lists all that the queries of some routes may have. On these, a parameter that went unread, such as
+// dry_run, would make a change larger than was meant. Other routes ignore what they do not know, and clients may count on that.
+var strictQueries = map[string][]string{
+	"POST " + project + "/bulk":              nil,
+	"POST " + run + "/rerun":                 nil,
 	"DELETE " + project + "/volumes/:volume": {"id"},
 }
 
-// checkQuery refuses a change with a parameter that would go unread, since it may have been meant to narrow it, as dry_run does.
 func (r route) checkQuery(text string) error {
-	if r.method == http.MethodGet || r.method == http.MethodHead {
+	known, strict := strictQueries[r.method+" "+r.path]
+	if !strict {
 		return nil
 	}
 	query, err := url.ParseQuery(text)
 	if err != nil {
 		return refusal.New(refusal.Invalid, "the query cannot be read: %v", err)
 	}
-	known := changeParameters[r.method+" "+r.path]
 	for _, name := range slices.Sorted(maps.Keys(query)) {
 		if len(known) == 0 {
-			return refusal.New(refusal.Invalid, "this route takes no parameter %.64q in its query, nor any other", name)
+			return refusal.New(refusal.Invalid, "this route takes no parameter %.64q in its query: its options go in the body", name)
 		}
 		if !slices.Contains(known, name) {
 			return refusal.New(refusal.Invalid, "this route takes no parameter %.64q in its query, only %s", name, strings.Join(known, " and "))

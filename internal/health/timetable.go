@@ -54,16 +54,39 @@ func advanceWindow(ctx context.Context, p *plant.Plant, instance store.Instance)
 		switch window := &i.Maintenance.V; {
 		case i.Status != api.InstanceReady:
 		case due(window.Until):
-			if i.Drained, i.Evicting, *window = false, false, (api.Maintenance{}); !i.Rented() {
+			if !i.Rented() {
 				i.Status, i.Message = api.InstanceProvisioning, ""
 			}
-			return "Its maintenance window has ended", true
+			return endWindow(i), true
 		case due(window.At):
 			i.Drained, i.Evicting, window.At = true, true, time.Time{}
 			return "Drained for its maintenance window, and its runs are interrupted", true
 		}
 		return "", false
 	})
+}
+
+func endWindow(i *store.Instance) (event string) {
+	i.Drained, i.Evicting, i.Maintenance.V = false, false, api.Maintenance{}
+	return "Its maintenance window has ended"
+}
+
+// EndOverrunWindow ends the window of a host that has not come back in time, which Advance never sees. Its outage is then
+// a fault that people hear of. It is checked when it does come back.
+func EndOverrunWindow(ctx context.Context, p *plant.Plant, instance store.Instance) error {
+	overrun := func(i store.Instance) bool {
+		return due(i.Maintenance.V.Until) && (i.Status == api.InstanceUnreachable || i.Status == api.InstanceFailed)
+	}
+	if !overrun(instance) {
+		return nil
+	}
+	_, err := edit(ctx, p, instance.ID, func(i *store.Instance) (string, bool) {
+		if !overrun(*i) {
+			return "", false
+		}
+		return endWindow(i), true
+	})
+	return err
 }
 
 func advanceRest(ctx context.Context, p *plant.Plant, instance store.Instance) (store.Instance, error) {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/berth-run/berth/internal/health"
 	"github.com/berth-run/berth/internal/metrics"
 	"github.com/berth-run/berth/internal/refusal"
 	"github.com/berth-run/berth/internal/store"
@@ -113,7 +114,7 @@ func (s *inspection) auditRuns(ctx context.Context) error {
 	return err
 }
 
-// auditProject restarts a missing broker and missing instance workflows.
+// auditProject restarts a missing broker and missing instance workflows, and ends the windows of hosts that are away.
 func (s *inspection) auditProject(ctx context.Context, project string) error {
 	metrics.BrokerReplacements(project).Add(0) // an alert cannot see a counter rise to its first value
 	broker, err := s.Store.BrokerOf(ctx, project)
@@ -133,7 +134,7 @@ func (s *inspection) auditProject(ctx context.Context, project string) error {
 		if failed == nil && !running {
 			failed = s.Workflows.ToInstance(ctx, instance, wire.Refresh)
 		}
-		err = errors.Join(err, failed)
+		err = errors.Join(err, failed, health.EndOverrunWindow(ctx, s.Plant, instance))
 	}
 	return err
 }

@@ -37,26 +37,45 @@ func (i Instance) downtimes() (current []Downtime) {
 	return current
 }
 
-// recordDowntimes begins those that an instance has entered, and ends those that it has left.
+// recordDowntimes begins those that an instance has entered, and ends those that it has left. Each is reported when it first
+// counts as a fault, which may be long after it began.
 func (t *tx) recordDowntimes(i Instance) error {
-	var open []Downtime
-	if err := t.list(&open, `SELECT kind, blocks FROM downtimes WHERE instance_id = ? AND ended_at = 0`, i.ID); err != nil {
+	var open []struct {
+		Downtime
+		Reported bool `db:"reported"`
+	}
+	if err := t.list(&open, `SELECT kind, blocks, reported FROM downtimes WHERE instance_id = ? AND ended_at = 0`, i.ID); err != nil {
 		return err
 	}
+	const ofOpen = ` WHERE instance_id = ? AND kind = ? AND ended_at = 0`
 	current := i.downtimes()
 	for _, old := range open {
-		if at := slices.IndexFunc(current, func(d Downtime) bool { return d.Kind == old.Kind && slices.Equal(d.Blocks.V, old.Blocks.V) }); at >= 0 {
-			current = slices.Delete(current, at, at+1)
-		} else if err := t.exec(`UPDATE downtimes SET ended_at = ? WHERE instance_id = ? AND kind = ? AND ended_at = 0`, Now(), i.ID, old.Kind); err != nil {
-			return err
+		at := slices.IndexFunc(current, func(d Downtime) bool { return d.Kind == old.Kind && slices.Equal(d.Blocks.V, old.Blocks.V) })
+		if at < 0 {
+			if err := t.exec(`UPDATE downtimes SET ended_at = ?`+ofOpen, Now(), i.ID, old.Kind); err != nil {
+				return err
+			}
+			continue
 		}
+		if !old.Reported && i.atFault(old.Kind) {
+			if err := t.notifyDowntime(i, current[at]); err != nil {
+				return err
+			}
+			if err := t.exec(`UPDATE downtimes SET reported = TRUE`+ofOpen, i.ID, old.Kind); err != nil {
+				return err
+			}
+		}
+		current = slices.Delete(current, at, at+1)
 	}
 	for _, d := range current {
-		if err := t.notifyDowntime(i, d); err != nil {
-			return err
+		atFault := i.atFault(d.Kind)
+		if atFault {
+			if err := t.notifyDowntime(i, d); err != nil {
+				return err
+			}
 		}
-		if err := t.exec(`INSERT INTO downtimes (instance_id, kind, message, blocks, started_at) VALUES (?, ?, ?, ?, ?)`,
-			i.ID, d.Kind, storable(d.Message), d.Blocks, Now()); err != nil {
+		if err := t.exec(`INSERT INTO downtimes (instance_id, kind, message, blocks, started_at, reported) VALUES (?, ?, ?, ?, ?, ?)`,
+			i.ID, d.Kind, storable(d.Message), d.Blocks, Now(), atFault); err != nil {
 			return err
 		}
 	}

@@ -56,14 +56,11 @@ func (t *tx) endMessage(run Run) (*api.Message, error) {
 // relapseWindow is how long after a downtime the same one is no news, so that a host which comes and goes sends one message.
 const relapseWindow = 10 * time.Minute
 
-// notifyDowntime queues the messages of a downtime that an instance is entering.
+// notifyDowntime queues the messages of a downtime for which an instance is at fault.
 func (t *tx) notifyDowntime(i Instance, d Downtime) error {
-	if !i.atFault(d.Kind) {
-		return nil
-	}
 	return t.notify(i.Project, func() (*api.Message, string, error) {
 		var relapse bool
-		err := t.get(&relapse, `SELECT EXISTS (SELECT 1 FROM downtimes WHERE instance_id = ? AND kind = ? AND blocks = ? AND ended_at > ?)`,
+		err := t.get(&relapse, `SELECT EXISTS (SELECT 1 FROM downtimes WHERE instance_id = ? AND kind = ? AND blocks = ? AND reported AND ended_at > ?)`,
 			i.ID, d.Kind, d.Blocks, At(time.Now().Add(-relapseWindow)))
 		if relapse || err != nil {
 			return nil, "", err
@@ -83,6 +80,8 @@ func (t *tx) notifyDowntime(i Instance, d Downtime) error {
 func (i Instance) atFault(kind api.DowntimeKind) bool {
 	switch {
 	case i.Drained || i.Leaving():
+		return false
+	case i.ShownStatus() == api.InstanceProvisioning: // its findings are from before the check that is under way
 		return false
 	case kind == api.DowntimeOutage:
 		return !i.Rented()

@@ -148,6 +148,25 @@ func TestWhichTroublesOfAHostAreSent(t *testing.T) {
 		recoverLongAgo()
 		require.Empty(t, become("lab-0", away, true), "it is rebooted while drained")
 		require.Empty(t, become("lab-1", away, false), "a spot machine is reclaimed")
+
+		require.Equal(t, is("out of service"), become("lab-0", away, false), "the drain has ended, and it is still away")
+		require.Empty(t, become("lab-0", away, true))
+		require.Empty(t, become("lab-0", away, false), "that has been said")
+		recoverLongAgo()
+		become("lab-0", away, true)
+		become("lab-0", ready, true)
+		require.Equal(t, is("out of service"), become("lab-0", away, false), "an outage that nobody heard of makes the next no relapse")
+
+		recoverLongAgo()
+		disk := host.Fault{Kind: host.FaultDisk}
+		require.Empty(t, become("lab-0", ready, true, disk))
+		require.Empty(t, become("lab-0", api.InstanceProvisioning, false, disk), "the check after its window may clear the finding")
+		require.Equal(t, is("unhealthy"), become("lab-0", ready, false, disk))
+
+		recoverLongAgo()
+		require.Empty(t, become("lab-0", ready, false, host.Fault{Kind: condition.Drained, GPU: "a"}))
+		become("lab-0", ready, false)
+		require.Equal(t, is("degraded"), become("lab-0", ready, false, ecc), "a GPU fails just after its drain")
 	})
 }
 

@@ -36,6 +36,7 @@ func (s *Store) EndCollection(ctx context.Context, run Run, job Job, c Collectio
 		if err := t.setOutputsError(run, c.OutputsError); err != nil {
 			return err
 		}
+		t.touch(FleetsTopic(run.Project)) // its host may now be idle
 		return t.updateCollecting(job.InstanceID)
 	})
 }

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"slices"
 
 	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/placement"
@@ -30,11 +31,21 @@ func (w Window) overlaps(where *conditions, start, end string) {
 	}
 }
 
-// ListInstances returns the instances that existed in a window, by fleet and number.
+// ListInstances returns the instances that existed in a window, by fleet and number. They are for reading only, and
+// Collecting is set also for the team's own hosts, whose rows do not record it.
 func (s *Store) ListInstances(ctx context.Context, window Window) ([]Instance, error) {
 	where := window.covers("i.created_at", "i.terminated_at")
 	var instances []Instance
 	err := s.list(ctx, &instances, `SELECT * FROM instances i`+where.sql()+` ORDER BY fleet, number, created_at`, where.args...)
+	if err != nil {
+		return nil, err
+	}
+	var collecting []string
+	err = s.list(ctx, &collecting, `SELECT DISTINCT instance_id FROM jobs WHERE uncollected`)
+	slices.Sort(collecting)
+	for i := range instances {
+		_, instances[i].Collecting = slices.BinarySearch(collecting, instances[i].ID)
+	}
 	return instances, err
 }
 

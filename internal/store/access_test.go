@@ -131,6 +131,27 @@ func TestAFormerAdminsRunsAreHeldToTheLimits(t *testing.T) {
 	})
 }
 
+func TestARemovedAdminsRunsAreHeldToTheLimits(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, s *store.Store) {
+		ctx := t.Context()
+		createUser(t, s, "admin-1", true)
+		createUser(t, s, "admin-2", true)
+		createUser(t, s, "lead", false)
+		require.NoError(t, s.SetMember(ctx, "admin-1", storetest.Project, store.Member{User: "lead", Role: api.RoleAdmin}))
+		takeChange := func() bool {
+			rules, err := s.ProjectRules(ctx, storetest.Project)
+			require.NoError(t, err)
+			require.NoError(t, s.LimitsEnforced(ctx, rules))
+			return rules.LimitsChangedAt != 0
+		}
+		takeChange()
+		require.NoError(t, s.RemoveMember(ctx, "admin-1", storetest.Project, "lead"))
+		require.True(t, takeChange(), "a project's admin was removed")
+		require.NoError(t, s.DeleteUser(ctx, "admin-1", "admin-2"))
+		require.True(t, takeChange(), "a server admin was deleted")
+	})
+}
+
 func TestEnsureAdmin(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, s *store.Store) {
 		ctx, first, second := t.Context(), store.GenerateToken(), store.GenerateToken()

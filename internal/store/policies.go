@@ -81,6 +81,11 @@ func (t *tx) limitsChanged(project string) error {
 	return t.exec(`UPDATE projects SET limits_changed_at = ? WHERE name = ?`, Now(), project)
 }
 
+// limitsChangedEverywhere follows the loss of an admin's rights, after which the limits of every project bind their runs.
+func (t *tx) limitsChangedEverywhere() error {
+	return t.exec(`UPDATE projects SET limits_changed_at = ?`, Now())
+}
+
 // LimitsEnforced notes that a project's active runs are within some rules, unless those have changed again.
 func (s *Store) LimitsEnforced(ctx context.Context, rules ProjectRules) error {
 	return s.write(ctx, func(t *tx) error {

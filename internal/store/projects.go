@@ -127,6 +127,9 @@ func (s *Store) RemoveMember(ctx context.Context, by, project, user string) erro
 		if err := t.mustChange(missing, `DELETE FROM members WHERE project = ? AND user_name = ?`, project, user); err != nil {
 			return err
 		}
+		if err := t.limitsChanged(project); err != nil { // they may have been an admin
+			return err
+		}
 		t.touch(AccessTopic)
 		return t.audit(AuditEntry{Project: project, User: by, Action: "member.remove", Target: user})
 	})

@@ -67,8 +67,7 @@ func (s *Store) SetAdmin(ctx context.Context, by, name string, admin bool) (User
 			if err := t.keepAnAdminBesides(name); err != nil {
 				return err
 			}
-			// From now on the limits of every project bind their runs.
-			if err := t.exec(`UPDATE projects SET limits_changed_at = ?`, Now()); err != nil {
+			if err := t.limitsChangedEverywhere(); err != nil {
 				return err
 			}
 		}
@@ -91,6 +90,9 @@ func (s *Store) DeleteUser(ctx context.Context, by, name string) error {
 			return err
 		}
 		if err := t.mustChange(refusal.New(refusal.NotFound, noSuchUser, name), `DELETE FROM users WHERE name = ?`, name); err != nil {
+			return err
+		}
+		if err := t.limitsChangedEverywhere(); err != nil {
 			return err
 		}
 		t.touch(AccessTopic)

@@ -1,6 +1,7 @@
 package artifact
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -51,26 +52,32 @@ func (s *Store) PurgeDeleted(ctx context.Context) {
 	}
 }
 
+// purge goes on past a run that fails, which would otherwise be first in line for ever.
 func (s *Store) purge(ctx context.Context) error {
 	for {
 		runs, err := s.db.DeletedBlobOwners(ctx, 1000)
 		if err != nil || len(runs) == 0 {
 			return err
 		}
-		for _, runID := range runs {
-			if s.folder != "" { // the library would leave the empty folder
-				err = os.RemoveAll(filepath.Join(s.folder, runID))
-			} else {
-				err = s.deleteBlobs(ctx, runID+"/", func(string) bool { return true })
-			}
-			if err == nil {
-				err = s.db.ForgetArtifacts(ctx, runID)
-			}
-			if err != nil {
-				return err
-			}
+		for i := 0; i < len(runs) && ctx.Err() == nil; i++ {
+			err = cmp.Or(err, s.purgeRun(ctx, runs[i]))
+		}
+		if err != nil {
+			return err
 		}
 	}
+}
+
+func (s *Store) purgeRun(ctx context.Context, runID string) (err error) {
+	if s.folder != "" { // the library would leave the empty folder
+		err = os.RemoveAll(filepath.Join(s.folder, runID))
+	} else {
+		err = s.deleteBlobs(ctx, runID+"/", func(string) bool { return true })
+	}
+	if err != nil {
+		return err
+	}
+	return s.db.ForgetArtifacts(ctx, runID)
 }
 
 // deleteBlobs deletes those with a prefix that unwanted picks.

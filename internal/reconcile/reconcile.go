@@ -30,11 +30,14 @@ type Reconciler struct {
 	Retention time.Duration
 	// InspectEvery is the pause between looks for workflows that were terminated. Zero is DefaultInspectEvery.
 	InspectEvery time.Duration
+
+	began time.Time
 }
 
 // Run repairs what crashes and people have broken, and expires old data, until the context ends.
 // Several processes may run it at once.
 func (r *Reconciler) Run(ctx context.Context) {
+	r.began = time.Now()
 	err := r.resume(ctx)
 	every := cmp.Or(r.InspectEvery, DefaultInspectEvery)
 	inspection := &inspection{Reconciler: r, every: every, failing: map[string]bool{}, synced: map[string]versions{}}

@@ -5,12 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"time"
 
 	"github.com/berth-run/berth/activities/backend"
 	"github.com/berth-run/berth/internal/api"
 	"github.com/berth-run/berth/internal/cloud"
 	"github.com/berth-run/berth/internal/store"
 )
+
+// cleanupGrace is the longest that a start puts off the clean-up of volumes. After a restore, SQL knows nothing of their use
+// since the backup, so an admin needs time to keep them.
+const cleanupGrace = time.Hour
 
 // auditVolumes begins the clean-ups that are due, and starts the workflow of each volume that is not at rest.
 func (r *Reconciler) auditVolumes(ctx context.Context) error {
@@ -23,7 +28,8 @@ func (r *Reconciler) auditVolumes(ctx context.Context) error {
 
 func (r *Reconciler) auditVolume(ctx context.Context, v store.Volume) error {
 	due, err := r.Store.CleanupTime(ctx, v)
-	if now := store.Now(); err == nil && due != 0 && due <= now {
+	graceOver := time.Since(r.began) >= min(cleanupGrace, v.Config.V.AutoCleanupDuration.Std())
+	if now := store.Now(); err == nil && due != 0 && due <= now && graceOver {
 		v, err = r.Store.CleanUpVolume(ctx, v.ID, now)
 	}
 	if err != nil || v.Attachment == "" && v.Status != api.VolumeCreating && v.Status != api.VolumeDeleting {

@@ -29,17 +29,18 @@ func (s *selection) String() string {
 	return cmp.Or(s.Instance, s.fleet)
 }
 
-// runIDs lists the runs that hold the selected blocks.
-func (s *selection) runIDs(fleet api.Fleet) (ids []string) {
+// holders has one of the selected blocks for each run that holds any. The runs of another project count as one.
+func (s *selection) holders(fleet api.Fleet) (held []api.Block) {
 	for _, i := range fleet.Instances {
 		for _, block := range i.Blocks {
 			chosen := (s.Instance == "" || s.Instance == i.Name) && (s.GPU == nil || i.GPUCount > 0 && block.Number == *s.GPU*len(i.Blocks)/i.GPUCount)
-			if chosen && block.RunID != "" && !slices.Contains(ids, block.RunID) {
-				ids = append(ids, block.RunID)
+			sameRun := func(other api.Block) bool { return other.RunID == block.RunID && other.Run == block.Run }
+			if chosen && block.Taken() && !slices.ContainsFunc(held, sameRun) {
+				held = append(held, block)
 			}
 		}
 	}
-	return ids
+	return held
 }
 
 // instanceCommand fills in a selection from its arguments, and then acts.
@@ -141,8 +142,12 @@ func (a *app) warnOfEviction(ctx context.Context, c *client.Client, s *selection
 		return err
 	}
 	var failing []string
-	for _, id := range s.runIDs(fleet) {
-		run, err := c.Run(ctx, id)
+	for _, block := range s.holders(fleet) {
+		if block.RunID == "" {
+			a.notef("This also interrupts %s, which fails unless it retries on interruption.", block.Run)
+			continue
+		}
+		run, err := c.Run(ctx, block.RunID)
 		if err != nil {
 			return err
 		}
@@ -164,10 +169,12 @@ func (a *app) awaitEmpty(ctx context.Context, c *client.Client, s *selection) er
 		if err != nil {
 			return err
 		}
-		planned := s.GPU == nil && slices.ContainsFunc(fleet.Instances, func(i api.Instance) bool {
-			return (s.Instance == "" || s.Instance == i.Name) && !i.Drained && !i.Maintenance.At.IsZero()
+		inUse := s.GPU == nil && slices.ContainsFunc(fleet.Instances, func(i api.Instance) bool {
+			planned := !i.Drained && !i.Maintenance.At.IsZero()
+			// A host whose blocks are free stays busy while a job's files are saved from it.
+			return (s.Instance == "" || s.Instance == i.Name) && (planned || i.Status == api.InstanceBusy)
 		})
-		if !planned && len(s.runIDs(fleet)) == 0 {
+		if !inUse && len(s.holders(fleet)) == 0 {
 			a.printf("No job is left on %s.", s)
 			return nil
 		}

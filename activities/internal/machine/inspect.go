@@ -12,7 +12,6 @@ import (
 	"github.com/berth-run/berth/internal/health/condition"
 	"github.com/berth-run/berth/internal/host"
 	"github.com/berth-run/berth/internal/inventory"
-	"github.com/berth-run/berth/internal/placement"
 	"github.com/berth-run/berth/internal/store"
 	"github.com/berth-run/berth/internal/wire"
 )
@@ -130,17 +129,12 @@ func (a Activities) checkSplitKept(ctx context.Context, was, found store.Instanc
 	if was.Blocks == 0 || was.Blocks == found.Blocks && had == has {
 		return nil
 	}
-	claimants, err := a.Store.Claimants(ctx, was.Project)
-	if err != nil {
+	leased, err := a.Store.ListLeased(ctx, was.Project) // by its whole pool
+	if err != nil || !slices.ContainsFunc(leased, func(h store.Holding) bool { return h.InstanceID == was.ID }) {
 		return err
 	}
-	for _, claimant := range claimants {
-		if lease := claimant.Lease.V; lease != nil && slices.ContainsFunc(lease.Nodes, func(n placement.Node) bool { return n.Host == was.ID }) {
-			return unfit{fmt.Errorf("it had %d GPUs in %d blocks and now has %d in %d, which cannot take effect until its runs have ended",
-				had, was.Blocks, has, found.Blocks)}
-		}
-	}
-	return nil
+	return unfit{fmt.Errorf("it had %d GPUs in %d blocks and now has %d in %d, which cannot take effect until its runs have ended",
+		had, was.Blocks, has, found.Blocks)}
 }
 
 func (a Activities) detect(ctx context.Context, instance store.Instance) (host.Facts, error) {

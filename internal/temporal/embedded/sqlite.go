@@ -49,12 +49,14 @@ func prepareSQLite(ctx context.Context, dir string, logger log.Logger) (stores, 
 		return stores{}, err
 	}
 	// A power cut may cost visibility its last entries, but no workflow anything.
-	return stores{main: sqliteStore(main, "FULL"), visibility: sqliteStore(visibility, "NORMAL"), shards: 1}, nil
+	return stores{
+		main: sqliteStore(oneCommitPlugin, main, "FULL"), visibility: sqliteStore(sqliteplugin.PluginName, visibility, "NORMAL"), shards: 1,
+	}, nil
 }
 
 // sqliteStore describes a database to Temporal, which opens one connection to it.
-func sqliteStore(path, synchronous string) *config.SQL {
-	return &config.SQL{PluginName: sqliteplugin.PluginName, DatabaseName: escapePath(path), ConnectAttributes: map[string]string{
+func sqliteStore(plugin, path, synchronous string) *config.SQL {
+	return &config.SQL{PluginName: plugin, DatabaseName: escapePath(path), MaxConns: 1, ConnectAttributes: map[string]string{
 		"mode": "rw", "busy_timeout": "10000", "journal_mode": "wal", "synchronous": synchronous,
 		"cache_size": "-16384", "temp_store": "memory", "journal_size_limit": "67108864",
 	}}

@@ -47,7 +47,8 @@ type sqliteDB interface {
 //
 // Events count only once a state refers to them, and Temporal writes that state in a transaction that it begins after them.
 // So they wait in memory for the next transaction. A crash meanwhile loses only events that Temporal would have ignored.
-// It relies on the database having one connection, and so one transaction at a time.
+// This needs one connection, and so one transaction at a time. It also needs local namespaces, since Temporal's import
+// into a global one acknowledges events ahead of their state.
 type oneCommitDB struct {
 	sqliteDB
 	mu      sync.Mutex

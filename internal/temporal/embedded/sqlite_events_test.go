@@ -59,7 +59,7 @@ func TestEventsWaitForATransactionOrTheirOwnReader(t *testing.T) {
 	require.Empty(t, db.waiting)
 }
 
-func TestNoStateIsCommittedWithoutItsEvents(t *testing.T) {
+func TestACommitStoresAllEventsThatCameBeforeItsTransaction(t *testing.T) {
 	db := openOneCommitDB(t)
 	var workflows sync.WaitGroup
 	for seed := range uint64(8) {

@@ -69,7 +69,7 @@ type encodedClass struct {
 // table has a run's ID for each row. The rows follow each other in one list, which decodes faster than a list for each.
 type table struct {
 	Runs []string `json:"runs"`
-	Rows []int64  `json:"rows"`
+	Rows numbers  `json:"rows"`
 }
 
 type encodedLeases struct {
